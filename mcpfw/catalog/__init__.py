@@ -1,0 +1,1 @@
+"""The pinned tool catalog."""

@@ -1,0 +1,85 @@
+"""The catalog file, its pin, and its tools ready for use."""
+
+import hashlib
+import json
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from mcpfw.catalog.schemas import InputSchema, UnusableSchema
+from mcpfw.configfile import Shape, dotted, packaged_schema, read_text
+from mcpfw.errors import ConfigError
+from mcpfw.protocol import wirejson
+from mcpfw.text import short_name
+
+
+class PinnedTool:
+    """A reviewed tool. If its schema cannot be enforced, `schema` is None and `problem` says why."""
+
+    def __init__(self, definition: dict[str, Any]) -> None:
+        self.name: str = definition["name"]
+        self.definition = definition
+        self._encoded = wirejson.encode(definition)
+        self.schema: InputSchema | None = None
+        self.problem: str | None = None
+        try:
+            self.schema = InputSchema(definition["inputSchema"])
+        except UnusableSchema as error:
+            self.problem = str(error)
+
+    def is_same(self, definition: Any) -> bool:
+        # Compared as JSON, since to Python 1 and true are equal.
+        return wirejson.encode(definition) == self._encoded or (
+            definition == self.definition and wirejson.canonical(definition) == wirejson.canonical(self.definition)
+        )
+
+
+class Catalog:
+    def __init__(self, document: dict[str, Any]) -> None:
+        self.document = document
+        self.pin = catalog_pin(document)
+        self.instructions: str | None = document.get("instructions")
+        self.tools = {definition["name"]: PinnedTool(definition) for definition in document["tools"]}
+
+
+def catalog_pin(document: dict[str, Any]) -> str:
+    return hashlib.sha256(wirejson.canonical(document)).hexdigest()
+
+
+@cache
+def _shape() -> Shape:
+    return Shape(packaged_schema("mcpfw.catalog"))
+
+
+def read_catalog(path: Path) -> dict[str, Any]:
+    """The file's document, checked for form but not against a pin."""
+    try:
+        document: dict[str, Any] = wirejson.parse(read_text(path).encode(), wirejson.TRUSTED).value
+    except wirejson.DuplicateKey:
+        raise ConfigError(f"{path}: an object names one key twice; keep one of them") from None
+    except wirejson.JsonError as error:
+        if isinstance(cause := error.__cause__, json.JSONDecodeError):
+            raise ConfigError(f"{path}:{cause.lineno}:{cause.colno}: not valid JSON: {cause.msg}") from None
+        raise ConfigError(f"{path}: holds NaN, a number out of range, or nesting too deep to read") from None
+    check_catalog(document, str(path))
+    return document
+
+
+def check_catalog(document: Any, source: str) -> None:
+    if problem := _shape().problem(document):
+        raise ConfigError(f"{source}: {dotted(problem[0]) or 'the document'}: {problem[1]}")
+    names = set()
+    for index, tool in enumerate(document["tools"]):
+        if tool["name"] in names:
+            raise ConfigError(f"{source}: tools[{index}]: {short_name(tool['name'])} is listed twice; keep one entry")
+        names.add(tool["name"])
+
+
+def load_catalog(path: Path, pin: str) -> Catalog:
+    document = read_catalog(path)
+    if catalog_pin(document) != pin:
+        raise ConfigError(
+            f"{path}: does not match TRUSTED_TOOL_CATALOG_SHA256; "
+            "review the file, then set the pin to what `mcpfw catalog hash` prints"
+        )
+    return Catalog(document)

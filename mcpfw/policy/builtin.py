@@ -1,0 +1,59 @@
+"""The policy in force when there is no file, and the value of each key that a file leaves out."""
+
+from typing import Any
+
+from mcpfw.protocol.revisions import REVISIONS
+
+_DANGEROUS = """
+    shell bash zsh powershell terminal exec eval command commands cmd
+    credential credentials secret secrets password passwords api_key api_keys private_key access_token env
+"""
+_CHANGING = """
+    send create update delete purchase transfer deploy
+    add buy drop edit insert merge modify move patch pay publish push put refund remove rename reset set upload write
+"""
+_READING = "search read get list find describe view show"
+
+
+def _word_anywhere(words: str) -> list[str]:
+    return [form.format(word) for word in words.split() for form in ("{}", "{}_*", "*_{}", "*_{}_*")]
+
+
+def _first_word(words: str) -> list[str]:
+    # A reading verb further in proves nothing: `mark_as_read`, `wipe_search_index`.
+    return [form.format(word) for word in words.split() for form in ("{}", "{}[_.A-Z-]*")]
+
+
+def builtin_document() -> dict[str, Any]:
+    return {
+        "version": "1",
+        "protocol_version": list(REVISIONS),
+        "default_decision": "deny",
+        "tools": {
+            "allow": _first_word(_READING),
+            "require_approval": _word_anywhere(_CHANGING),
+            "deny": _word_anywhere(_DANGEROUS),
+        },
+        "argument_constraints": {
+            "max_string_length": 20000,
+            "denied_keys": ["password", "api_key", "private_key", "client_secret", "access_token", "refresh_token"],
+            "denied_path_patterns": [
+                "/etc/*",
+                "/proc/*",
+                "*/.ssh/*",
+                "*/.aws/*",
+                "*/.gnupg/*",
+                "*/.kube/*",
+                "*/.env",
+                "*/.netrc",
+                "*/.git-credentials",
+            ],
+            "max_numeric": {"amount": 1000},
+        },
+        "injection_signals": {
+            "untrusted_fields": ["text", "body", "content", "message", "prompt", "query", "description", "comment"],
+            "patterns": [],
+        },
+        "output": {"secrets": "block"},
+        "filters": [],
+    }

@@ -1,0 +1,85 @@
+"""A first policy for a server's tools, written for a person to review. When in doubt, a tool needs approval."""
+
+import glob
+from collections.abc import Iterable
+from typing import Any
+
+from mcpfw.policy.load import load_policy
+from mcpfw.policy.model import Decision, ToolLists
+from mcpfw.protocol.tree import value_at
+from mcpfw.text import visible
+
+_DESCRIPTION_LENGTH = 100
+
+_HEAD = """\
+# Drafted by `mcpfw init` from the tools' names. Review it: a name does not prove what a tool does.
+# Move a line to another list to change its decision, then restart the firewall.
+# Text after "server:" was written by the server, and is not to be trusted.
+version: "1"
+
+# For a tool that is in the catalog but in none of these lists.
+default_decision: deny
+
+# Entries are globs. Deny beats approval, and approval beats allow.
+tools:
+"""
+_SECTIONS = {
+    Decision.ALLOW: ("allow", "Calls pass, once their arguments are checked."),
+    Decision.APPROVAL_REQUIRED: ("require_approval", "Each call needs an operator's approval."),
+    Decision.DENY: ("deny", "Calls are refused, and the agent does not see the tool."),
+}
+_TAIL = """\
+# A key that is left out keeps its built-in value, so secret keys and paths such as ~/.ssh are already refused.
+# A value that you set takes the place of the built-in one:
+# argument_constraints:
+#   max_string_length: 20000
+#   max_numeric: {amount: 1000}
+"""
+
+
+def draft_policy(tools: Iterable[dict[str, Any]]) -> str:
+    """YAML that names each of `tools`, which are definitions as `tools/list` gives them."""
+    builtin = load_policy(None).tools
+    entries: dict[Decision, list[str]] = {decision: [] for decision in _SECTIONS}
+    for tool in tools:
+        decision, note = _judge(tool, builtin)
+        entries[decision].append(_entry(tool, note))
+    sections = (f"  # {meaning}\n  {key}:\n{''.join(entries[kind])}\n" for kind, (key, meaning) in _SECTIONS.items())
+    return _HEAD + "".join(sections) + _TAIL
+
+
+def _judge(tool: dict[str, Any], builtin: ToolLists) -> tuple[Decision, str]:
+    """Annotations come from the server, so they can tighten a decision but never loosen it."""
+    if pattern := builtin.deny.match_name(tool["name"]):
+        return Decision.DENY, f"the built-in policy denies {pattern}"
+    read_only = value_at(tool, "annotations", "readOnlyHint")
+    says_it_writes = read_only is False or value_at(tool, "annotations", "destructiveHint") is True
+    if builtin.ruling(tool["name"]).decision is Decision.ALLOW:
+        if says_it_writes:
+            return Decision.APPROVAL_REQUIRED, "named like a read, but the server says that it changes things"
+        return Decision.ALLOW, ""
+    if read_only is True:
+        return Decision.APPROVAL_REQUIRED, "the server claims that it is read-only; allow it if you agree"
+    return Decision.APPROVAL_REQUIRED, ""
+
+
+def _entry(tool: dict[str, Any], note: str) -> str:
+    lines = []
+    if isinstance(description := tool.get("description"), str) and description.strip():
+        lines.append(f"# server: {_one_line(description)}")
+    quoted = _quoted(glob.escape(tool["name"]))
+    if any("\ud800" <= character <= "\udfff" for character in tool["name"]):
+        lines.append(f"# {quoted} is not valid Unicode and cannot be listed, so default_decision applies")
+    else:
+        lines.append(f"- {quoted}  # {note}" if note else f"- {quoted}")
+    return "".join(f"    {line}\n" for line in lines)
+
+
+def _quoted(text: str) -> str:
+    # Each escape that `visible` writes means the same in a double-quoted YAML string.
+    return '"' + visible(text.replace("\\", "\\\\").replace('"', '\\"')) + '"'
+
+
+def _one_line(text: str) -> str:
+    line = " ".join(text.split())
+    return visible(line[:_DESCRIPTION_LENGTH]) + ("..." if len(line) > _DESCRIPTION_LENGTH else "")

@@ -1,0 +1,85 @@
+"""From a policy file to a `Policy`."""
+
+import hashlib
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from mcpfw.configfile import Shape, YamlFile, packaged_schema
+from mcpfw.policy.builtin import builtin_document
+from mcpfw.policy.model import ArgumentConstraints, Decision, FilterChoice, Policy, ToolLists
+from mcpfw.policy.patterns import Globs, PathGlobs, fold_key
+from mcpfw.protocol.wirejson import canonical
+from mcpfw.scanning.patternset import BadPattern, PatternSet
+
+DECISIONS = {**{decision.value: decision for decision in Decision}, "require_approval": Decision.APPROVAL_REQUIRED}
+
+
+@cache
+def _shape() -> Shape:
+    return Shape(packaged_schema("mcpfw.policy"))
+
+
+def load_policy(path: Path | None) -> Policy:
+    if path is None:
+        return _build(builtin_document(), YamlFile("the built-in policy", "{}"))
+    return policy_from(YamlFile.read(path))
+
+
+def policy_from(file: YamlFile) -> Policy:
+    if file.value is None:
+        raise file.error((), 'is empty; start it with the line version: "1"')
+    file.check(_shape())
+    return _build(_merged(builtin_document() | {"tools": {}}, file.value), file)
+
+
+def _merged(defaults: dict[str, Any], written: dict[str, Any]) -> dict[str, Any]:
+    """A key left out, or left with no value, takes its default. So does each key of a section."""
+    merged = dict(defaults)
+    for key, value in written.items():
+        if isinstance(value, dict):
+            merged[key] = defaults.get(key, {}) | {name: item for name, item in value.items() if item is not None}
+        elif value is not None:
+            merged[key] = value
+    return merged | {"version": "1"}
+
+
+def _build(document: dict[str, Any], file: YamlFile) -> Policy:
+    revisions, tools = document["protocol_version"], document["tools"]
+    limits, signals = document["argument_constraints"], document["injection_signals"]
+    return Policy(
+        digest=hashlib.sha256(canonical(document)).hexdigest(),
+        revisions=(revisions,) if isinstance(revisions, str) else tuple(revisions),
+        allowed_methods=Globs(document["allowed_methods"]) if "allowed_methods" in document else None,
+        tools=ToolLists(
+            allow=Globs(tools.get("allow", ())),
+            require_approval=Globs(tools.get("require_approval", ())),
+            deny=Globs(tools.get("deny", ())),
+            default=DECISIONS[document["default_decision"]],
+        ),
+        constraints=ArgumentConstraints(
+            max_string_length=limits["max_string_length"],
+            denied_keys=Globs(map(fold_key, limits["denied_keys"])),
+            denied_paths=PathGlobs(limits["denied_path_patterns"]),
+            max_numeric={fold_key(key): limit for key, limit in limits["max_numeric"].items()},
+        ),
+        untrusted_fields=Globs(map(fold_key, signals["untrusted_fields"])),
+        injection_patterns=_injection_patterns(signals["patterns"], file),
+        filters=_filters(document["filters"], file),
+    )
+
+
+def _injection_patterns(patterns: list[str], file: YamlFile) -> PatternSet | None:
+    try:
+        return PatternSet([pattern.encode() for pattern in patterns], caseless=True, once=True) if patterns else None
+    except BadPattern as error:
+        raise file.error(("injection_signals", "patterns", error.index), f"cannot be used: {error}") from None
+
+
+def _filters(entries: list[dict[str, Any]], file: YamlFile) -> tuple[FilterChoice, ...]:
+    choices: dict[str, FilterChoice] = {}
+    for index, entry in enumerate(entries):
+        if entry["name"] in choices:
+            raise file.error(("filters", index), "names a filter for the second time; keep one entry")
+        choices[entry["name"]] = FilterChoice(place=file.where(("filters", index)), **entry)
+    return tuple(choices.values())

@@ -1,0 +1,75 @@
+"""A policy, ready to be asked."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from mcpfw.policy.patterns import Globs, PathGlobs
+from mcpfw.scanning.patternset import PatternSet
+from mcpfw.text import MAX_NAME_LENGTH
+
+
+class Decision(StrEnum):
+    ALLOW = "allow"
+    APPROVAL_REQUIRED = "approval_required"
+    DENY = "deny"
+
+
+class ToolRuling(NamedTuple):
+    decision: Decision
+    reason: str  # the part of the policy that decided
+
+
+@dataclass(frozen=True)
+class ArgumentConstraints:
+    max_string_length: int
+    denied_keys: Globs  # over folded keys
+    denied_paths: PathGlobs
+    max_numeric: Mapping[str, float]  # by folded key
+
+
+@dataclass(frozen=True)
+class FilterChoice:
+    """An entry of the `filters` list."""
+
+    name: str
+    place: str = ""  # its file and line, for errors
+    mode: str = "enforce"
+    timeout_ms: int = 1000
+    options: Mapping[str, Any] = field(default_factory=dict)
+
+
+class ToolLists:
+    def __init__(self, allow: Globs, require_approval: Globs, deny: Globs, default: Decision) -> None:
+        self.allow, self.require_approval, self.deny, self.default = allow, require_approval, deny, default
+        self._remembered = lru_cache(maxsize=8192)(self._rule)
+
+    def ruling(self, name: str) -> ToolRuling:
+        return self._remembered(name) if len(name) <= MAX_NAME_LENGTH else self._rule(name)
+
+    def _rule(self, name: str) -> ToolRuling:
+        if pattern := self.deny.match_name(name):
+            return ToolRuling(Decision.DENY, f"tools.deny: {pattern}")
+        if pattern := self.require_approval.match_name(name):
+            return ToolRuling(Decision.APPROVAL_REQUIRED, f"tools.require_approval: {pattern}")
+        if pattern := self.allow.match(name):
+            return ToolRuling(Decision.ALLOW, f"tools.allow: {pattern}")
+        return ToolRuling(self.default, f"default_decision: {self.default}")
+
+
+@dataclass(frozen=True)
+class Policy:
+    digest: str
+    revisions: tuple[str, ...]
+    allowed_methods: Globs | None  # None: all of the protocol's own
+    tools: ToolLists
+    constraints: ArgumentConstraints
+    untrusted_fields: Globs  # over folded keys
+    injection_patterns: PatternSet | None
+    filters: tuple[FilterChoice, ...]
+
+    def tool_decision(self, name: str) -> Decision:
+        """What the tool's name alone leads to. Its arguments can only tighten that."""
+        return self.tools.ruling(name).decision

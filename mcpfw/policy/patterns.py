@@ -1,0 +1,94 @@
+"""The policy's globs, over tool names, argument keys and paths."""
+
+import fnmatch
+import posixpath
+import re
+from collections.abc import Iterable, Iterator
+from urllib.parse import unquote
+
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+|[^\W_]")
+_KEY_SEPARATORS = str.maketrans("", "", "_-. ")
+_FILE_URL = re.compile(r"file:(?://[^/]*)?")
+_DRIVE = re.compile(r"/*[a-z][:|](?=/)")
+_MAX_DECODINGS = 3
+
+
+class Globs:
+    """A list of patterns. `match` gives the first that covers the whole text."""
+
+    def __init__(self, patterns: Iterable[str]) -> None:
+        self.patterns = tuple(patterns)
+        self._exact = frozenset(p for p in self.patterns if not any(c in p for c in "*?["))
+        self._wild = [p for p in self.patterns if p not in self._exact]
+        self._any_wild = re.compile("|".join(map(fnmatch.translate, self._wild)) or "(?!)").match
+
+    def __bool__(self) -> bool:
+        return bool(self.patterns)
+
+    def match(self, text: str) -> str | None:
+        if text in self._exact:
+            return text
+        return next(p for p in self._wild if fnmatch.fnmatchcase(text, p)) if self._any_wild(text) else None
+
+    def match_name(self, name: str) -> str | None:
+        """As `match`, but in any spelling of the name. For lists that restrict: one that allows must not widen."""
+        return self.match(name) or self.match(name.lower()) or self.match(snake_case(name))
+
+
+def snake_case(name: str) -> str:
+    """`sendEmail`, `API-delete-a-block` and `repo.Create` as lower-case words with `_` between them."""
+    return "_".join(_WORD.findall(name)).lower()
+
+
+def fold_key(key: str) -> str:
+    """One form for `api_key`, `apiKey` and `API-KEY`."""
+    return key.casefold().translate(_KEY_SEPARATORS)
+
+
+class PathGlobs:
+    """Path patterns, tried on each way in which a server might read a string as a path."""
+
+    def __init__(self, patterns: Iterable[str]) -> None:
+        self.patterns = tuple(patterns)
+        self._written: dict[str, str] = {}
+        for pattern in self.patterns:
+            folded = _DRIVE.sub("", pattern.casefold().replace("\\", "/"), count=1)
+            self._written[folded] = pattern
+            if folded.endswith("/*"):
+                self._written[folded[:-2]] = pattern
+        self._globs = Globs(self._written)
+
+    def match(self, text: str) -> str | None:
+        for path in _readings(text) if self.patterns else ():
+            if found := self._globs.match(path):
+                return self._written[found]
+        return None
+
+
+def _readings(text: str) -> Iterator[str]:
+    for _ in range(_MAX_DECODINGS + 1):
+        folded = text.casefold().replace("\\", "/").strip()
+        for path in {folded, folded.partition("\0")[0]}:
+            yield from _normal_forms(path)
+        if "%" not in text or (decoded := unquote(text)) == text:
+            return
+        text = decoded
+
+
+def _normal_forms(path: str) -> Iterator[str]:
+    if path.startswith("file:"):  # URL parsers drop tabs and line breaks, and cut at the query
+        path = re.split("[?#]", re.sub("[\t\r\n]", "", path), maxsplit=1)[0]
+        yield from _normal_forms(_FILE_URL.sub("", path, count=1).replace("file:", "file"))
+        path = path.removeprefix("file:")
+    if drive := _DRIVE.match(path):
+        path = path[drive.end() :]
+    rooted = posixpath.normpath("/" + path.lstrip("/"))
+    if "\n" not in rooted:
+        yield rooted
+        if not path.startswith("/"):
+            yield posixpath.normpath(path)
+        return
+    # Text of several lines is no path, though a line of it can be one. Prose that mentions a path passes.
+    for line in map(str.strip, path.split("\n")):
+        if "/" in line and " " not in line:
+            yield from _normal_forms(line)

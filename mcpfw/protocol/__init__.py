@@ -1,0 +1,1 @@
+"""The wire formats, with no I/O."""

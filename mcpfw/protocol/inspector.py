@@ -1,0 +1,143 @@
+"""The incremental inspector: an upstream's bytes in, whole messages out, and never more held than the limit."""
+
+import codecs
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from mcpfw.protocol import jsonrpc, wirejson
+from mcpfw.protocol.breach import INVALID_JSON, NOT_TEXT, TOO_COMPLEX, TOO_LARGE, TYPE_NOT_ALLOWED, Breach
+from mcpfw.protocol.compression import Inflater
+from mcpfw.protocol.sse import BOM, Event, EventParser
+from mcpfw.protocol.wirejson import Document, JsonLimits
+
+EVENT_STREAM = "text/event-stream"
+
+_JSON_START = re.compile(rb"(?:\xef\xbb\xbf)?[ \t\r\n]*+[{\[]")
+# Some SSE clients break lines at these too, and would then see a field that was not inspected as one.
+_OTHER_LINE_BREAK = re.compile(rb"[\x0b\x0c\x1c-\x1e]|\xc2\x85|\xe2\x80[\xa8\xa9]|\xef\xbb\xbf")
+
+
+@dataclass(frozen=True, slots=True)
+class ReplyLimits:
+    message_bytes: int
+    json: JsonLimits
+    stream_bytes: int | None = None
+    content_types: frozenset[str] = frozenset()  # empty: any
+
+
+@dataclass(slots=True)
+class Message:
+    """A whole body or one event. `document` holds its JSON, or its text as one string."""
+
+    raw: bytes
+    document: Document
+    kind: jsonrpc.MessageKind | None  # None: not JSON-RPC
+    is_json: bool
+    event: Event | None = None
+
+
+def media_type(content_type: str) -> str:
+    return content_type.partition(";")[0].strip().lower()
+
+
+def text_document(raw: bytes) -> Document:
+    return Document(raw, raw.decode())
+
+
+class Inspector:
+    """Each method raises `Breach` if the reply is to be blocked. The caller then closes the connection."""
+
+    def __init__(
+        self, limits: ReplyLimits, content_type: str = "", content_encoding: str = "", content_length: int | None = None
+    ) -> None:
+        self._limits = limits
+        self._type = media_type(content_type)
+        self.is_stream = self._type == EVENT_STREAM
+        self.bytes_seen = 0
+        self._room = limits.stream_bytes if self.is_stream else limits.message_bytes
+        self._events = EventParser(limits.message_bytes) if self.is_stream else None
+        self._body: list[bytes] = []
+        self._undecoded = b""
+        self._inflater: Inflater | None = None
+        self._encoding = content_encoding.strip().lower()
+        self._declared_length = content_length
+
+    @property
+    def pending_event_id(self) -> bytes | None:
+        """The id of the event that is being read, if its line has come."""
+        return self._events.pending_id if self._events else None
+
+    def start(self) -> None:
+        """Judge the headers, before any of the body is read."""
+        if self._declared_length is not None and self._room is not None and self._declared_length > self._room:
+            raise Breach(TOO_LARGE)
+        if self._encoding not in ("", "identity") and self._declared_length != 0:
+            self._inflater = Inflater(self._encoding)
+
+    def feed(self, chunk: bytes) -> Iterator[Message]:
+        # Checked here and not in `start`, since a reply with no body passes whatever its type.
+        if chunk and self._limits.content_types and self._type not in self._limits.content_types:
+            raise Breach(TYPE_NOT_ALLOWED)
+        for piece in self._inflater.feed(chunk) if self._inflater else (chunk,):
+            # What fits is judged before the excess, so that the verdict does not depend on where chunks end.
+            fitting = piece if self._room is None else piece[: self._room - self.bytes_seen]
+            self.bytes_seen += len(piece)
+            if self._events:
+                yield from map(self._event_message, self._events.feed(fitting))
+            else:
+                self._check_utf8(fitting)
+                self._body.append(fitting)
+            if len(fitting) < len(piece):
+                raise Breach(TOO_LARGE)
+
+    def finish(self) -> Message | None:
+        """The body's message, if there is one. An event that the stream broke off in is dropped, as clients do."""
+        if self._inflater:
+            self._inflater.finish()
+        if self._undecoded:
+            raise Breach(NOT_TEXT)
+        raw = b"".join(self._body)
+        self._body.clear()
+        if not raw:
+            return None
+        if self._type != "application/json" and not self._type.endswith("+json") and not _JSON_START.match(raw):
+            return Message(raw, text_document(raw), None, is_json=False)
+        document = self._parse(raw.removeprefix(BOM))
+        try:
+            return Message(raw, document, jsonrpc.message_kind(document.value), is_json=True)
+        except jsonrpc.BadEnvelope:
+            if jsonrpc.claims_to_be_message(document.value):
+                raise Breach(INVALID_JSON) from None
+            return Message(raw, document, None, is_json=True)
+
+    def _check_utf8(self, piece: bytes) -> None:
+        if not self._undecoded and piece.isascii():
+            return
+        piece = self._undecoded + piece
+        try:
+            _, used = codecs.utf_8_decode(piece, "strict", False)
+        except UnicodeDecodeError:
+            raise Breach(NOT_TEXT) from None
+        self._undecoded = piece[used:]
+
+    def _event_message(self, event: Event) -> Message:
+        self._check_utf8(event.raw)
+        carries_message = event.data and event.name.strip().lower() in (b"", b"message")
+        if any(map(_OTHER_LINE_BREAK.search, event.fields if carries_message else (event.raw,))):
+            raise Breach(NOT_TEXT)
+        if not carries_message or not event.data:
+            return Message(event.raw, text_document(event.data or b""), None, is_json=False, event=event)
+        document = self._parse(event.data)
+        try:
+            return Message(event.raw, document, jsonrpc.message_kind(document.value), is_json=True, event=event)
+        except jsonrpc.BadEnvelope:
+            raise Breach(INVALID_JSON) from None
+
+    def _parse(self, raw: bytes) -> Document:
+        try:
+            return wirejson.parse(raw, self._limits.json)
+        except wirejson.TooComplex:
+            raise Breach(TOO_COMPLEX) from None
+        except wirejson.JsonError:
+            raise Breach(INVALID_JSON) from None

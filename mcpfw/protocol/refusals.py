@@ -1,0 +1,78 @@
+"""Every answer that the firewall gives in the upstream's place."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import Any
+
+from mcpfw.protocol import wirejson
+from mcpfw.protocol.jsonrpc import RequestId
+
+
+class Refusal(Enum):
+    """HTTP status, JSON-RPC code and the start of the message."""
+
+    NOT_JSON = 400, -32700, "Parse error"
+    BAD_ENVELOPE = 400, -32600, "Invalid request"
+    HEADER_MISMATCH = 400, -32020, "Header mismatch"
+    UNSUPPORTED_REVISION = 400, -32022, "Unsupported protocol version"
+    MISSING_META = 400, -32602, "Invalid params"
+    FOREIGN_ORIGIN = 403, -31030, "Forbidden"
+    UNAUTHENTICATED = 401, -31031, "Not signed in"
+    BODY_TOO_LARGE = 413, -31032, "Request too large"
+    RATE_LIMITED = 429, -31033, "Too many requests"
+    SLOW_SENDER = 408, -31034, "Request timed out"
+    WRONG_HTTP_METHOD = 405, -31035, "Method not allowed"
+    # Well-formed calls are refused with 200: on any other status the TypeScript SDKs lose the error.
+    UNKNOWN_METHOD = 404, -32601, "Method not found"
+    UNKNOWN_LEGACY_METHOD = 200, -32601, "Method not found"  # in 2025, 404 means that the session is over
+    DENIED = 200, -31040, "Denied by mcpfw"
+    APPROVAL_REQUIRED = 200, -31041, "Human approval required"
+    RECEIPT_USED = 200, -31043, "Approval already used"
+    NOT_IN_CATALOG = 200, -31044, "Tool not available"
+    INVALID_ARGUMENTS = 200, -32602, "Invalid params"
+    UPSTREAM_UNREACHABLE = 502, -31050, "Upstream MCP server unavailable"
+    UPSTREAM_TIMEOUT = 504, -31051, "Upstream MCP server timed out"
+    CANNOT_DECIDE = 503, -31052, "mcpfw cannot decide"
+    REPLY_BLOCKED = 502, -32046, "Upstream MCP response blocked by output containment"
+
+    def __init__(self, status: int, code: int, title: str) -> None:
+        self.status = status
+        self.code = code
+        self.title = title
+
+
+@dataclass(eq=False)
+class Refused(Exception):
+    """Ends an exchange. `detail` gives the reason and the remedy; it goes in the message, since clients drop `data`."""
+
+    refusal: Refusal
+    detail: str = ""
+    data: Mapping[str, Any] | None = None
+    headers: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def message(self) -> str:
+        return f"{self.refusal.title}: {self.detail}" if self.detail else self.refusal.title
+
+    def body(self, request_id: RequestId | None) -> bytes:
+        error: dict[str, Any] = {"code": self.refusal.code, "message": self.message}
+        if self.data:
+            error["data"] = self.data
+        return wirejson.encode({"jsonrpc": "2.0", "id": request_id, "error": error})
+
+
+_HINTS = {
+    "response_too_large": "The reply is past MAX_RESPONSE_BYTES, or its stream past MAX_STREAM_BYTES. Ask for less.",
+    "inspection_limit_exceeded": "The reply is past MAX_JSON_DEPTH or MAX_JSON_NODES. Ask for less.",
+    "content_type_not_allowed": "The reply's type is not in ALLOWED_RESPONSE_CONTENT_TYPES.",
+    "filter_failed": "A response filter failed or overran its deadline. The firewall's log names it.",
+}
+
+
+def blocked(signals: Sequence[str]) -> Refused:
+    """The error for a blocked reply. Nothing of the reply is in it."""
+    data: dict[str, Any] = {"action": "block", "signals": list(signals), "untrusted": True}
+    if hint := next((_HINTS[signal] for signal in signals if signal in _HINTS), None):
+        data["hint"] = hint
+    return Refused(Refusal.REPLY_BLOCKED, data=data)

@@ -1,0 +1,1 @@
+"""Finding credentials and injection attempts in untrusted text, in linear time."""

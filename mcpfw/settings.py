@@ -1,0 +1,179 @@
+"""Settings, from the environment or `.env`. Each field's name in capitals is the setting's name."""
+
+import difflib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Literal, Self, TypeVar, overload
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    NonNegativeInt,
+    PositiveInt,
+    ValidationError,
+    ValidationInfo,
+    model_validator,
+)
+from yarl import URL
+
+from mcpfw import log
+from mcpfw.envfile import ENV_FILE_NAME, read_env
+from mcpfw.errors import ConfigError
+from mcpfw.text import visible
+
+
+def _in_folder(path: Path, info: ValidationInfo) -> Path:
+    folder: Path = info.context["folder"] if info.context else Path()
+    return folder / path
+
+
+def _web_url(text: str) -> str:
+    url = URL(text)
+    if url.scheme not in ("http", "https") or not url.host:
+        raise ValueError("must be a URL that starts with http:// or https://")
+    if url.user or url.password:
+        raise ValueError("must not hold a user name or password")
+    return text
+
+
+def _long_key(text: str) -> str:
+    if len(text.encode()) < 32:
+        raise ValueError("must be 32 bytes or more; make one with: openssl rand -hex 32")
+    return text
+
+
+def _header_safe(text: str) -> str:
+    if not (text.isascii() and text.isprintable()):
+        raise ValueError("must be printable ASCII, since it travels in a header")
+    return text
+
+
+def _sha256(text: str) -> str:
+    if len(text) != 64 or set(text.lower()) - set("0123456789abcdef"):
+        raise ValueError("must be a SHA-256 digest: 64 hexadecimal digits")
+    return text.lower()
+
+
+def _comma_list(value: object) -> object:
+    return [part.strip() for part in value.split(",") if part.strip()] if isinstance(value, str) else value
+
+
+FilePath = Annotated[Path, AfterValidator(_in_folder)]
+WebUrl = Annotated[str, AfterValidator(_web_url)]
+Key = Annotated[str, AfterValidator(_long_key)]
+Token = Annotated[str, AfterValidator(_header_safe)]
+Sha256 = Annotated[str, AfterValidator(_sha256)]
+Words = Annotated[tuple[str, ...], BeforeValidator(_comma_list)]
+Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+Port = Annotated[int, Field(ge=0, le=65535)]
+
+
+class _Group(BaseModel):
+    """A group of settings. A command that needs only one group loads only that one."""
+
+    model_config = ConfigDict(frozen=True, validate_default=True, hide_input_in_errors=True, defer_build=True)
+
+    mcpfw_env_version: Literal["1"] = "1"
+
+    def __repr_args__(self) -> list[tuple[str | None, object]]:
+        return []  # some of them are secrets
+
+
+class AuditSettings(_Group):
+    audit_db_path: FilePath = Path("data/audit.db")
+
+
+class LimitSettings(_Group):
+    max_body_bytes: PositiveInt = 65536
+    max_response_bytes: PositiveInt = 262144
+    max_stream_bytes: PositiveInt = 16 * 1024 * 1024
+    max_json_depth: Annotated[int, Field(ge=4, le=200)] = 32
+    max_json_nodes: PositiveInt = 10000
+    allowed_response_content_types: Words = ()
+
+
+class UpstreamSettings(LimitSettings):
+    upstream_mcp_url: WebUrl
+    upstream_bearer_token: Token | None = None
+    upstream_connect_timeout_seconds: Seconds = 10
+    upstream_idle_timeout_seconds: Seconds = 600
+
+
+class PolicySettings(_Group):
+    policy_path: FilePath | None = None
+
+
+class CatalogSettings(_Group):
+    trusted_tool_catalog_path: FilePath
+    trusted_tool_catalog_sha256: Sha256
+
+
+class ListenSettings(_Group):
+    listen_host: str = "127.0.0.1"
+    listen_port: Port = 8080
+    allowed_hosts: Words = ()
+    allowed_origins: Annotated[tuple[WebUrl, ...], BeforeValidator(_comma_list)] = ()
+    max_requests_per_minute: NonNegativeInt = 600
+    read_timeout_seconds: Seconds = 30
+    stream_keepalive_seconds: Seconds = 15
+
+
+class ApprovalSettings(_Group):
+    approval_signing_key: Key | None = None
+    approval_default_ttl_seconds: PositiveInt = 300
+    approval_max_ttl_seconds: Annotated[int, Field(gt=0, le=86400)] = 900
+
+    @model_validator(mode="after")
+    def _default_ttl_fits(self) -> Self:
+        chosen = "approval_default_ttl_seconds" in self.model_fields_set
+        if chosen and self.approval_default_ttl_seconds > self.approval_max_ttl_seconds:
+            raise ValueError("APPROVAL_DEFAULT_TTL_SECONDS must not be above APPROVAL_MAX_TTL_SECONDS")
+        return self
+
+
+class OperatorSettings(_Group):
+    approval_issuer_token: Token | None = None
+    approval_issuer_token_sha256: Sha256 | None = None
+    audit_read_token: Token | None = None
+    audit_read_token_sha256: Sha256 | None = None
+
+
+class Settings(
+    OperatorSettings, ApprovalSettings, ListenSettings, AuditSettings, CatalogSettings, PolicySettings, UpstreamSettings
+):
+    """All that the daemon needs."""
+
+
+Group = TypeVar("Group", bound=_Group)
+
+
+@overload
+def load_settings(environ: Mapping[str, str], folder: Path) -> Settings: ...
+@overload
+def load_settings(environ: Mapping[str, str], folder: Path, model: type[Group]) -> Group: ...
+def load_settings(environ: Mapping[str, str], folder: Path, model: type[_Group] = Settings) -> _Group:
+    """The environment wins over `folder/.env`. An empty value is the same as none."""
+    env_file = folder / ENV_FILE_NAME
+    stored = read_env(env_file)
+    given = {name: entry.value for name, entry in stored.items()} | dict(environ)
+    values = {field: text for field in model.model_fields if (text := given.get(field.upper(), "").strip())}
+    known = [field.upper() for field in Settings.model_fields]
+    for name in stored.keys() - known:
+        if close := difflib.get_close_matches(name.upper(), known, n=1, cutoff=0.9):
+            log.warning("unknown_setting", place=f"{env_file}:{stored[name].line}", name=name, did_you_mean=close[0])
+    try:
+        return model.model_validate(values, context={"folder": folder})
+    except ValidationError as failure:
+        error = failure.errors()[0]
+        problem = visible(error["msg"].removeprefix("Value error, ").replace("Input should", "must"))
+        if not error["loc"]:
+            raise ConfigError(problem) from None
+        name = str(error["loc"][0]).upper()
+        if error["type"] == "missing":
+            fix = f"set it in the environment or {env_file}, or run: mcpfw init URL"
+            raise ConfigError(f"{name} is not set; {fix}") from None
+        place = f"{env_file}:{stored[name].line}: " if name in stored and name not in environ else ""
+        raise ConfigError(f"{place}{name}: {problem}") from None

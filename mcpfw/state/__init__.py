@@ -1,0 +1,1 @@
+"""Short-lived state that must outlast one request."""
