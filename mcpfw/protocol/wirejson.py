@@ -7,6 +7,7 @@ from typing import Any
 
 import orjson
 
+SEPARATOR = "\n\0\n"  # each string starts and ends a line, and the NUL keeps a phrase from running into the next
 _WIDE_INTEGER = float(2**63)  # from here on, orjson may have read an integer as a float
 
 
@@ -52,9 +53,9 @@ class Document:
 
     @property
     def text(self) -> bytes:
-        """Every key and string, decoded, with NUL between them."""
+        """Every key, then every string, decoded, with SEPARATOR between them."""
         if self._text is None:
-            self._text = utf8("\0".join([*self.keys, *self.strings]))
+            self._text = utf8(SEPARATOR.join([*self.keys, *self.strings]))
         return self._text
 
     def _survey(self, limits: JsonLimits) -> None:
@@ -109,7 +110,7 @@ def parse_exactly(raw: bytes, limits: JsonLimits) -> Document:
 
 
 def _no_member_lost(raw: bytes, again: bytes) -> bool:
-    # Each member has a colon, so one that was dropped as a duplicate lowers their count; only an escaped colon raises it.
+    # Each member has a colon, so one dropped as a duplicate lowers their count; only an escaped colon raises it.
     return raw == again or (raw.count(b":") == again.count(b":") and b"u003a" not in raw and b"u003A" not in raw)
 
 

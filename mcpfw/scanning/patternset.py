@@ -1,6 +1,8 @@
 """Many patterns in one hyperscan database: one pass over the text, in linear time."""
 
-from collections.abc import Sequence
+import sys
+import threading
+from collections.abc import Container, Sequence
 from typing import Any
 
 import hyperscan
@@ -15,35 +17,49 @@ class BadPattern(ValueError):
 
 
 class PatternSet:
-    """Patterns over bytes. With `once`, each reports its first match only."""
+    """Patterns over bytes, for any thread. With `once`, each reports its first match only, as do those in `first`."""
 
-    def __init__(self, patterns: Sequence[bytes], *, caseless: bool = False, once: bool = False) -> None:
-        flags = (hyperscan.HS_FLAG_CASELESS if caseless else 0) | (hyperscan.HS_FLAG_SINGLEMATCH if once else 0)
+    def __init__(
+        self, patterns: Sequence[bytes], *, caseless: bool = False, once: bool = False, first: Container[int] = ()
+    ) -> None:
+        case = hyperscan.HS_FLAG_CASELESS if caseless else 0
+        flags = [case | (hyperscan.HS_FLAG_SINGLEMATCH if once or n in first else 0) for n in range(len(patterns))]
         try:
             self._database = _compile(patterns, flags)
         except hyperscan.error as error:
             raise _culprit(patterns, flags) or error from None
+        self._thread = threading.local()
 
-    def hits(self, text: bytes) -> list[Hit]:
+    def hits(self, text: bytes, limit: int = sys.maxsize) -> list[Hit]:
+        """The matches in `text`. The scan stops at the `limit`th."""
+        try:
+            scratch = self._thread.scratch
+        except AttributeError:  # scratch space serves one scan at a time
+            scratch = self._thread.scratch = hyperscan.Scratch(self._database)
         found: list[Hit] = []
-        self._database.scan(text, _collect, context=found)
+        try:
+            self._database.scan(text, _collect, 0, (found, limit), scratch)
+        except hyperscan.ScanTerminated:
+            return found
         return found
 
 
-def _collect(index: int, start: int, end: int, flags: int, found: Any) -> None:
+def _collect(index: int, start: int, end: int, flags: int, context: Any) -> bool:
+    found, limit = context
     found.append((index, end))
+    return bool(len(found) >= limit)
 
 
-def _compile(patterns: Sequence[bytes], flags: int) -> hyperscan.Database:
+def _compile(patterns: Sequence[bytes], flags: list[int]) -> hyperscan.Database:
     database = hyperscan.Database()
     database.compile(expressions=list(patterns), ids=list(range(len(patterns))), flags=flags)
     return database
 
 
-def _culprit(patterns: Sequence[bytes], flags: int) -> BadPattern | None:
+def _culprit(patterns: Sequence[bytes], flags: list[int]) -> BadPattern | None:
     for index, pattern in enumerate(patterns):
         try:
-            _compile([pattern], flags)
+            _compile([pattern], [flags[index]])
         except hyperscan.error as error:
             return BadPattern(index, str(error))
     return None

@@ -1,0 +1,71 @@
+"""Values under sensitive names in JSON that is carried as text: at any level of quoting, cut off or amid prose."""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+
+from mcpfw.scanning.budget import STEP, Budget
+from mcpfw.scanning.escapes import unescaped
+from mcpfw.scanning.shapes import Span
+from mcpfw.scanning.values import SENSITIVE_NAME, is_secret
+
+_GAP = rb"(?:\s|\\+[nrt])*"
+_TOKEN = re.compile(rb"""(?:[\s,]|\\++[nrt])*+(?:(?P<quote>\\{0,63}+["'])|(?P<word>[\w.+-]++)|(?P<mark>[][{}:]))?""")
+_CHOICE = re.compile(rb"""\?\s*\\*["'][\w-]+\\*["']\s*:\s*\\*["']\Z""")  # shown ? "password" : "text"
+_DEEPEST = 32
+
+
+class SensitiveMember:
+    name = "sensitive_key_in_text"
+    signal = "sensitive_key"
+    pattern = rb"""(?i:%b)\\*["']%b:%b(?:\\*["']|[\[{1-9])""" % (SENSITIVE_NAME.encode(), _GAP, _GAP)
+
+    def confirm(self, text: bytes, end: int, budget: Budget) -> Iterator[Span]:
+        if _CHOICE.search(text, max(0, end - 64), end):
+            return
+        before = text[max(0, end - 64) : end - 1]
+        start = end - 1 - (len(before) - len(before.rstrip(b"\\")))
+        for members, leaf, span in _leaves(text, start, budget):
+            if is_secret(leaf, members):
+                yield span
+
+
+def _leaves(text: bytes, at: int, budget: Budget) -> Iterator[tuple[list[str], str | int, Span]]:
+    """The strings and integers of the value that starts at `at`, as far as it reads as JSON."""
+    members: list[str | None] = []  # for each open container, the member that is being read
+    while token := _TOKEN.match(text, at):
+        start = end = after = token.end()
+        leaf: str | int | None = None
+        if quote := token["quote"]:
+            string = _string(quote).match(text, start)
+            assert string
+            end, after = string.end(1), string.end()
+            leaf = unescaped(string[1][:512]).decode(errors="replace")
+        elif word := token["word"]:
+            start -= len(word)
+            leaf = int(word[:32]) if word.isdigit() else None
+        budget.spend(STEP // 4 + after - at)
+        at = after
+        if quote and members and string and string["colon"]:
+            members[-1] = str(leaf)
+        elif leaf is not None:
+            budget.spend(STEP // 4 * len(members))
+            yield [name for name in members if name is not None], leaf, (start, end)
+        elif token["mark"] in (b"{", b"["):
+            members.append(None)
+            if len(members) > _DEEPEST:
+                budget.spend(budget.left + 1)
+        elif token["mark"] in (b"}", b"]") and members:
+            members.pop()
+        elif not token["word"]:
+            return
+        if not members:
+            return
+
+
+@cache
+def _string(quote: bytes) -> re.Pattern[bytes]:
+    """The rest of a string that `quote` opened. Each level of quoting doubles the backslashes and adds one."""
+    mark, escape = quote[-1:], 2 * len(quote) - 1
+    content = rb"(?:[^\\\n%b]++|\\{%d}[\\%b]|\\++(?!%b))*+" % (mark, escape, mark, mark)
+    return re.compile(rb"(%b)(?:\\*+%b(?P<colon>\s{0,64}+:)?)?" % (content, mark))

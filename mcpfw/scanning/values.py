@@ -1,0 +1,86 @@
+"""Which names announce a secret, and which values under them are one."""
+
+import re
+from collections.abc import Iterable
+from functools import lru_cache
+
+_NAMES = (
+    "(?:access|refresh|auth|api|bearer|session)~tokens?",
+    "(?:api|private|secret|secret~access)~keys?",
+    "pass~(?:words?|wd|phrase)",
+    "secret(?:~value|~string|~token)?",
+    "authori[sz]ation",
+)
+# How a sensitive name ends. Both hyperscan and `re` read this, without regard to case.
+SENSITIVE_NAME = f"(?:{'|'.join(_NAMES)})~[0-9]?~".replace("~", "[-_.: ]{0,2}")
+
+_SENSITIVE_KEY = re.compile(SENSITIVE_NAME + r"\Z", re.IGNORECASE)
+_MENTION = re.compile(r"pass ?(?:word|phrase)|secret|token|\bkey|authori[sz]", re.IGNORECASE)
+_PLACEHOLDER = re.compile(
+    r"""(?:(?:bearer|basic|token)(?:\ +|\Z))?
+    (?: [\W_]*+ | x+ | [\w-]{0,12}(?:[*•]{3,}+|\.{3}|…)\w{0,4}                   # empty, masked or cut short
+      | \$\{(?:.*\}|\w*) | \$\(.*\) | (?-i:\$[A-Z_][A-Z0-9_]*|\$[a-z_]+) | %\w+% | %(?:\(\w+\))?s
+      | \{\{.*\}\} | \{[\w.]+\} | <[^<>]*> | \[[a-z\ _-]+\]                      # to be filled in
+      | [\W_]*+(?:redacted|hidden|masked|removed|omitted|filtered|placeholder)[\W_]*+
+      | null|none|nil|undefined|true|false|yes|no|n/a|unset|not\ set|required|optional|enabled|disabled
+      | str|string|text|number|integer|boolean|object
+      | (?:your|insert|enter|replace)[-_\ ][a-z_\ -]+
+      | (?-i:(?:[A-Z]+_)+(?:KEY|TOKEN|SECRET|PASSWORD))                          # the name of a variable
+      | (?:[~^]|[<>]=?)\d+(?:\.[\dx]+){1,2} | \d{1,3}\.\d{1,3}\.\d{1,3}          # a dependency's version
+    )""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_VALUE_MEMBER = re.compile(r"values?|data|raw|plain(?:.?text)?|token|key|current|previous|old|new", re.IGNORECASE)
+# JSON Schema's keywords, and what describes a secret without being it.
+_DESCRIPTIVE_MEMBER = re.compile(
+    r"""\$.*|properties|items|(?:any|one|all)of|enum|const|default|examples?|pattern|format|required|schema
+    |.*(?:type|title|description|name|label|id|ref|version|ur[il]|path|file|arn|date|time|hash|scopes?|dependencies)
+    |.*(?:_at|(?-i:At))|created|updated|expires|resolved|integrity|license|algorithm|fingerprint|prefix|engines""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_LONGEST_JUDGED = 256
+
+
+def is_sensitive(name: str) -> bool:
+    return _SENSITIVE_KEY.search(name[-32:]) is not None
+
+
+def is_placeholder(value: str) -> bool:
+    return len(value) <= _LONGEST_JUDGED and _PLACEHOLDER.fullmatch(value.strip()) is not None
+
+
+def looks_generated(value: str) -> bool:
+    """One word that mixes letters with digits, or changes case more often than a name does."""
+    word = value[:_LONGEST_JUDGED]
+    if len(word) < 8 or " " in word or "://" in word:
+        return False
+    if re.search(r"[0-9][A-Za-z]|[A-Za-z][0-9]", word):
+        return True
+    return len(re.findall(r"[a-z][A-Z]", word)) * 7 > max(len(word), 20)
+
+
+def is_secret(leaf: object, members: Iterable[str] = ()) -> bool:
+    """Whether `leaf` is a secret, given that these nested `members` lead to it from a sensitive name."""
+    if type(leaf) is int and leaf >= 1000:
+        leaf = str(leaf)
+    if not isinstance(leaf, str) or is_placeholder(leaf) or _is_label(leaf):
+        return False
+    names = [name[-64:] for name in members]
+    if any(map(_is_descriptive, names)):
+        return False
+    return not names or _VALUE_MEMBER.fullmatch(names[-1]) is not None or looks_generated(leaf)
+
+
+@lru_cache(maxsize=1024)
+def _is_descriptive(name: str) -> bool:
+    return _DESCRIPTIVE_MEMBER.fullmatch(name) is not None
+
+
+def _is_label(value: str) -> bool:
+    """A form's caption or a sentence about the secret."""
+    if len(value) > _LONGEST_JUDGED:
+        return False
+    words = value.split()
+    if len(words) == 1:
+        return value.istitle() and _SENSITIVE_KEY.match(value) is not None and not value[-1].isdigit()
+    return len(words) > 1 and _MENTION.search(value) is not None and not any(map(looks_generated, words))
