@@ -9,12 +9,20 @@ import fastjsonschema
 import orjson
 from ruamel.yaml import YAML, MappingNode, SequenceNode
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.reader import ReaderError
 
 from mcpfw.errors import ConfigError, suggestion
 from mcpfw.text import short_name, visible
 
 MAX_FILE_BYTES = 16 * 1024 * 1024
 _MAX_YAML_VALUES = 200_000
+_TYPE_NAMES = {
+    "array": "a list, such as [a, b]",
+    "object": "a mapping of keys to values",
+    "string": 'text; put it in "quotes"',
+    "integer": "a whole number, with no quotes, units or separators",
+    "number": "a number, with no quotes, units or separators",
+}
 
 Place = Sequence[str | int]
 
@@ -53,7 +61,11 @@ class Shape:
                 known = error.definition.get("properties", {})
                 unknown = next(key for key in error.value if key not in known)
                 return [*place, unknown], f"unknown key; {suggestion(unknown, known)}"
-            return place, error.message.removeprefix(error.name).strip()
+            if error.rule == "type":
+                wanted = error.rule_definition
+                first = wanted if isinstance(wanted, str) else wanted[0]
+                return place, f"must be {_TYPE_NAMES.get(first, first)}"
+            return place, error.message.removeprefix(error.name or "").strip()
         return None
 
 
@@ -79,9 +91,16 @@ class YamlFile:
             hint = '; put a pattern that starts with * in "quotes"' if "alias" in f"{problem}{error.context}" else ""
             if "'\\t'" in problem:
                 hint = "; indent with spaces, not tabs"
+            elif "\xa0" in text:
+                line = text.count("\n", 0, text.index("\xa0")) + 1
+                hint += f"; line {line} holds a no-break space, so retype it"
             raise ConfigError(f"{name}:{mark.line + 1}: not valid YAML: {problem}{hint}") from None
-        except (YAMLError, TypeError, ValueError, RecursionError) as error:
-            raise ConfigError(f"{name}: not valid YAML: {visible(str(error).splitlines()[0])}") from None
+        except ReaderError as error:
+            line = text.count("\n", 0, error.position) + 1
+            raise ConfigError(f"{name}:{line}: holds the character U+{error.character:04X}; remove it") from None
+        except (YAMLError, TypeError, ValueError, LookupError, AssertionError, RecursionError) as error:
+            problem = visible(str(error).partition("\n")[0][:200])
+            raise ConfigError(f'{name}: not valid YAML: {problem}; put the value in "quotes"') from None
 
     @classmethod
     def read(cls, path: Path) -> "YamlFile":
@@ -95,6 +114,12 @@ class YamlFile:
         return ConfigError(f"{self.where(place)}: {problem}")
 
     def where(self, place: Place) -> str:
+        return f"{self.name}:{self._find(place)[1] + 1}: {dotted(place) or 'the document'}"
+
+    def is_quoted(self, place: Place) -> bool:
+        return getattr(self._find(place)[0], "style", None) in ("'", '"')
+
+    def _find(self, place: Place) -> tuple[Any, int]:
         node, line = self._root, 0
         for step in place:
             if isinstance(node, MappingNode):
@@ -103,16 +128,16 @@ class YamlFile:
             elif isinstance(node, SequenceNode) and isinstance(step, int):
                 node = node.value[step]
                 line = node.start_mark.line
-        return f"{self.name}:{line + 1}: {dotted(place) or 'the document'}"
+        return node, line
 
     def _refuse_alias_bomb(self) -> None:
-        pending = [self._root]
-        for _ in range(_MAX_YAML_VALUES):
+        pending, seen = [self._root], 0
+        while seen + len(pending) <= _MAX_YAML_VALUES:
             if not pending:
                 return
-            node = pending.pop()
+            node, seen = pending.pop(), seen + 1
             if isinstance(node, SequenceNode):
                 pending += node.value
             elif isinstance(node, MappingNode):
-                pending += (value for _, value in node.value)
+                pending += (part for pair in node.value for part in pair)
         raise ConfigError(f"{self.name}: holds more than {_MAX_YAML_VALUES} values once its aliases are expanded")

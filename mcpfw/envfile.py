@@ -20,7 +20,7 @@ class EnvEntry:
 
 def read_env(path: Path) -> dict[str, EnvEntry]:
     """The file's settings; none if there is no file. `$` is not expanded, since secrets may hold one."""
-    if not path.exists():
+    if not path.exists() or path.is_dir():  # a virtual environment often has this name
         return {}
     entries = {}
     for binding in parse_stream(io.StringIO(read_text(path))):

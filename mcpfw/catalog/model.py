@@ -59,10 +59,20 @@ def read_catalog(path: Path) -> dict[str, Any]:
         raise ConfigError(f"{path}: an object names one key twice; keep one of them") from None
     except wirejson.JsonError as error:
         if isinstance(cause := error.__cause__, json.JSONDecodeError):
-            raise ConfigError(f"{path}:{cause.lineno}:{cause.colno}: not valid JSON: {cause.msg}") from None
+            place = f"{path}:{cause.lineno}:{cause.colno}"
+            raise ConfigError(f"{place}: not valid JSON: {cause.msg}{_hint(cause)}") from None
         raise ConfigError(f"{path}: holds NaN, a number out of range, or nesting too deep to read") from None
     check_catalog(document, str(path))
     return document
+
+
+def _hint(error: json.JSONDecodeError) -> str:
+    before, after = error.doc[: error.pos].rstrip(), error.doc[error.pos :]
+    if not before and not after:
+        return "; the file is empty, so write it with `mcpfw init URL`"
+    if after.startswith(("//", "/*", "#", "```")):
+        return "; remove the comment or Markdown fence"
+    return "; remove the comma before this place" if before.endswith(",") and after.startswith(("}", "]")) else ""
 
 
 def check_catalog(document: Any, source: str) -> None:

@@ -39,7 +39,7 @@ class InputSchema:
         declared = (node["properties"] for _, node in tree.walk(schema) if _has_properties(node))
         names = {name for properties in declared for name in properties}
         self._names = Members(names)
-        self._has_twins = len({name.casefold() for name in names}) < len(names)
+        self._has_twins = len({name.upper().casefold() for name in names}) < len(names)
 
     def violation(self, arguments: Any) -> str | None:
         """Where and how `arguments` fail the schema. The values are not quoted."""

@@ -6,11 +6,15 @@ from mcpfw.protocol.revisions import REVISIONS
 
 _DANGEROUS = """
     shell bash zsh powershell terminal exec eval command commands cmd
-    credential credentials secret secrets password passwords api_key api_keys private_key access_token env
+    credential credentials secret secrets password passwords passwd
+    env printenv environment_variable environment_variables
+    api_key api_keys apikey apikeys private_key private_keys access_key access_keys ssh_key ssh_keys
+    access_token access_tokens api_token api_tokens auth_token bearer_token refresh_token session_token
 """
 _CHANGING = """
     send create update delete purchase transfer deploy
-    add buy drop edit insert merge modify move patch pay publish push put refund remove rename reset set upload write
+    add buy drop edit insert merge modify move patch pay post publish push put refund remove rename reply reset set
+    upload write
 """
 _READING = "search read get list find describe view show"
 
@@ -32,7 +36,7 @@ def builtin_document() -> dict[str, Any]:
         "tools": {
             "allow": _first_word(_READING),
             "require_approval": _word_anywhere(_CHANGING),
-            "deny": _word_anywhere(_DANGEROUS),
+            "deny": [*_word_anywhere(_DANGEROUS), "get_token", "*_get_token"],  # but not `get_token_price`
         },
         "argument_constraints": {
             "max_string_length": 20000,

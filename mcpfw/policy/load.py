@@ -1,6 +1,7 @@
 """From a policy file to a `Policy`."""
 
 import hashlib
+import re
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -9,10 +10,15 @@ from mcpfw.configfile import Shape, YamlFile, packaged_schema
 from mcpfw.policy.builtin import builtin_document
 from mcpfw.policy.model import ArgumentConstraints, Decision, FilterChoice, Policy, ToolLists
 from mcpfw.policy.patterns import Globs, PathGlobs, fold_key
+from mcpfw.protocol.tree import walk
 from mcpfw.protocol.wirejson import canonical
 from mcpfw.scanning.patternset import BadPattern, PatternSet
+from mcpfw.text import visible
 
 DECISIONS = {**{decision.value: decision for decision in Decision}, "require_approval": Decision.APPROVAL_REQUIRED}
+
+# What a word processor or a web page leaves around a pattern, which would then match nothing.
+_PASTED = re.compile(r"\A[\u2018-\u201f\xa0\u200b\ufeff]|[\u2018-\u201f\xa0\u200b\ufeff]\Z")
 
 
 @cache
@@ -30,7 +36,16 @@ def policy_from(file: YamlFile) -> Policy:
     if file.value is None:
         raise file.error((), 'is empty; start it with the line version: "1"')
     file.check(_shape())
+    _refuse_pasted_marks(file)
     return _build(_merged(builtin_document() | {"tools": {}}, file.value), file)
+
+
+def _refuse_pasted_marks(file: YamlFile) -> None:
+    for section in ("allowed_methods", "tools", "argument_constraints"):
+        for place, value in walk(file.value.get(section), (section,)):
+            for text in (place[-1], value):
+                if isinstance(text, str) and (mark := _PASTED.search(text)) and not file.is_quoted(place):
+                    raise file.error(place, f'starts or ends with {visible(mark[0])}; retype it in plain "quotes"')
 
 
 def _merged(defaults: dict[str, Any], written: dict[str, Any]) -> dict[str, Any]:

@@ -9,7 +9,9 @@ from urllib.parse import unquote
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+|[^\W_]")
 _KEY_SEPARATORS = str.maketrans("", "", "_-. ")
 _FILE_URL = re.compile(r"file:(?://[^/]*)?")
-_DRIVE = re.compile(r"/*[a-z][:|](?=/)")
+# URL parsers skip control characters at the start, and tabs and line breaks anywhere.
+_FILE_SCHEME = re.compile(r"[\0- ]*+" + r"[\t\r\n]*+".join("file:"))
+_DRIVE = re.compile(r"\A/*+(?:[?.]/)?[a-z][:|](?=/)")
 _MAX_DECODINGS = 3
 
 
@@ -52,7 +54,7 @@ class PathGlobs:
         self.patterns = tuple(patterns)
         self._written: dict[str, str] = {}
         for pattern in self.patterns:
-            folded = _DRIVE.sub("", pattern.casefold().replace("\\", "/"), count=1)
+            folded = _normal_pattern(pattern)
             self._written[folded] = pattern
             if folded.endswith("/*"):
                 self._written[folded[:-2]] = pattern
@@ -65,10 +67,21 @@ class PathGlobs:
         return None
 
 
+def _normal_pattern(pattern: str) -> str:
+    """A pattern is tried on normal forms only, so in any other form it would protect nothing."""
+    folded = pattern.casefold().replace("\\", "/")
+    if url := _FILE_URL.match(folded):
+        folded = folded[url.end() :] or "/"
+    folded = re.sub("/+", "/", _DRIVE.sub("", folded))
+    if folded.startswith("~/"):  # the server's home folder could be anywhere
+        folded = "*" + folded[1:]
+    return posixpath.normpath(folded + "*" if folded.endswith("/") else folded)
+
+
 def _readings(text: str) -> Iterator[str]:
     for _ in range(_MAX_DECODINGS + 1):
         folded = text.casefold().replace("\\", "/").strip()
-        for path in {folded, folded.partition("\0")[0]}:
+        for path in dict.fromkeys((folded, folded.partition("\0")[0])):
             yield from _normal_forms(path)
         if "%" not in text or (decoded := unquote(text)) == text:
             return
@@ -76,10 +89,15 @@ def _readings(text: str) -> Iterator[str]:
 
 
 def _normal_forms(path: str) -> Iterator[str]:
-    if path.startswith("file:"):  # URL parsers drop tabs and line breaks, and cut at the query
-        path = re.split("[?#]", re.sub("[\t\r\n]", "", path), maxsplit=1)[0]
-        yield from _normal_forms(_FILE_URL.sub("", path, count=1).replace("file:", "file"))
-        path = path.removeprefix("file:")
+    if scheme := _FILE_SCHEME.match(path):
+        url = re.split("[?#]", re.sub("[\t\r\n]", "", path[scheme.end() :]), maxsplit=1)[0]
+        yield from _plain_forms(_FILE_URL.sub("", "file:" + url, count=1))
+        yield from _plain_forms(url)
+        yield from _plain_forms(path[scheme.end() :])  # as read by a server that only cuts the scheme off
+    yield from _plain_forms(path)
+
+
+def _plain_forms(path: str) -> Iterator[str]:
     if drive := _DRIVE.match(path):
         path = path[drive.end() :]
     rooted = posixpath.normpath("/" + path.lstrip("/"))
@@ -89,6 +107,6 @@ def _normal_forms(path: str) -> Iterator[str]:
             yield posixpath.normpath(path)
         return
     # Text of several lines is no path, though a line of it can be one. Prose that mentions a path passes.
-    for line in map(str.strip, path.split("\n")):
+    for line in dict.fromkeys(map(str.strip, path.split("\n"))):
         if "/" in line and " " not in line:
             yield from _normal_forms(line)

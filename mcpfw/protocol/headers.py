@@ -46,13 +46,15 @@ def encode_value(value: Any) -> str:
 
 def agrees(header: str, value: Any) -> bool:
     text = decode_value(header)
-    if text is None or isinstance(value, str):
-        return bool(text == value)
+    if text is None:
+        return False
+    if isinstance(value, str):
+        return text == value
     if isinstance(value, bool):
         return text == str(value).lower()
     if number := _WHOLE_NUMBER.fullmatch(text):
         return bool(int(number[1]) == value)
-    return isinstance(value, float) and text == str(value)
+    return isinstance(value, int | float) and text == str(value)
 
 
 def _is_wrapped(text: str) -> bool:

@@ -57,7 +57,7 @@ class Inspector:
         self.bytes_seen = 0
         self._room = limits.stream_bytes if self.is_stream else limits.message_bytes
         self._events = EventParser(limits.message_bytes) if self.is_stream else None
-        self._body: list[bytes] = []
+        self._body = bytearray()
         self._undecoded = b""
         self._inflater: Inflater | None = None
         self._encoding = content_encoding.strip().lower()
@@ -87,7 +87,7 @@ class Inspector:
                 yield from map(self._event_message, self._events.feed(fitting))
             else:
                 self._check_utf8(fitting)
-                self._body.append(fitting)
+                self._body += fitting
             if len(fitting) < len(piece):
                 raise Breach(TOO_LARGE)
 
@@ -97,7 +97,7 @@ class Inspector:
             self._inflater.finish()
         if self._undecoded:
             raise Breach(NOT_TEXT)
-        raw = b"".join(self._body)
+        raw = bytes(self._body)
         self._body.clear()
         if not raw:
             return None

@@ -1,0 +1,67 @@
+import pytest
+
+from mcpfw.errors import ConfigError
+from mcpfw.settings import AuditSettings, load_settings
+
+ENV = f"""\
+UPSTREAM_MCP_URL=http://127.0.0.1:9000/mcp
+TRUSTED_TOOL_CATALOG_PATH=catalog.json
+export TRUSTED_TOOL_CATALOG_SHA256="{"A" * 64}"  # the pin
+
+"""
+
+
+def load(folder, text, **environ):
+    (folder / ".env").write_bytes(text.encode())
+    return load_settings(environ, folder)
+
+
+def test_values(tmp_path):
+    text = ENV + "LISTEN_PORT=1\nPOLICY_PATH=\nALLOWED_HOSTS=a, b,\nUPSTREAM_BEARER_TOKEN=x${HOME}"
+    settings = load(tmp_path, text, LISTEN_PORT="2")
+    assert (settings.listen_port, settings.policy_path, settings.allowed_hosts) == (2, None, ("a", "b"))
+    assert settings.trusted_tool_catalog_path == tmp_path / "catalog.json"
+    assert settings.trusted_tool_catalog_sha256 == "a" * 64
+    assert settings.upstream_bearer_token == "x${HOME}" and "HOME" not in f"{settings} {settings!r}"
+
+
+def test_bom_and_crlf_change_nothing(tmp_path):
+    assert load(tmp_path, "\ufeff" + ENV.replace("\n", "\r\n")) == load(tmp_path, ENV)
+
+
+def test_a_folder_named_env_is_no_settings_file(tmp_path):
+    (tmp_path / ".env").mkdir()
+    assert load_settings({}, tmp_path, AuditSettings).audit_db_path == tmp_path / "data/audit.db"
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        ("LISTEN_PORT=70000", "LISTEN_PORT: must be less than or equal to 65535"),
+        ("MAX_BODY_BYTES=64k", "MAX_BODY_BYTES: must be a valid integer"),
+        ("READ_TIMEOUT_SECONDS=inf", "READ_TIMEOUT_SECONDS: must be a finite number"),
+        ("UPSTREAM_MCP_URL=localhost:9000", "http://"),
+        ("UPSTREAM_MCP_URL=http://a:hidden@localhost", "password"),
+        ("ALLOWED_ORIGINS=http://localhost,b", "ALLOWED_ORIGINS: must be a URL"),
+        ("APPROVAL_SIGNING_KEY=hidden", "openssl rand"),
+        ("AUDIT_READ_TOKEN_SHA256=hidden", "64 hexadecimal"),
+        ('AUDIT_READ_TOKEN="hidden', "close each quote"),
+        ("hidden", "NAME=value"),
+    ],
+)
+def test_a_bad_setting_gets_one_line_that_does_not_quote_it(tmp_path, line, expected):
+    with pytest.raises(ConfigError) as caught:
+        load(tmp_path, ENV + line)
+    message = str(caught.value)
+    assert message.startswith(f"{tmp_path / '.env'}:5: ") and expected in message
+    assert message.isprintable() and "hidden" not in message
+
+
+def test_a_missing_setting_is_named(tmp_path):
+    with pytest.raises(ConfigError, match=r"UPSTREAM_MCP_URL is not set.*mcpfw init"):
+        load_settings({}, tmp_path)
+
+
+def test_a_misspelt_setting_is_pointed_out(tmp_path, capsys):
+    load(tmp_path, ENV + "MAX_RESPONSE_BYTE=1")
+    assert '"did_you_mean":"MAX_RESPONSE_BYTES"' in capsys.readouterr().err
