@@ -15,5 +15,7 @@ class Unavailable(Exception):
 def suggestion(word: str, known: Iterable[str]) -> str:
     """The end of an error message about a name that is not one of `known`."""
     names = sorted(known)
+    if not names:
+        return "none is taken here"
     close = difflib.get_close_matches(word, names, n=1)
     return f"did you mean {close[0]}?" if close else f"use one of: {', '.join(names)}"

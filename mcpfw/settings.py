@@ -7,6 +7,7 @@ from typing import Annotated, Literal, Self, TypeVar, overload
 
 from pydantic import (
     AfterValidator,
+    AwareDatetime,
     BaseModel,
     BeforeValidator,
     ConfigDict,
@@ -27,12 +28,12 @@ from mcpfw.text import visible
 
 def _in_folder(path: Path, info: ValidationInfo) -> Path:
     folder: Path = info.context["folder"] if info.context else Path()
-    return folder / path
+    return folder / path.expanduser()
 
 
 def _web_url(text: str) -> str:
     url = URL(text)
-    if url.scheme not in ("http", "https") or not url.host:
+    if url.scheme not in ("http", "https") or not url.host or " " in url.host:
         raise ValueError("must be a URL that starts with http:// or https://")
     if url.user or url.password:
         raise ValueError("must not hold a user name or password")
@@ -123,6 +124,8 @@ class ListenSettings(_Group):
 
 class ApprovalSettings(_Group):
     approval_signing_key: Key | None = None
+    approval_previous_signing_key: Key | None = None
+    approval_previous_key_expires_at: AwareDatetime | None = None
     approval_default_ttl_seconds: PositiveInt = 300
     approval_max_ttl_seconds: Annotated[int, Field(gt=0, le=86400)] = 900
 
@@ -162,7 +165,8 @@ def load_settings(environ: Mapping[str, str], folder: Path, model: type[_Group] 
     values = {field: text for field in model.model_fields if (text := given.get(field.upper(), "").strip())}
     known = [field.upper() for field in Settings.model_fields]
     for name in stored.keys() - known:
-        if close := difflib.get_close_matches(name.upper(), known, n=1, cutoff=0.9):
+        cutoff = 0.6 if name.upper().startswith("POLICY") else 0.9  # or the built-in policy would apply unnoticed
+        if close := difflib.get_close_matches(name.upper(), known, n=1, cutoff=cutoff):
             log.warning("unknown_setting", place=f"{env_file}:{stored[name].line}", name=name, did_you_mean=close[0])
     try:
         return model.model_validate(values, context={"folder": folder})

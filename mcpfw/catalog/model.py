@@ -10,6 +10,8 @@ from mcpfw.catalog.schemas import InputSchema, UnusableSchema
 from mcpfw.configfile import Shape, dotted, packaged_schema, read_text
 from mcpfw.errors import ConfigError
 from mcpfw.protocol import wirejson
+from mcpfw.protocol.headers import encode_value
+from mcpfw.protocol.tree import value_at
 from mcpfw.text import short_name
 
 
@@ -40,6 +42,13 @@ class Catalog:
         self.pin = catalog_pin(document)
         self.instructions: str | None = document.get("instructions")
         self.tools = {definition["name"]: PinnedTool(definition) for definition in document["tools"]}
+
+    def mirrored_headers(self, tool: str | None, arguments: Any) -> dict[str, str]:
+        """The `Mcp-Param-*` headers that belong with these arguments, by lower-case name."""
+        pinned = self.tools.get(tool or "")
+        paths = pinned.schema.mirrored if pinned and pinned.schema else {}
+        values = {name.lower(): value_at(arguments, *path) for name, path in paths.items()}
+        return {name: encode_value(value) for name, value in values.items() if value is not None}
 
 
 def catalog_pin(document: dict[str, Any]) -> str:

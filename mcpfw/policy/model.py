@@ -6,9 +6,13 @@ from enum import StrEnum
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from mcpfw.policy.patterns import Globs, PathGlobs
+from mcpfw.policy.patterns import Globs, PathGlobs, fold_key
+from mcpfw.protocol.revisions import ALL_METHODS, LEGACY_METHODS, MODERN_METHODS
 from mcpfw.scanning.patternset import PatternSet
 from mcpfw.text import MAX_NAME_LENGTH
+
+# Without these a 2025 client cannot connect, and no client can stop a call.
+_ESSENTIAL = frozenset({"initialize", "notifications/initialized", "notifications/cancelled"})
 
 
 class Decision(StrEnum):
@@ -29,6 +33,12 @@ class ArgumentConstraints:
     denied_paths: PathGlobs
     max_numeric: Mapping[str, float]  # by folded key
 
+    def denies_key(self, key: str) -> bool:
+        return self.denied_keys.match(fold_key(key)) is not None
+
+    def numeric_limit(self, key: str) -> float | None:
+        return self.max_numeric.get(fold_key(key))
+
 
 @dataclass(frozen=True)
 class FilterChoice:
@@ -37,7 +47,7 @@ class FilterChoice:
     name: str
     place: str = ""  # its file and line, for errors
     mode: str = "enforce"
-    timeout_ms: int = 1000
+    timeout_ms: int | None = None
     options: Mapping[str, Any] = field(default_factory=dict)
 
 
@@ -69,6 +79,16 @@ class Policy:
     untrusted_fields: Globs  # over folded keys
     injection_patterns: PatternSet | None
     filters: tuple[FilterChoice, ...]
+
+    def is_untrusted_field(self, key: str) -> bool:
+        return self.untrusted_fields.match(fold_key(key)) is not None
+
+    def method_decision(self, method: str, *, modern: bool) -> Decision | None:
+        """None if neither the protocol's era nor the policy knows the method."""
+        listed = self.allowed_methods is not None and self.allowed_methods.match(method) is not None
+        if method in (MODERN_METHODS if modern else LEGACY_METHODS):
+            return Decision.ALLOW if listed or self.allowed_methods is None or method in _ESSENTIAL else Decision.DENY
+        return Decision.ALLOW if listed and method not in ALL_METHODS and not method.startswith("(") else None
 
     def tool_decision(self, name: str) -> Decision:
         """What the tool's name alone leads to. Its arguments can only tighten that."""

@@ -14,6 +14,11 @@ SESSION = "Mcp-Session-Id"
 LAST_EVENT = "Last-Event-ID"
 RECEIPT = "X-Human-Approval"
 
+# As keys of `Call.headers`.
+VERSION_KEY, METHOD_KEY, NAME_KEY, PARAM_KEY_PREFIX, SESSION_KEY, LAST_EVENT_KEY = map(
+    str.lower, (VERSION, METHOD, NAME, PARAM_PREFIX, SESSION, LAST_EVENT)
+)
+
 TOKEN = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
 
 _OPEN, _CLOSE = "=?base64?", "?="

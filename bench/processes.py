@@ -1,0 +1,86 @@
+"""Servers as child processes on loopback: started, awaited and always stopped."""
+
+import json
+import secrets
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import click
+
+from mcpfw.catalog.model import catalog_pin
+
+_START_SECONDS = 30
+_STOP_SECONDS = 10
+
+
+@dataclass(frozen=True)
+class Server:
+    url: str
+    pid: int
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return int(probe.getsockname()[1])
+
+
+def on_cores(cores: Sequence[int]) -> list[str]:
+    """A command prefix that keeps a process, and every thread that it starts, on these cores."""
+    return ["taskset", "--cpu-list", ",".join(map(str, cores))]
+
+
+@contextmanager
+def started(
+    command: Sequence[str], port: int, log: Path, *, folder: Path, environ: Mapping[str, str] | None = None
+) -> Iterator[Server]:
+    with log.open("wb") as output:
+        process = subprocess.Popen(command, cwd=folder, env=environ, stdout=output, stderr=subprocess.STDOUT)
+    try:
+        _await_listening(process, port, log)
+        yield Server(f"http://127.0.0.1:{port}/mcp", process.pid)
+    finally:
+        process.terminate()
+        try:
+            process.wait(_STOP_SECONDS)
+        except subprocess.TimeoutExpired:
+            process.kill()
+            process.wait()
+
+
+def firewall(
+    folder: Path, upstream_url: str, catalog: dict[str, Any], policy: str | None = None, *, prefix: Sequence[str] = ()
+) -> AbstractContextManager[Server]:
+    """`mcpfw serve` with every default filter, the audit and the rate limiter on. It logs to `firewall.log`."""
+    (folder / "catalog.json").write_text(json.dumps(catalog), encoding="utf-8")
+    # Nothing is inherited, so a setting in the user's shell cannot change what is measured.
+    environ = {
+        "UPSTREAM_MCP_URL": upstream_url,
+        "TRUSTED_TOOL_CATALOG_PATH": "catalog.json",
+        "TRUSTED_TOOL_CATALOG_SHA256": catalog_pin(catalog),
+        "MAX_REQUESTS_PER_MINUTE": "100000000",
+        "APPROVAL_SIGNING_KEY": secrets.token_hex(32),
+        "APPROVAL_ISSUER_TOKEN": secrets.token_hex(32),
+    }
+    if policy is not None:
+        (folder / "policy.yaml").write_text(policy, encoding="utf-8")
+        environ["POLICY_PATH"] = "policy.yaml"
+    port = free_port()
+    command = [*prefix, sys.executable, "-m", "mcpfw", "serve", "--port", str(port)]
+    return started(command, port, folder / "firewall.log", folder=folder, environ=environ)
+
+
+def _await_listening(process: subprocess.Popen[bytes], port: int, log: Path) -> None:
+    deadline = time.monotonic() + _START_SECONDS
+    while process.poll() is None and time.monotonic() < deadline:
+        with socket.socket() as probe:
+            if probe.connect_ex(("127.0.0.1", port)) == 0:
+                return
+        time.sleep(0.05)
+    raise click.ClickException(f"{log.stem} did not start: {log.read_text(errors='replace').strip()}")

@@ -1,0 +1,26 @@
+"""A tool must be in the pinned catalog, and its arguments must fit the pinned schema."""
+
+from mcpfw.plugin import Call, Pass, Refusal, Refuse, RequestFilter, Verdict
+
+_PASS = Pass()
+
+
+class CatalogCheck(RequestFilter):
+    def on_request(self, call: Call) -> Verdict:
+        if call.method != "tools/call":
+            return _PASS
+        pinned = self.setup.catalog.tools.get(call.tool or "")
+        if pinned is None:
+            return _unavailable(
+                "not in the catalog", "it is not in the pinned catalog; its owner can review and pin it"
+            )
+        if pinned.schema is None:
+            return _unavailable("unusable schema", f"its pinned schema cannot be enforced: {pinned.problem}")
+        is_object = isinstance(call.arguments, dict)
+        if violation := pinned.schema.violation(call.arguments) if is_object else "arguments must be an object":
+            return Refuse(violation, reason="arguments fail the pinned schema", refusal=Refusal.INVALID_ARGUMENTS)
+        return _PASS
+
+
+def _unavailable(reason: str, message: str) -> Refuse:
+    return Refuse(message, reason=reason, refusal=Refusal.NOT_IN_CATALOG)

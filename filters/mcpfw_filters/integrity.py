@@ -1,0 +1,85 @@
+"""Protocol integrity: a request says one thing, in its headers and in its body."""
+
+from mcpfw.plugin import Call, Pass, Refusal, Refuse, RequestFilter, Setup, Verdict, header_agrees, value_at
+
+_MODERN = "2026-07-28"
+_BEFORE_VERSION_HEADER = "2025-03-26"
+_VERSION = "io.modelcontextprotocol/protocolVersion"
+_CAPABILITIES = "io.modelcontextprotocol/clientCapabilities"
+_MUST_BE_NAMED = ("tools/call", "prompts/get", "resources/read")
+_PASS = Pass()
+
+
+class Integrity(RequestFilter):
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
+        self._revisions = setup.policy.revisions
+        self._has_legacy = any(revision != _MODERN for revision in self._revisions)
+
+    def on_request(self, call: Call) -> Verdict:
+        values = "".join(call.headers.values())
+        if not (values.isascii() and values.replace("\t", " ").isprintable()):
+            return _mismatch("a protocol header is sent twice, or is not printable ASCII")
+        return self._check_revision(call) or _check_names(call) or self._check_arguments(call) or _PASS
+
+    def _check_revision(self, call: Call) -> Refuse | None:
+        meta = call.params.get("_meta") or {}
+        if _VERSION in meta and meta[_VERSION] != call.revision:
+            return _mismatch("MCP-Protocol-Version is missing, or differs from the version in _meta")
+        if call.revision is None:
+            if not self._has_legacy and call.method != "initialize":
+                return _mismatch("MCP-Protocol-Version is missing")
+            if call.method == "initialize" and self._has_legacy:
+                return None  # the revision is still to be agreed
+        revision = _BEFORE_VERSION_HEADER if call.revision is None else call.revision
+        if revision not in self._revisions:
+            return Refuse(
+                f"use one of {', '.join(self._revisions)}",
+                reason="unsupported revision",
+                refusal=Refusal.UNSUPPORTED_REVISION,
+                data={"supported": list(self._revisions), "requested": revision},
+            )
+        if (
+            call.is_modern
+            and call.kind == "request"
+            and (_VERSION not in meta or type(meta.get(_CAPABILITIES)) is not dict)
+        ):
+            reason = f"_meta must hold {_VERSION} and {_CAPABILITIES}"
+            return Refuse(reason, reason=reason, refusal=Refusal.MISSING_META)
+        return None
+
+    def _check_arguments(self, call: Call) -> Refuse | None:
+        pinned = self.setup.catalog.tools.get(call.tool or "")
+        if pinned is None or pinned.schema is None:
+            return None
+        if pinned.schema.has_key_in_other_case(call.arguments, call.document.keys):
+            return _malformed("a key differs only by case from an argument that the tool declares")
+        for name, path in pinned.schema.mirrored.items():
+            sent, value = call.headers.get(name.lower()), value_at(call.arguments, *path)
+            if sent is None and value is not None and call.is_modern:
+                return _mismatch(f"{name} is missing")
+            if sent is not None and (value is None or not header_agrees(sent, value)):
+                return _mismatch(f"{name} differs from its argument")
+        return None
+
+
+def _check_names(call: Call) -> Refuse | None:
+    if call.kind == "notification" and not call.method.startswith("notifications/"):
+        return _malformed("a request needs an id")  # a server may run it all the same, and no reply would be inspected
+    required = call.is_modern and call.kind == "request"
+    method, name = call.headers.get("mcp-method"), call.headers.get("mcp-name")
+    if (required or method is not None) and method != call.method:
+        return _mismatch("Mcp-Method is missing, or differs from the method in the body")
+    if name is None:
+        return _mismatch("Mcp-Name is missing") if required and call.method in _MUST_BE_NAMED else None
+    if call.target is None or not header_agrees(name, call.target):
+        return _mismatch("Mcp-Name differs from the name in the body")
+    return None
+
+
+def _mismatch(reason: str) -> Refuse:
+    return Refuse(reason, reason=reason, refusal=Refusal.HEADER_MISMATCH)
+
+
+def _malformed(reason: str) -> Refuse:
+    return Refuse(reason, reason=reason, refusal=Refusal.BAD_ENVELOPE)

@@ -1,0 +1,89 @@
+"""The default-deny policy: methods, tools and the limits on arguments."""
+
+from typing import Any
+
+from mcpfw.plugin import Call, Decision, Pass, Refusal, Refuse, RequestFilter, RequireApproval, Verdict, value_at
+
+_PASS = Pass()
+
+
+class PolicyCheck(RequestFilter):
+    def on_request(self, call: Call) -> Verdict:
+        if call.kind not in ("request", "notification"):
+            return _PASS
+        verdict = self._check_method(call) or self._check_tool(call)
+        if isinstance(verdict, Refuse):
+            return verdict
+        constrained = self._check_values(_constrained_values(call))
+        return (
+            constrained if isinstance(constrained, Refuse) or (constrained and isinstance(verdict, Pass)) else verdict
+        )
+
+    def _check_method(self, call: Call) -> Refuse | None:
+        decision = self.setup.policy.method_decision(call.method, modern=call.is_modern)
+        if decision is None:
+            refusal = Refusal.UNKNOWN_METHOD if call.is_modern else Refusal.UNKNOWN_LEGACY_METHOD
+            return Refuse("neither this revision nor the policy knows it", reason="unknown method", refusal=refusal)
+        if decision is Decision.DENY:
+            return Refuse(f"{call.method} is not in the policy's allowed_methods", reason="allowed_methods")
+        return None
+
+    def _check_tool(self, call: Call) -> Verdict:
+        if call.method != "tools/call":
+            return _PASS
+        if call.tool is None:
+            return Refuse("name must be a string", reason="no tool name", refusal=Refusal.INVALID_ARGUMENTS)
+        decision, reason = self.setup.policy.tools.ruling(call.tool)
+        if decision is Decision.DENY:
+            return Refuse(f"the policy does not allow this tool ({reason}); its owner can change that", reason=reason)
+        return Pass(reason) if decision is Decision.ALLOW else RequireApproval(reason)
+
+    def _check_values(self, values: list[Any]) -> Refuse | RequireApproval | None:
+        limits = self.setup.policy.constraints
+        needs_approval = None
+        # Each value goes with the lowest limit of the keys above it: `amount: {value: 5000}` is an amount.
+        pending: list[tuple[Any, float | None]] = [(value, None) for value in values]
+        while pending:
+            value, ceiling = pending.pop()
+            if isinstance(value, dict):
+                for key, item in value.items():
+                    if item is not None and limits.denies_key(key):
+                        return _denied("denied_keys", "an argument's key names a secret; leave it out")
+                    if "/" in key or len(key) > limits.max_string_length:  # some tools take a map of paths
+                        pending.append((key, None))
+                    limit = limits.numeric_limit(key)
+                    pending.append(
+                        (item, ceiling if limit is None else limit if ceiling is None else min(limit, ceiling))
+                    )
+            elif isinstance(value, list):
+                pending += [(item, ceiling) for item in value]
+            elif isinstance(value, str):
+                if len(value) > limits.max_string_length:
+                    return _denied(
+                        "max_string_length", f"a string is longer than {limits.max_string_length} characters"
+                    )
+                if pattern := limits.denied_paths.match(value):
+                    return _denied(f"denied_path_patterns: {pattern}", "an argument names a protected path")
+            if ceiling is not None and _exceeds(value, ceiling):
+                needs_approval = RequireApproval(f"argument_constraints.max_numeric: above {ceiling}")
+        return needs_approval
+
+
+def _constrained_values(call: Call) -> list[Any]:
+    if call.method == "tools/call":
+        return [call.arguments]
+    subscribed = value_at(call.params, "notifications", "resourceSubscriptions")
+    return [call.arguments, call.params.get("uri"), subscribed, call.params.get("argument"), call.params.get("context")]
+
+
+def _exceeds(value: Any, ceiling: float) -> bool:
+    if isinstance(value, str):  # many servers read "5,000" as a number
+        try:
+            value = float(value.replace(",", "").strip(" $€£¥"))
+        except ValueError:
+            return False
+    return isinstance(value, int | float) and not isinstance(value, bool) and not value <= ceiling
+
+
+def _denied(rule: str, why: str) -> Refuse:
+    return Refuse(f"{why} (argument_constraints.{rule})", reason=f"argument_constraints.{rule}")

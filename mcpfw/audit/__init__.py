@@ -1,0 +1,1 @@
+"""The record of decisions, which holds no payloads."""

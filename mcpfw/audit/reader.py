@@ -1,0 +1,51 @@
+"""Reading the audit. Each read has a connection of its own, so it can run in any thread and holds up no call."""
+
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from mcpfw.audit.records import MIGRATIONS, REQUEST, Record
+from mcpfw.database import connect_to_read
+from mcpfw.text import timestamp
+
+_COLUMNS = ", ".join(Record._fields)
+
+
+class AuditReader:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+
+    def events(
+        self, kind: str | None = None, *, limit: int = 100, before: int | None = None, after: int | None = None
+    ) -> list[dict[str, Any]]:
+        """Up to `limit` records of one kind or of both: newest first, or with `after`, oldest first."""
+        tests = {"kind = ?": kind, "id < ?": before, "id > ?": after}
+        given = {test: value for test, value in tests.items() if value is not None}
+        order = "DESC" if after is None else "ASC"
+        query = f"SELECT id, {_COLUMNS} FROM records WHERE {' AND '.join(['1', *given])} ORDER BY id {order} LIMIT ?"
+        with closing(connect_to_read(self._path, MIGRATIONS)) as connection:
+            return [as_event(row[0], Record(*row[1:])) for row in connection.execute(query, [*given.values(), limit])]
+
+
+def as_event(record_id: int, record: Record) -> dict[str, Any]:
+    """A record as the operator API shows it. A request's has `decision`; an output's has `outcome`."""
+    event: dict[str, Any] = {
+        "id": record_id,
+        "created_at": timestamp(record.created_ms / 1000),
+        "method": record.method,
+        "tool_name": record.tool_name,
+        "signals": orjson.loads(record.signals),
+    }
+    if record.kind != REQUEST:
+        return event | {"outcome": record.verdict, "response_sha256": record.sha256, "response_bytes": record.size}
+    return event | {
+        "caller": record.caller,
+        "decision": record.verdict,
+        "risk": record.risk,
+        "reasons": orjson.loads(record.reasons or "[]"),
+        "request_sha256": record.sha256,
+        "trace_id": record.trace_id,
+        "approved_by": record.approved_by,
+    }

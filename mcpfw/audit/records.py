@@ -1,0 +1,45 @@
+"""What the audit keeps. Both kinds of record share one table, and so one order."""
+
+from typing import NamedTuple
+
+REQUEST = "request"
+OUTPUT = "output"
+
+MIGRATIONS = [
+    [
+        """CREATE TABLE records (
+            id INTEGER PRIMARY KEY,
+            kind TEXT NOT NULL,
+            created_ms INTEGER NOT NULL,
+            method TEXT NOT NULL,
+            tool_name TEXT,
+            verdict TEXT NOT NULL,
+            signals TEXT NOT NULL,
+            sha256 TEXT,
+            size INTEGER,
+            caller TEXT,
+            risk TEXT,
+            reasons TEXT,
+            trace_id TEXT,
+            approved_by TEXT
+        )""",
+    ]
+]
+
+
+class Record(NamedTuple):
+    """A row without its id. `verdict` is a request's decision or an output's outcome; the lists are JSON."""
+
+    kind: str
+    created_ms: int
+    method: str
+    tool_name: str | None
+    verdict: str
+    signals: str
+    sha256: str | None
+    size: int | None = None
+    caller: str | None = None
+    risk: str | None = None
+    reasons: str | None = None
+    trace_id: str | None = None
+    approved_by: str | None = None

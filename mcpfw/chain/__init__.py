@@ -1,0 +1,1 @@
+"""Filters: what they see, what they answer, and how they are found and run."""

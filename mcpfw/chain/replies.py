@@ -1,0 +1,70 @@
+"""The response filters, run in order on one message."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from mcpfw.chain.notes import Notes
+from mcpfw.chain.stage import BadVerdict, Stage
+from mcpfw.chain.verdicts import Pass, Refuse, RequireApproval, Rewrite
+from mcpfw.chain.views import Call, Reply
+from mcpfw.protocol import jsonrpc
+from mcpfw.protocol.inspector import text_document
+from mcpfw.protocol.wirejson import Document
+
+CLEAN, FLAGGED, BLOCKED = "clean", "flagged", "blocked"
+FILTER_REFUSED = "filter_refused"
+
+
+class Inspection(Notes):
+    __slots__ = ("blocked",)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.blocked = False
+
+    @property
+    def outcome(self) -> str:
+        return BLOCKED if self.blocked else FLAGGED if self.signals else CLEAN
+
+    def block(self, reason: str, signals: Sequence[str]) -> None:
+        self.note(reason, signals)
+        self.blocked = True
+
+
+class ReplyChain:
+    def __init__(self, stages: Sequence[Stage]) -> None:
+        self.stages = list(stages)
+
+    async def inspect(self, call: Call, reply: Reply, inspection: Inspection) -> Reply:
+        """Fill `inspection` in, and give the message as it may be released. Each filter sees what the last one left."""
+        for stage in self.stages:
+            verdict = await stage.run(call, reply) if stage.waits else stage.run(call, reply)
+            if isinstance(verdict, Pass):
+                continue
+            try:
+                if isinstance(verdict, RequireApproval):
+                    raise BadVerdict("only a request filter can require approval")
+                if isinstance(verdict, Rewrite):
+                    reply = rewritten(reply, verdict.message)
+            except Exception as error:
+                verdict = stage.failure(error)
+            if isinstance(verdict, Refuse):
+                inspection.block(verdict.reason or stage.name, verdict.signals or [FILTER_REFUSED])
+                break
+            inspection.note(verdict.reason or stage.name, verdict.signals)
+        return reply
+
+
+def rewritten(reply: Reply, message: Any) -> Reply:
+    if isinstance(reply.message, str) and isinstance(message, str) and reply.document.raw == reply.message.encode():
+        return Reply(text_document(message.encode()), None, reply.framing)
+    document = Document.of(message)
+    value = document.value
+    if reply.kind is None:
+        if jsonrpc.claims_to_be_message(value):
+            raise BadVerdict("a rewrite must not turn other data into a message")
+    elif jsonrpc.message_kind(value) != reply.kind or any(
+        value.get(k) != reply.message.get(k) for k in ("id", "method")
+    ):
+        raise BadVerdict("a rewrite must keep the message's kind, id and method")
+    return Reply(document, reply.kind, reply.framing)

@@ -1,0 +1,126 @@
+"""The request filters, run in order on one call."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from mcpfw.catalog.model import Catalog
+from mcpfw.chain.notes import Notes
+from mcpfw.chain.stage import BadVerdict, Stage
+from mcpfw.chain.verdicts import Approved, Pass, Refuse, RequireApproval, Rewrite, Verdict
+from mcpfw.chain.views import Call
+from mcpfw.policy.model import Decision
+from mcpfw.protocol import headers, jsonrpc
+from mcpfw.protocol.refusals import Refusal, Refused
+from mcpfw.protocol.wirejson import Document
+
+_WANTS_APPROVAL = (Refusal.APPROVAL_REQUIRED,)
+
+
+class Ruling(Notes):
+    """The chain's decision on a call. Unless it is `allow` or the run was dry, `refused` is the answer."""
+
+    __slots__ = ("approval_reasons", "approved_by", "decision", "refused")
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.decision = Decision.ALLOW
+        self.refused: Refused | None = None
+        self.approved_by: str | None = None
+        self.approval_reasons: tuple[str, ...] = ()
+
+    @property
+    def risk(self) -> str:
+        if self.decision is Decision.DENY:
+            return "high"
+        return ("low", "medium", "high")[bool(self.approval_reasons) + bool(self.signals)]
+
+    def refuse(self, refused: Refused, reason: str | None = None) -> None:
+        self.refused = refused
+        self.decision = Decision.APPROVAL_REQUIRED if refused.refusal in _WANTS_APPROVAL else Decision.DENY
+        self.note(refused.refusal.name.lower() if reason is None else reason)
+
+
+class RequestChain:
+    def __init__(self, checks: Sequence[Stage], approval: Stage, catalog: Catalog) -> None:
+        self.checks = list(checks)
+        self.approval = approval
+        self._catalog = catalog
+
+    async def judge(self, call: Call, ruling: Ruling, *, dry_run: bool = False) -> Call:
+        """Fill `ruling` in, and give the call as it is to be sent. A dry run spends no approval."""
+        rewriters: set[Stage] = set()
+        index = 0
+        while index < len(self.checks):
+            stage = self.checks[index]
+            index += 1
+            verdict = await stage.run(call) if stage.waits else stage.run(call)
+            if type(verdict) is Pass:
+                if verdict.reason:
+                    ruling.note(verdict.reason)
+                continue
+            if isinstance(verdict, Rewrite):
+                if stage in rewriters:  # it may still refuse, but one that rewrote for ever would hang the call
+                    continue
+                try:
+                    call, index = self._rewritten(call, verdict.message), 0  # what is sent is what all have checked
+                    rewriters.add(stage)
+                except Exception as error:
+                    verdict = stage.failure(error)
+            if not self._apply(stage, verdict, ruling):
+                return call
+        if not ruling.approval_reasons:
+            return call
+        ruling.decision = Decision.APPROVAL_REQUIRED
+        return call if dry_run else await self._seek_approval(call, ruling)
+
+    async def _seek_approval(self, call: Call, ruling: Ruling) -> Call:
+        call._reasons = ruling.approval_reasons
+        verdict = await self.approval.run(call)
+        if isinstance(verdict, Approved):
+            ruling.decision, ruling.approved_by = Decision.ALLOW, verdict.by
+            ruling.note(verdict.reason)
+            return self._rewritten(call, verdict.message, declared_headers_only=True)
+        if self._apply(self.approval, verdict, ruling):
+            if not self.approval.reports:
+                raise Refused(Refusal.CANNOT_DECIDE, "the approval filter gave no answer")
+            ruling.decision = Decision.ALLOW
+        return call
+
+    @staticmethod
+    def _apply(stage: Stage, verdict: Verdict, ruling: Ruling) -> bool:
+        """Whether the chain goes on."""
+        if isinstance(verdict, Pass):
+            return True
+        reason = ruling.note(verdict.reason or stage.name, verdict.signals)
+        if isinstance(verdict, Refuse):
+            detail = verdict.message or f"the filter {stage.name} refused it"
+            ruling.refuse(Refused(verdict.refusal, detail, verdict.data), reason)
+            return False
+        if isinstance(verdict, RequireApproval) and reason not in ruling.approval_reasons:
+            ruling.approval_reasons += (reason,)
+        return True
+
+    def _rewritten(self, call: Call, message: Any, *, declared_headers_only: bool = False) -> Call:
+        document = call.document if message is call.message else Document.of(message)
+        kind = jsonrpc.message_kind(document.value)
+        new = Call(document, kind, call.headers, call.caller, call.method)
+        if (kind, new.message.get("id"), new.method, new.tool) != (
+            call.kind,
+            call.message.get("id"),
+            call.method,
+            call.tool,
+        ):
+            raise BadVerdict("a rewrite must keep the message's id, method and tool")
+        # Mirrored headers follow the body. Those that no schema declares were seen by no approver.
+        declared = self._catalog.mirrored_headers(call.tool, call.arguments)
+        forwarded = {
+            name: value
+            for name, value in call.headers.items()
+            if name not in declared and not (declared_headers_only and name.startswith(headers.PARAM_KEY_PREFIX))
+        }
+        if call.is_modern or declared.keys() & call.headers.keys():
+            forwarded |= self._catalog.mirrored_headers(new.tool, new.arguments)
+        if headers.NAME_KEY in forwarded and new.target is not None:
+            forwarded[headers.NAME_KEY] = headers.encode_value(new.target)
+        new.headers, new._receipt = forwarded, call._receipt
+        return new

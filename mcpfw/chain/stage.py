@@ -1,0 +1,131 @@
+"""One filter in a chain, with its deadline. Whatever goes wrong in it comes out as a refusal."""
+
+import asyncio
+import inspect
+import time
+from collections.abc import Awaitable, Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from mcpfw import log
+from mcpfw.chain.base import Filter
+from mcpfw.chain.verdicts import Flag, Pass, Refuse, RequireApproval, Rewrite, Verdict
+from mcpfw.chain.views import Call, read_only_call, read_only_reply
+from mcpfw.errors import Unavailable
+from mcpfw.protocol.breach import Breach
+from mcpfw.protocol.refusals import Refusal
+
+FILTER_FAILED = "filter_failed"
+WOULD_BLOCK = "would_block"
+
+_THREADS = 8
+
+
+class BadVerdict(Exception):
+    """The text is fixed, and says what the filter did wrong."""
+
+
+class Stage:
+    """`run` gives a verdict, or if `waits`, an awaitable of one."""
+
+    def __init__(
+        self,
+        name: str,
+        instance: Filter,
+        hook: Callable[..., Any],
+        *,
+        built_in: bool,
+        deadline: float | None = None,
+        reports: bool = False,
+    ) -> None:
+        self.name = name
+        self.reports = reports
+        self.waits = instance.blocking or inspect.iscoroutinefunction(hook)
+        self.run: Callable[..., Any] = self._run_waiting if self.waits else self._run_plain
+        self._signals = instance.signals
+        self._hook = hook if built_in else _on_read_only_views(hook)
+        self._deadline = deadline
+        # Threads of its own: one that hangs cannot be stopped, and must not starve anything else.
+        self._threads = ThreadPoolExecutor(_THREADS, f"mcpfw-{name}") if instance.blocking else None
+
+    def failure(self, error: BaseException) -> Verdict:
+        if isinstance(error, Breach):
+            return self._in_mode(Refuse("it is too costly to inspect", signals=[error.signal], reason=self.name))
+        if isinstance(error, Unavailable):
+            detail = str(error)
+        else:
+            detail = f"the filter {self.name} failed; the firewall's log says where"
+            log.degraded("filter_failed", filter=self.name, error=_describe(error))
+        reason = f"{self.name}: failed"
+        return self._in_mode(Refuse(detail, signals=[FILTER_FAILED], reason=reason, refusal=Refusal.CANNOT_DECIDE))
+
+    def _run_plain(self, *views: object) -> Verdict:
+        try:
+            if self._deadline is None:
+                verdict = self._hook(*views)
+            else:
+                started = time.perf_counter()
+                verdict = self._hook(*views)
+                self._check_deadline(started)
+            return verdict if type(verdict) is Pass else self._accept(verdict)
+        except (Exception, SystemExit, asyncio.CancelledError) as error:
+            return self.failure(error)
+
+    async def _run_waiting(self, *views: object) -> Verdict:
+        if self._deadline is None:
+            return await self._await_hook(views)
+        # In a task of its own, so that the deadline holds even if the filter ignores its cancellation.
+        task = asyncio.create_task(self._await_hook(views))
+        try:
+            await asyncio.wait([task], timeout=self._deadline)
+        finally:
+            overran = task.cancel()
+        return self.failure(TimeoutError()) if overran or task.cancelled() else task.result()
+
+    async def _await_hook(self, views: tuple[object, ...]) -> Verdict:
+        try:
+            started = time.perf_counter()
+            pending: Awaitable[object] = (
+                asyncio.get_running_loop().run_in_executor(self._threads, self._hook, *views)
+                if self._threads
+                else self._hook(*views)
+            )
+            verdict = await pending
+            self._check_deadline(started)
+            return self._accept(verdict)
+        except (Exception, SystemExit) as error:
+            return self.failure(error)
+
+    def _check_deadline(self, started: float) -> None:
+        if self._deadline is not None and time.perf_counter() - started > self._deadline:
+            raise TimeoutError
+
+    def _accept(self, verdict: object) -> Verdict:
+        if not isinstance(verdict, Verdict) or not isinstance(verdict.reason, str):
+            raise BadVerdict("it must return Pass, Flag, Rewrite, RequireApproval or Refuse")
+        if isinstance(verdict, Pass):
+            return verdict
+        if not isinstance(verdict.signals, list | tuple) or not self._signals.issuperset(verdict.signals):
+            raise BadVerdict("its signals must be a list of names that its class declares in `signals`")
+        if isinstance(verdict, Refuse) and not (isinstance(verdict.refusal, Refusal) and type(verdict.message) is str):
+            raise BadVerdict("a refusal's message must be text")
+        return self._in_mode(verdict)
+
+    def _in_mode(self, verdict: Flag | Rewrite | RequireApproval | Refuse) -> Verdict:
+        if not self.reports or isinstance(verdict, Flag):
+            return verdict
+        action = {Rewrite: "rewrite", RequireApproval: "require approval"}.get(type(verdict), "block")
+        return Flag([*verdict.signals, WOULD_BLOCK], reason=f"would {action}: {verdict.reason or self.name}")
+
+
+def _on_read_only_views(hook: Callable[..., Any]) -> Callable[..., Any]:
+    def run(call: Call, *reply: Any) -> Any:
+        return hook(read_only_call(call), *map(read_only_reply, reply))
+
+    return run
+
+
+def _describe(error: BaseException) -> str:
+    if isinstance(error, BadVerdict):
+        return str(error)
+    return "it overran its timeout_ms" if type(error) is TimeoutError and not error.args else log.fault(error)

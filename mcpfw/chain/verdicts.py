@@ -1,0 +1,69 @@
+"""What a filter answers. A verdict can only tighten what the filters before it decided.
+
+`reason` and `signals` go in the audit and the log, so neither may quote the traffic.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+from mcpfw.protocol.refusals import Refusal
+
+
+@dataclass(frozen=True, slots=True)
+class Pass:
+    """No objection."""
+
+    reason: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Flag:
+    """Let it through, with signals."""
+
+    signals: Sequence[str]
+    _: KW_ONLY
+    reason: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Rewrite:
+    """Send this whole message in the original's place. Its id, method and tool must stay as they are."""
+
+    message: Any
+    _: KW_ONLY
+    signals: Sequence[str] = ()
+    reason: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class RequireApproval:
+    """The call goes on only if a person approves it. For request filters."""
+
+    reason: str
+    _: KW_ONLY
+    signals: Sequence[str] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Refuse:
+    """Refuse the call, or block the reply. `message` tells the agent why a call was refused, and is not recorded."""
+
+    message: str = ""
+    _: KW_ONLY
+    signals: Sequence[str] = ()
+    reason: str = ""
+    refusal: Refusal = Refusal.DENIED
+    data: Mapping[str, Any] | None = None
+
+
+Verdict = Pass | Flag | Rewrite | RequireApproval | Refuse
+
+
+@dataclass(frozen=True, slots=True)
+class Approved(Pass):
+    """A receipt was spent on this call. It counts only from the approval filter."""
+
+    _: KW_ONLY
+    by: str
+    message: Any  # what may be sent: the call without what the approver did not see

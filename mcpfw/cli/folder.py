@@ -1,0 +1,100 @@
+"""The three files that `mcpfw serve` needs, as `init` and `demo` write them."""
+
+import json
+import os
+import re
+import secrets
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from mcpfw.catalog.fetch import Listing, ReplySize
+from mcpfw.catalog.model import catalog_pin, check_catalog
+from mcpfw.configfile import MAX_FILE_BYTES
+from mcpfw.envfile import ENV_FILE_NAME
+from mcpfw.errors import ConfigError
+from mcpfw.operator.tokens import token_hash
+from mcpfw.policy.draft import draft_policy
+from mcpfw.settings import LimitSettings, UpstreamSettings
+from mcpfw.text import visible
+
+CATALOG_FILE_NAME = "catalog.json"
+POLICY_FILE_NAME = "policy.yaml"
+FILE_NAMES = (CATALOG_FILE_NAME, POLICY_FILE_NAME, ENV_FILE_NAME)
+
+_NEEDS_NO_QUOTES = re.compile(r"[\w@%+=:,./-]+", re.ASCII)
+
+
+@dataclass(frozen=True)
+class Written:
+    settings: dict[str, str]
+    issuer_token: str
+    audit_token: str
+
+
+def write_folder(folder: Path, upstream: UpstreamSettings, listing: Listing, *, overwrite: bool = False) -> Written:
+    check_catalog(listing.document, "the server's tool list")
+    issuer_token, audit_token = secrets.token_hex(32), secrets.token_hex(32)
+    credential = {"UPSTREAM_BEARER_TOKEN": upstream.upstream_bearer_token} if upstream.upstream_bearer_token else {}
+    sections = {
+        "The server behind the firewall.": {"UPSTREAM_MCP_URL": upstream.upstream_mcp_url, **credential},
+        "After you change the catalog, set the pin to what `mcpfw catalog hash` prints.": {
+            "POLICY_PATH": POLICY_FILE_NAME,
+            "TRUSTED_TOOL_CATALOG_PATH": CATALOG_FILE_NAME,
+            "TRUSTED_TOOL_CATALOG_SHA256": catalog_pin(listing.document),
+        },
+        "Raised so that the server's tool list fits.": raised_limits(listing.size),
+        "Whoever reads this key can forge approvals: keep this file from the agent, and out of version control.": {
+            "APPROVAL_SIGNING_KEY": secrets.token_hex(32)
+        },
+        "Hashes of the operator tokens. The tokens were shown once, and are stored nowhere.": {
+            "APPROVAL_ISSUER_TOKEN_SHA256": token_hash(issuer_token),
+            "AUDIT_READ_TOKEN_SHA256": token_hash(audit_token),
+        },
+    }
+    files = {
+        CATALOG_FILE_NAME: _reviewable_json(listing.document).encode(),
+        POLICY_FILE_NAME: draft_policy(listing.document["tools"]).encode(),
+        ENV_FILE_NAME: _env_text(sections).encode(),
+    }
+    if max(map(len, files.values())) > MAX_FILE_BYTES:
+        raise ConfigError(f"the server's tool list would make a file larger than {MAX_FILE_BYTES >> 20} MiB")
+    for name, content in files.items():
+        if overwrite:
+            (folder / name).unlink(missing_ok=True)
+        # Always a new file: an old one would keep its mode, and a link would lead elsewhere.
+        flags, mode = os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600 if name == ENV_FILE_NAME else 0o644
+        with os.fdopen(os.open(folder / name, flags, mode), "wb") as file:
+            file.write(content)
+    settings = {name: value for section in sections.values() for name, value in section.items()}
+    return Written(settings, issuer_token, audit_token)
+
+
+def raised_limits(size: ReplySize) -> dict[str, str]:
+    """Each default limit that the tool list passes, at twice the list's need so that it has room to grow."""
+    needs = {"max_response_bytes": size.bytes, "max_json_nodes": size.nodes, "max_json_depth": size.depth}
+    defaults = LimitSettings()
+    return {name.upper(): str(2 * need) for name, need in needs.items() if need > getattr(defaults, name)}
+
+
+def _reviewable_json(document: dict[str, Any]) -> str:
+    """Indented JSON in which other alphabets stay readable, and what a reviewer could not see is escaped."""
+
+    def shown(line: str) -> str:
+        return line if visible(line) == line else "".join(c if visible(c) == c else json.dumps(c)[1:-1] for c in line)
+
+    return "".join(f"{shown(line)}\n" for line in json.dumps(document, indent=2, ensure_ascii=False).split("\n"))
+
+
+def _env_text(sections: dict[str, dict[str, str]]) -> str:
+    lines = ["MCPFW_ENV_VERSION=1"]
+    for comment, settings in sections.items():
+        if settings:
+            lines += ["", f"# {comment}", *(f"{name}={_env_value(value)}" for name, value in settings.items())]
+    return "\n".join(lines) + "\n"
+
+
+def _env_value(value: str) -> str:
+    if _NEEDS_NO_QUOTES.fullmatch(value):
+        return value
+    return "'" + value.replace("\\", "\\\\").replace("'", "\\'") + "'"

@@ -1,0 +1,86 @@
+"""`mcpfw init`."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from mcpfw.cli.terminal import client_snippet, print_table, warn
+from mcpfw.text import short_name
+
+if TYPE_CHECKING:
+    from mcpfw.catalog.fetch import Listing
+    from mcpfw.cli.folder import Written
+
+
+@click.command(short_help="Pin a server's tools and draft a policy.")
+@click.argument("url")
+@click.option("--force", is_flag=True, help="Replace the three files, with your edits and secrets.")
+def init(url: str, force: bool) -> None:
+    """Ask the MCP server at URL for its tools, and write catalog.json, policy.yaml and .env in this folder.
+
+    If the server needs a token, set UPSTREAM_BEARER_TOKEN in the environment.
+    """
+    import asyncio
+
+    from mcpfw.cli.folder import FILE_NAMES, write_folder
+    from mcpfw.cli.pinning import list_tools, upstream_at
+
+    folder = Path.cwd()
+    if not force and (present := [name for name in FILE_NAMES if os.path.lexists(folder / name)]):
+        raise click.ClickException(f"this folder already has {', '.join(present)}; use another folder, or --force")
+    upstream = upstream_at(url, os.environ)
+    listing = asyncio.run(list_tools(upstream))
+    written = write_folder(folder, upstream, listing, overwrite=force)
+    _print_tools(folder, listing)
+    _print_warnings(listing, written)
+    _print_next_steps(folder, written)
+
+
+def _print_tools(folder: Path, listing: "Listing") -> None:
+    from mcpfw.catalog.model import Catalog
+    from mcpfw.cli.folder import POLICY_FILE_NAME
+    from mcpfw.policy.load import load_policy
+
+    # The decisions are read back from the file, so they are the ones that the daemon will take.
+    policy, tools = load_policy(folder / POLICY_FILE_NAME), Catalog(listing.document).tools
+    count = f"{len(tools)} tool{'' if len(tools) == 1 else 's'}"
+    click.echo(f"Pinned {count} (MCP {listing.document['protocol_version']}).\n")
+    if tools:
+        print_table(("Tool", "Decision"), ((short_name(name), policy.tool_decision(name).value) for name in tools))
+    for name, tool in tools.items():
+        if tool.problem:
+            warn(f"{short_name(name)} is off, since its schema cannot be enforced: {tool.problem}")
+
+
+def _print_warnings(listing: "Listing", written: "Written") -> None:
+    from mcpfw.cli.folder import raised_limits
+
+    for reason in listing.left_out:
+        warn(f"not pinned: {reason}")
+    for name, value in raised_limits(listing.size).items():
+        warn(f"the tool list is past the default {name}, so .env raises it to {value} for all traffic")
+    for name, value in written.settings.items():
+        if os.environ.get(name, value).strip() != value:
+            warn(f"{name} is set in your environment, which wins over .env; unset it before `mcpfw serve`")
+
+
+def _print_next_steps(folder: Path, written: "Written") -> None:
+    from mcpfw.settings import ListenSettings, load_settings
+
+    port = load_settings(os.environ, folder, ListenSettings).listen_port
+    credential = ", and the server's token" if "UPSTREAM_BEARER_TOKEN" in written.settings else ""
+    click.echo(f"""
+Wrote
+  catalog.json  the tools as the agent will see them; read their descriptions
+  policy.yaml   a draft of the decisions above; review it
+  .env          the pin and the signing key{credential}; keep it from the agent
+
+Operator tokens. Save them now, away from the agent: only their hashes are stored.
+  approve calls   {written.issuer_token}
+  read the audit  {written.audit_token}
+
+Run `mcpfw serve` in this folder, and give your client this in place of the server:
+
+{client_snippet(f"http://127.0.0.1:{port}")}""")

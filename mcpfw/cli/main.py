@@ -1,0 +1,33 @@
+"""The entry point, and the one place where a fault becomes a line on the terminal."""
+
+from typing import Any
+
+import click
+
+from mcpfw import __version__
+from mcpfw.cli import audit, catalog, demo, filters, init, serve
+from mcpfw.errors import ConfigError
+from mcpfw.text import visible
+
+
+class _OneLineErrors(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise  # `mcpfw audit tail | head`: click ends quietly.
+        except (ConfigError, OSError) as error:
+            raise click.ClickException(visible(str(error))) from error
+
+
+@click.group(
+    cls=_OneLineErrors,
+    commands=[init.init, serve.serve, demo.demo, catalog.catalog, filters.filters, audit.audit],
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+@click.version_option(__version__, prog_name="mcpfw", message="%(prog)s %(version)s")
+def main() -> None:
+    """A deterministic firewall between an MCP client and a remote MCP server.
+
+    Try `mcpfw demo`. For your own server, run `mcpfw init URL` and then `mcpfw serve`.
+    """

@@ -1,0 +1,22 @@
+"""`mcpfw serve`."""
+
+import os
+from pathlib import Path
+
+import click
+
+
+@click.command()
+@click.option("--host", metavar="ADDRESS", help="Listen here, whatever LISTEN_HOST says.")
+@click.option("--port", type=click.IntRange(0, 65535), metavar="PORT", help="Listen here, whatever LISTEN_PORT says.")
+def serve(host: str | None, port: int | None) -> None:
+    """Run the firewall.
+
+    Settings come from the environment, then from .env in this folder.
+    """
+    from mcpfw.daemon import serve
+    from mcpfw.settings import load_settings
+
+    flags = {"LISTEN_HOST": host, "LISTEN_PORT": port}
+    environ = {**os.environ, **{name: str(value) for name, value in flags.items() if value is not None}}
+    serve(load_settings(environ, Path.cwd()))

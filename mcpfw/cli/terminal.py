@@ -1,0 +1,43 @@
+"""Output for people. Any cell or message may hold a server's or an agent's text, so none is read as markup."""
+
+import io
+import json
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager, redirect_stderr
+
+import click
+
+from mcpfw.text import visible
+
+COLOURS = {
+    "allow": "green",
+    "clean": "green",
+    "approval_required": "yellow",
+    "flagged": "yellow",
+    "deny": "red",
+    "blocked": "red",
+}
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    from rich.console import Console
+    from rich.table import Column, Table
+    from rich.text import Text
+
+    table = Table(*(Column(heading, overflow="fold") for heading in headings), box=None, pad_edge=False)
+    for row in rows:
+        table.add_row(*(Text(visible(cell), style=COLOURS.get(cell, "")) for cell in row))
+    Console().print(table)
+
+
+def warn(message: str) -> None:
+    click.echo(f"{click.style('Warning:', fg='yellow')} {visible(message)}", err=True)
+
+
+def client_snippet(firewall_url: str) -> str:
+    return json.dumps({"mcpServers": {"mcpfw": {"type": "http", "url": f"{firewall_url}/mcp"}}}, indent=2)
+
+
+def without_log_lines() -> AbstractContextManager[object]:
+    """For a command that drives the daemon's parts, and says in its own words what happened."""
+    return redirect_stderr(io.StringIO())

@@ -1,0 +1,112 @@
+"""Builds the firewall from its settings, and serves it."""
+
+import asyncio
+import gc
+import signal
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
+
+import uvloop
+from aiohttp import web
+from yarl import URL
+
+from mcpfw import __version__, log
+from mcpfw.approvals.desk import Desk
+from mcpfw.approvals.keys import Keyring
+from mcpfw.approvals.receipts import Receipts
+from mcpfw.audit.trail import AuditTrail
+from mcpfw.audit.writer import AuditWriter
+from mcpfw.errors import ConfigError
+from mcpfw.firewall import Firewall
+from mcpfw.operator.api import OperatorApi
+from mcpfw.operator.http import json_response
+from mcpfw.proxy.endpoint import Endpoint
+from mcpfw.proxy.origins import Origins
+from mcpfw.proxy.upstream import Upstream
+from mcpfw.ruleset import load_ruleset
+from mcpfw.settings import Settings
+from mcpfw.state.sqlite import SqliteStore, state_path
+from mcpfw.text import short_name
+
+_SHUTDOWN_SECONDS = 0.5
+
+
+@dataclass(frozen=True)
+class Daemon:
+    url: str
+    firewall: Firewall
+
+
+def serve(settings: Settings) -> None:
+    """Run until SIGINT or SIGTERM."""
+
+    async def until_stopped() -> None:
+        stop = asyncio.Event()
+        for number in (signal.SIGINT, signal.SIGTERM):
+            asyncio.get_running_loop().add_signal_handler(number, stop.set)
+        async with running(settings):
+            gc.freeze()  # what start-up built lives for good, so no collection need look at it
+            await stop.wait()
+        log.info("stopped")
+
+    log.capture_library_logs()
+    uvloop.run(until_stopped())
+
+
+@asynccontextmanager
+async def running(settings: Settings) -> AsyncIterator[Daemon]:
+    async with AsyncExitStack() as stack:
+        stack.callback(log.flush)
+        firewall = await _assemble(settings, stack)
+        app = web.Application()
+        endpoint = Endpoint(firewall)
+        app.add_routes([web.route("*", path, endpoint.handle) for path in ("/mcp", "/mcp/")])
+        app.add_routes([web.get("/health", _health), web.get("/ready", _health), *OperatorApi(firewall).routes()])
+        url = await _listen(app, settings.listen_host, settings.listen_port, stack)
+        _announce(firewall, url)
+        yield Daemon(url, firewall)
+
+
+async def _assemble(settings: Settings, stack: AsyncExitStack) -> Firewall:
+    store = SqliteStore(state_path(settings.audit_db_path))
+    stack.push_async_callback(store.close)
+    keyring = Keyring(settings)
+    receipts = Receipts(keyring, store)
+    return Firewall(
+        settings=settings,
+        ruleset=load_ruleset(settings, lambda scope: Desk(scope, keyring, receipts)),
+        trail=AuditTrail(await stack.enter_async_context(AuditWriter(settings.audit_db_path))),
+        upstream=await stack.enter_async_context(Upstream(settings)),
+        origins=Origins(store),
+        receipts=receipts,
+    )
+
+
+async def _listen(app: web.Application, host: str, port: int, stack: AsyncExitStack) -> str:
+    # Cancelling the handler is how a client's hang-up reaches the upstream. A body is judged as it was sent.
+    runner = web.AppRunner(
+        app, handler_cancellation=True, access_log=None, auto_decompress=False, shutdown_timeout=_SHUTDOWN_SECONDS
+    )
+    await runner.setup()
+    stack.push_async_callback(runner.cleanup)
+    try:
+        await web.TCPSite(runner, host, port, backlog=2048).start()
+    except (OSError, UnicodeError) as error:
+        problem = getattr(error, "strerror", None) or error
+        raise ConfigError(f"cannot listen on {host}:{port} ({problem}); change LISTEN_HOST or LISTEN_PORT") from None
+    return str(URL.build(scheme="http", host=host, port=runner.addresses[0][1]))
+
+
+def _announce(firewall: Firewall, url: str) -> None:
+    catalog = firewall.ruleset.catalog
+    for tool in catalog.tools.values():
+        if tool.problem:
+            log.warning("tool_off", tool_name=short_name(tool.name), problem=tool.problem)
+    if not firewall.settings.approval_signing_key:
+        log.warning("no_signing_key", effect="calls that need approval are refused; set APPROVAL_SIGNING_KEY")
+    log.info("listening", url=url, version=__version__, tools=len(catalog.tools))
+
+
+async def _health(request: web.Request) -> web.Response:
+    return json_response({"status": "ok"})

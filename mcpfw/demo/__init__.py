@@ -1,0 +1,1 @@
+"""`mcpfw demo`: a small MCP server that misbehaves, and a tour of what the firewall does about it."""

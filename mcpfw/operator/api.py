@@ -1,0 +1,114 @@
+"""The operator API, under `/v1`."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import Any
+
+from aiohttp import web
+
+from mcpfw import log
+from mcpfw.audit.reader import AuditReader
+from mcpfw.audit.records import OUTPUT, REQUEST
+from mcpfw.chain.requests import Ruling
+from mcpfw.chain.views import ANONYMOUS, Caller, origin_of
+from mcpfw.configfile import Shape
+from mcpfw.errors import Unavailable
+from mcpfw.firewall import Firewall
+from mcpfw.operator import tokens
+from mcpfw.operator.described import judge_described
+from mcpfw.operator.http import Rejected, json_response, read_json, whole_number
+from mcpfw.operator.tokens import OperatorTokens, Right
+from mcpfw.protocol.refusals import Refusal, Refused
+from mcpfw.proxy.hosts import HostCheck
+from mcpfw.text import short_name, timestamp
+
+_MAX_PAGE = 1000
+_NAME = {"type": "string", "minLength": 1, "maxLength": 128}
+_ISSUE = {
+    "type": "object",
+    "required": ["request", "approver"],
+    "additionalProperties": False,
+    "properties": {
+        "request": {"type": "object"},
+        "approver": _NAME,
+        "caller": {**_NAME, "type": ["string", "null"]},
+        "ttl_seconds": {"type": ["integer", "null"], "minimum": 1},
+    },
+}
+
+Route = Callable[[web.Request], Awaitable[Any]]
+
+
+class OperatorApi:
+    def __init__(self, firewall: Firewall) -> None:
+        self._firewall = firewall
+        self._settings = firewall.settings
+        self._hosts = HostCheck(firewall.settings)
+        self._tokens = OperatorTokens(firewall.settings)
+        self._audit = AuditReader(firewall.settings.audit_db_path)
+        self._described = Shape({"type": "object"})
+        self._issue_body = Shape(_ISSUE)
+
+    def routes(self) -> list[web.RouteDef]:
+        table: list[tuple[str, str, Right, Route]] = [
+            ("POST", "/v1/evaluate", Right.APPROVE | Right.AUDIT, self._evaluate),
+            ("POST", "/v1/approvals/issue", Right.APPROVE, self._issue),
+            ("GET", "/v1/audit", Right.AUDIT, partial(self._events, REQUEST)),
+            ("GET", "/v1/audit/output", Right.AUDIT, partial(self._events, OUTPUT)),
+        ]
+        return [web.route(verb, path, partial(self._guarded, right, route)) for verb, path, right, route in table]
+
+    async def _guarded(self, any_of: Right, route: Route, request: web.Request) -> web.Response:
+        try:
+            self._hosts.check(request)
+            if not self._tokens.rights(request.headers.get(tokens.HEADER, "")) & any_of:
+                raise Rejected(403, f"{tokens.HEADER} is missing, or is not a token for this route")
+            return json_response(await route(request))
+        except Rejected as rejected:
+            return json_response({"error": str(rejected)}, rejected.status)
+        except Refused as refused:
+            return json_response({"error": refused.message}, refused.refusal.status)
+        except Unavailable as error:
+            return json_response({"error": str(error)}, 503)
+        except Exception as error:
+            log.degraded("internal_error", error=log.fault(error))
+            return json_response({"error": "a fault in the firewall; its log says where"}, 503)
+
+    async def _evaluate(self, request: web.Request) -> dict[str, Any]:
+        try:
+            described = await read_json(request, self._settings, self._described)
+        except Refused as refused:
+            if refused.refusal not in (Refusal.BAD_ENVELOPE, Refusal.BODY_TOO_LARGE):
+                raise
+            ruling = Ruling()
+            ruling.refuse(refused)
+        else:
+            ruling, _ = await judge_described(self._firewall, self._firewall.ruleset, described, ANONYMOUS)
+        verdict = {
+            "decision": ruling.decision,
+            "risk": ruling.risk,
+            "reasons": ruling.reasons,
+            "signals": ruling.signals,
+        }
+        return verdict | ({"message": ruling.refused.message} if ruling.refused else {})
+
+    async def _issue(self, request: web.Request) -> dict[str, Any]:
+        body, ruleset = await read_json(request, self._settings, self._issue_body), self._firewall.ruleset
+        longest = self._settings.approval_max_ttl_seconds
+        ttl = int(body.get("ttl_seconds") or min(self._settings.approval_default_ttl_seconds, longest))
+        if ttl > longest:
+            raise Rejected(400, f"ttl_seconds is past APPROVAL_MAX_TTL_SECONDS ({longest})")
+        caller = Caller(body.get("caller") or ANONYMOUS.name)
+        ruling, call = await judge_described(self._firewall, ruleset, body["request"], caller)
+        if call is None:
+            raise Rejected(409, f"no receipt can open this call. {ruling.refused and ruling.refused.message}")
+        approver, origin = short_name(body["approver"]), origin_of(call)
+        issued = await self._firewall.receipts.issue(ruleset.scope.bind(call), approver, ttl)
+        log.info("receipt_issued", approver=approver, caller=short_name(caller.name), tool_name=origin.name)
+        return {"receipt": issued.receipt, "expires_at": timestamp(issued.expires_at)}
+
+    async def _events(self, kind: str, request: web.Request) -> dict[str, Any]:
+        limit, before = whole_number(request, "limit", _MAX_PAGE) or 100, whole_number(request, "before", 2**63 - 1)
+        self._firewall.trail.writer.flush()
+        return {"events": await asyncio.to_thread(self._audit.events, kind, limit=limit, before=before)}

@@ -1,0 +1,33 @@
+"""The API for filters: all that the built-in ones use, and all that a plugin needs. See docs/plugins.md."""
+
+from mcpfw.chain.base import RequestFilter, ResponseFilter, Setup
+from mcpfw.chain.verdicts import Flag, Pass, Refuse, RequireApproval, Rewrite, Verdict
+from mcpfw.chain.views import Call, Caller, Reply
+from mcpfw.policy.model import Decision
+from mcpfw.protocol.headers import agrees as header_agrees
+from mcpfw.protocol.refusals import Refusal
+from mcpfw.protocol.tree import map_strings, replaced, value_at, walk
+from mcpfw.scanning.secrets import SIGNALS as SECRET_SIGNALS
+
+__all__ = [
+    "SECRET_SIGNALS",
+    "Call",
+    "Caller",
+    "Decision",
+    "Flag",
+    "Pass",
+    "Refusal",
+    "Refuse",
+    "Reply",
+    "RequestFilter",
+    "RequireApproval",
+    "ResponseFilter",
+    "Rewrite",
+    "Setup",
+    "Verdict",
+    "header_agrees",
+    "map_strings",
+    "replaced",
+    "value_at",
+    "walk",
+]

@@ -1,0 +1,1 @@
+"""The MCP endpoint and the connection to the upstream."""

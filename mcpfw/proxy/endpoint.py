@@ -1,0 +1,106 @@
+"""The MCP endpoint: the path of a call, from the gate to the relay."""
+
+import asyncio
+
+from aiohttp import web
+
+from mcpfw import log
+from mcpfw.chain.requests import Ruling
+from mcpfw.chain.views import ANONYMOUS, Call, Caller, Origin, origin_of
+from mcpfw.errors import Unavailable
+from mcpfw.firewall import Firewall
+from mcpfw.protocol import headers, jsonrpc, trace
+from mcpfw.protocol.refusals import Refusal, Refused
+from mcpfw.protocol.revisions import MODERN
+from mcpfw.protocol.wirejson import JsonLimits
+from mcpfw.proxy import intake
+from mcpfw.proxy.gate import Gate
+from mcpfw.proxy.labels import refusal_response
+from mcpfw.proxy.ratelimit import RateLimiter
+from mcpfw.proxy.relay import Relay
+from mcpfw.proxy.screening import Exchange
+
+_UNREAD = Origin("(unread)")
+_TURNED_AWAY_RECORDS_PER_MINUTE = 600
+
+
+class _Arrival:
+    """What is known of a request so far, so that a refusal at any step can be answered and recorded."""
+
+    __slots__ = ("body", "call", "caller", "id")
+
+    def __init__(self) -> None:
+        self.caller: Caller | None = None
+        self.body: bytes | None = None
+        self.id: jsonrpc.RequestId | None = None
+        self.call: Call | None = None
+
+
+class Endpoint:
+    def __init__(self, firewall: Firewall) -> None:
+        settings = firewall.settings
+        self._firewall = firewall
+        self._gate = Gate(settings)
+        self._relay = Relay(settings)
+        self._json_limits = JsonLimits(settings.max_json_depth, settings.max_json_nodes)
+        self._turned_away = RateLimiter()
+
+    async def handle(self, request: web.Request) -> web.StreamResponse:
+        firewall, ruleset = self._firewall, self._firewall.ruleset
+        arrival, ruling = _Arrival(), Ruling()
+        try:
+            arrival.caller = self._gate.admit(request)
+            call = arrival.call = await self._read_call(request, arrival.caller, arrival)
+            call = await ruleset.requests.judge(call, ruling)
+            if not ruling.refused:
+                asker = await firewall.origins.asker_of(call)
+                arrival.body = call.document.raw
+        except Exception as error:
+            ruling.refuse(_as_refusal(error))
+
+        context = trace.new_span(_parent_span(request, arrival.call))
+        committed = self._record(arrival, ruling, context.trace_id)
+        if ruling.refused or committed is None:
+            return refusal_response(ruling.refused or Refused(Refusal.CANNOT_DECIDE), arrival.id)
+        try:
+            await committed
+            return await self._relay.run(request, Exchange(firewall, ruleset, call, asker, context.trace_id), context)
+        except Exception as error:
+            if request.writer.output_size:  # a response has begun, so all that is left is to cut it
+                raise
+            return refusal_response(_as_refusal(error), arrival.id)
+
+    async def _read_call(self, request: web.Request, caller: Caller, arrival: _Arrival) -> Call:
+        forwarded, settings = intake.forwarded_headers(request), self._firewall.settings
+        if request.method != "POST":
+            has_sessions = self._firewall.ruleset.policy.revisions != (MODERN,)
+            return intake.bodiless_call(request.method, forwarded, caller, has_sessions=has_sessions)
+        arrival.body = await intake.read_body(request, settings.max_body_bytes, settings.read_timeout_seconds)
+        document = intake.parse_body(arrival.body, self._json_limits)
+        arrival.id = jsonrpc.request_id(document.value)
+        call = intake.make_call(document, forwarded, caller)
+        arrival.id, call._receipt = call.id, request.headers.get(headers.RECEIPT)
+        return call
+
+    def _record(self, arrival: _Arrival, ruling: Ruling, trace_id: str) -> asyncio.Future[None] | None:
+        # A flood that the gate turns away must not fill the disk in its place.
+        if arrival.caller is None and self._turned_away.wait_for("", _TURNED_AWAY_RECORDS_PER_MINUTE):
+            log.degraded("refusals_not_recorded")
+            return None
+        origin = origin_of(arrival.call) if arrival.call else _UNREAD
+        return self._firewall.trail.request((arrival.caller or ANONYMOUS).name, origin, ruling, arrival.body, trace_id)
+
+
+def _parent_span(request: web.Request, call: Call | None) -> trace.TraceContext | None:
+    meta = call.params.get("_meta") if call else None
+    written = (meta and meta.get("traceparent")) or request.headers.get("traceparent")
+    return trace.parse_traceparent(written) if written else None
+
+
+def _as_refusal(error: Exception) -> Refused:
+    if isinstance(error, Refused):
+        return error
+    if isinstance(error, Unavailable):
+        return Refused(Refusal.CANNOT_DECIDE, str(error))
+    log.degraded("internal_error", error=log.fault(error))
+    return Refused(Refusal.CANNOT_DECIDE, "a fault in the firewall; its log says where")

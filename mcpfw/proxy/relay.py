@@ -1,0 +1,104 @@
+"""Sending a call up, and bringing its reply down through the inspector."""
+
+import asyncio
+
+import aiohttp
+from aiohttp import web
+
+from mcpfw.chain.replies import CLEAN
+from mcpfw.chain.views import Call
+from mcpfw.protocol import headers, tree, wirejson
+from mcpfw.protocol.breach import INVALID_JSON, NOT_TEXT, Breach
+from mcpfw.protocol.inspector import Inspector, ReplyLimits, media_type
+from mcpfw.protocol.revisions import LISTENING_METHODS
+from mcpfw.protocol.trace import CONTEXT_KEYS, TraceContext
+from mcpfw.proxy import labels
+from mcpfw.proxy.screening import Exchange
+from mcpfw.proxy.stream import StreamRelay
+from mcpfw.proxy.upstream import TRANSPORT_ERRORS, transport_fault
+from mcpfw.settings import LimitSettings
+
+_MAX_SESSION_ID_LENGTH = 4096
+_LINGER_SECONDS = 1.0
+
+
+class Relay:
+    def __init__(self, settings: LimitSettings) -> None:
+        json = wirejson.JsonLimits(settings.max_json_depth, settings.max_json_nodes)
+        types = frozenset(map(media_type, settings.allowed_response_content_types))
+        self._call_limits = ReplyLimits(settings.max_response_bytes, json, settings.max_stream_bytes, types)
+        self._listen_limits = ReplyLimits(settings.max_response_bytes, json, None, types)
+
+    async def run(self, request: web.BaseRequest, exchange: Exchange, trace: TraceContext) -> web.StreamResponse:
+        """Raises `Refused` as long as no response has begun."""
+        call = exchange.call
+        listening = call.method in LISTENING_METHODS
+        sent, body = _outgoing(call, trace)
+        response = await exchange.firewall.upstream.send(request.method, sent, body, listening=listening)
+        received = response.headers
+        limits = self._listen_limits if listening else self._call_limits
+        inspector = Inspector(
+            limits, received.get("Content-Type", ""), received.get("Content-Encoding", ""), response.content_length
+        )
+        linger = False
+        try:
+            inspector.start()
+            relayed = labels.relayed_headers(received) | _session_header(exchange, received.get(headers.SESSION))
+            if not inspector.is_stream:
+                return await _relay_body(exchange, response, inspector, relayed)
+            stream = StreamRelay(request, exchange, response, inspector, relayed)
+            reply = await stream.run()
+            linger = stream.answered
+            return reply
+        except Breach as breach:
+            raise exchange.block(breach.signal, inspector.bytes_seen) from None
+        except TRANSPORT_ERRORS as error:
+            raise transport_fault(error) from None
+        finally:
+            if response.content.is_eof():
+                response.release()
+            elif linger:  # its end is usually just behind the result, and then the connection can be used again
+                asyncio.get_running_loop().call_later(_LINGER_SECONDS, response.close)
+            else:
+                response.close()
+
+
+def _outgoing(call: Call, trace: TraceContext) -> tuple[dict[str, str], bytes | None]:
+    sent = {**call.headers, "traceparent": trace.traceparent}
+    if call.kind is None:
+        return sent, None
+    sent["content-type"] = "application/json"
+    meta = call.params.get("_meta")
+    if not meta or CONTEXT_KEYS.isdisjoint(meta):
+        return sent, call.document.raw
+    own = tree.without(meta, *CONTEXT_KEYS) | {"traceparent": sent["traceparent"]}
+    return sent, wirejson.encode(tree.replaced(call.message, ("params", "_meta"), own))
+
+
+def _session_header(exchange: Exchange, session: str | None) -> dict[str, str]:
+    if session is None:
+        return {}
+    if session != exchange.call.headers.get(headers.SESSION_KEY):
+        if not headers.is_plain(session) or len(session) > _MAX_SESSION_ID_LENGTH:
+            raise Breach(NOT_TEXT)
+        if signal := exchange.credential_in(session.encode()):
+            raise Breach(signal)
+    return {headers.SESSION: session}
+
+
+async def _relay_body(
+    exchange: Exchange, response: aiohttp.ClientResponse, inspector: Inspector, relayed: dict[str, str]
+) -> web.Response:
+    content = response.content
+    while not content.at_eof():
+        for _ in inspector.feed(await content.readany()):
+            pass  # only a stream gives messages before its end
+    message = inspector.finish()
+    if message is None:
+        return web.Response(status=response.status, headers=relayed | labels.label_headers(CLEAN))
+    # An error may carry any id, as one for an expired session does. A result must answer this request.
+    if message.kind == "result" and message.document.value["id"] != exchange.asker.id:
+        raise exchange.block(INVALID_JSON, len(message.raw), message.raw)
+    body, inspection = await exchange.screen(message, exchange.asker)
+    relayed |= labels.label_headers(inspection.outcome, inspection.signals)
+    return web.Response(status=response.status, body=body, headers=relayed)

@@ -1,0 +1,62 @@
+"""One upstream message on its way down: tied to its request, filtered, labelled and audited."""
+
+from dataclasses import dataclass
+
+from mcpfw.chain.replies import Inspection, rewritten
+from mcpfw.chain.views import Call, Reply, origin_of
+from mcpfw.firewall import Firewall
+from mcpfw.protocol import refusals
+from mcpfw.protocol.inspector import Message
+from mcpfw.protocol.refusals import Refused
+from mcpfw.proxy import labels
+from mcpfw.proxy.origins import Asker, started_task
+from mcpfw.ruleset import Ruleset
+
+_USUAL_FRAMING = ((), (b"event: message",))
+
+
+@dataclass(slots=True)
+class Exchange:
+    """One request, from its dispatch to the end of its reply."""
+
+    firewall: Firewall
+    ruleset: Ruleset
+    call: Call
+    asker: Asker
+    trace_id: str
+
+    async def screen(self, message: Message, asker: Asker) -> tuple[bytes, Inspection]:
+        """The bytes to release. Raises `Refused` if the message is blocked."""
+        event, inspection = message.event, Inspection()
+        framing = b"" if event is None or event.fields in _USUAL_FRAMING else b"\n".join(event.fields)
+        reply = original = Reply(message.document, message.kind, framing)
+        if message.kind and labels.META_KEY in message.document.keys:
+            unlabelled = labels.without_forged_labels(reply.message)
+            reply = reply if unlabelled is reply.message else rewritten(reply, unlabelled)
+
+        reply = await self.ruleset.replies.inspect(asker.call, reply, inspection)
+        if message.kind or event is None or inspection.signals:  # a clean keep-alive is not worth a record
+            self.firewall.trail.output(origin_of(asker.call), inspection, message.raw, len(message.raw), self.trace_id)
+        if inspection.blocked:
+            raise refusals.blocked(inspection.signals)
+
+        if reply.result is not None and (task_id := started_task(asker.call, reply.result)):
+            await self.firewall.origins.note_task(asker.call, task_id)
+        if inspection.signals and (labelled := labels.with_label(reply, inspection)):
+            reply = rewritten(reply, labelled)
+        if reply is original:
+            return message.raw, inspection
+        data = reply.document.raw
+        return data if event is None else event.with_data(data.replace(b"\r", b"\n")), inspection
+
+    def block(self, signal: str, size: int, raw: bytes | None = None) -> Refused:
+        """Record a reply that no filter got to see."""
+        inspection = Inspection()
+        inspection.block("inspector", [signal])
+        self.firewall.trail.output(origin_of(self.asker.call), inspection, raw, size, self.trace_id)
+        return refusals.blocked(inspection.signals)
+
+    def credential_in(self, identifier: bytes) -> str | None:
+        """The signal for a session or event id that carries one. The protocol lets such an id be a JWT."""
+        signals = (finding.signal for finding in self.ruleset.secrets.scan_text(identifier))
+        return next((signal for signal in signals if signal != "jwt_credential"), None)

@@ -1,0 +1,193 @@
+"""An SSE reply, inspected and released event by event."""
+
+import asyncio
+import contextlib
+
+import aiohttp
+from aiohttp import web
+
+from mcpfw import log
+from mcpfw.chain.replies import CLEAN, Inspection
+from mcpfw.errors import Unavailable
+from mcpfw.protocol import sse
+from mcpfw.protocol.breach import Breach
+from mcpfw.protocol.inspector import Inspector, Message
+from mcpfw.protocol.refusals import Refusal, Refused
+from mcpfw.protocol.revisions import LISTENING_METHODS, OPEN_STREAM
+from mcpfw.proxy import labels
+from mcpfw.proxy.origins import Asker
+from mcpfw.proxy.screening import Exchange
+from mcpfw.proxy.upstream import TRANSPORT_ERRORS, transport_fault
+
+_HEADER_WAIT_SECONDS = 1.0
+_MAX_HELD_BYTES = 16384
+_KEEPALIVE = b": keep-alive\n\n"
+
+
+class _ClientGone(Exception):
+    pass
+
+
+class StreamRelay:
+    """Headers wait for the first message. If that is the final reply, the client gets what JSON would have given."""
+
+    def __init__(
+        self,
+        request: web.BaseRequest,
+        exchange: Exchange,
+        upstream: aiohttp.ClientResponse,
+        inspector: Inspector,
+        relayed: dict[str, str],
+    ) -> None:
+        self.answered = False
+        self._request, self._exchange, self._upstream, self._inspector = request, exchange, upstream, inspector
+        self._headers = relayed | {"Cache-Control": "no-cache", "X-Accel-Buffering": "no"}
+        self._loop = asyncio.get_running_loop()
+        self._response: web.StreamResponse | None = None
+        self._held = bytearray()  # inspected, and not yet written
+        self._held_notes = Inspection()
+        self._write_by = self._loop.time() + _HEADER_WAIT_SECONDS
+        self._is_get = exchange.call.method == OPEN_STREAM
+        self._noted = self._is_get  # whether `Origins` knows the request
+        self._unnoted_ids: list[bytes] = []
+        self._resumable = False
+        # What an error event would stand in for.
+        self._asker = exchange.asker
+        self._event_id: bytes | None = None
+
+    async def run(self) -> web.StreamResponse:
+        with contextlib.suppress(_ClientGone):
+            try:
+                await self._pump()
+            except Breach as breach:
+                self._event_id = self._inspector.pending_event_id
+                await self._end_with(self._exchange.block(breach.signal, self._inspector.bytes_seen))
+            except Refused as refused:
+                await self._end_with(refused)
+            except Unavailable as error:
+                await self._end_with(Refused(Refusal.CANNOT_DECIDE, str(error)))
+            except TRANSPORT_ERRORS as error:
+                await self._broke_off(transport_fault(error))
+        if self._response is None:
+            notes = self._held_notes
+            sent = self._headers | labels.label_headers(notes.outcome if self._held else CLEAN, notes.signals)
+            return web.Response(status=self._upstream.status, body=bytes(self._held), headers=sent)
+        return self._response
+
+    async def _pump(self) -> None:
+        if self._is_get:  # a block here must keep its event's id, which only a stream can carry
+            await self._flush()
+        while chunk := await self._read():
+            must_write = False
+            for message in self._inspector.feed(chunk):
+                await self._take(message)
+                if self.answered:
+                    return await self._flush() if self._response is not None or must_write else None
+                must_write = must_write or message.kind is not None
+                if len(self._held) > _MAX_HELD_BYTES:
+                    await self._flush()
+                elif must_write and self._response is None:
+                    await self._start()
+            if self._response is not None and self._held:
+                await self._flush()
+        self._inspector.finish()
+        call = self._exchange.call
+        if call.is_modern and call.kind == "request" and call.method not in LISTENING_METHODS:
+            raise Refused(Refusal.UPSTREAM_UNREACHABLE, "it ended its stream with no result; the call may have run")
+        return await self._flush() if call.kind == "request" or self._response is not None else None
+
+    async def _read(self) -> bytes:
+        content = self._upstream.content
+        while True:
+            # Checked before each read: an upstream that trickles one long event is as silent to the client as any.
+            if self._loop.time() >= self._write_by:
+                self._held += _KEEPALIVE if self._response is not None else b""
+                await self._flush()
+            if (chunk := content.read_nowait()) or content.at_eof():
+                return chunk
+            try:
+                async with asyncio.timeout_at(self._write_by) as wait:
+                    return await content.readany()
+            except TimeoutError:
+                if not wait.expired():
+                    raise
+                self._write_by = 0
+
+    async def _take(self, message: Message) -> None:
+        asker: Asker | None = self._exchange.asker
+        is_answer = message.kind in ("result", "error")
+        if is_answer and (answer_id := message.document.value.get("id")) not in (self._asker.id, None):
+            asker = (
+                await self._exchange.firewall.origins.asker_by_id(self._asker.call, answer_id) if self._is_get else None
+            )
+        if asker is None:
+            log.degraded("stray_result_dropped")
+            return
+        own = asker is self._exchange.asker
+        self._asker, self._event_id = asker, message.event.id if message.event else None
+        released, inspection = await self._exchange.screen(message, asker)
+        self._held += released
+        self._held_notes.note("", inspection.signals)
+        self.answered = is_answer and own and asker.id is not None
+        if self._event_id and own and not self.answered and not asker.call.is_modern and asker.id is not None:
+            self._unnoted_ids.append(self._event_id)
+            self._resumable = True
+        self._asker, self._event_id = self._exchange.asker, None
+
+    async def _start(self) -> web.StreamResponse:
+        if self._response is None:
+            sent = self._headers | labels.label_headers(labels.STREAMING)
+            self._response = web.StreamResponse(status=self._upstream.status, headers=sent)
+            try:
+                await self._response.prepare(self._request)
+            except ConnectionError:
+                raise _ClientGone from None
+        return self._response
+
+    async def _flush(self) -> None:
+        if not self.answered:
+            await self._note_for_resuming()
+        await self._write()
+
+    async def _write(self) -> None:
+        response, data = await self._start(), bytes(self._held)
+        self._held.clear()
+        try:
+            await response.write(data)  # waits while the client is behind, and so holds the upstream back
+        except ConnectionError:
+            raise _ClientGone from None
+        self._write_by = self._loop.time() + self._exchange.firewall.settings.stream_keepalive_seconds
+
+    async def _note_for_resuming(self) -> None:
+        """Before the client sees an event's id, since it may resume from there at once."""
+        asker, origins = self._exchange.asker, self._exchange.firewall.origins
+        if not self._noted and not asker.call.is_modern and asker.id is not None:
+            await origins.note_unanswered(asker)
+            self._noted = True
+        while self._unnoted_ids:
+            await origins.note_event(asker, self._unnoted_ids.pop())
+
+    async def _broke_off(self, refused: Refused) -> None:
+        can_resume = self._resumable and refused.refusal is not Refusal.UPSTREAM_TIMEOUT
+        if not (can_resume or self._is_get):
+            return await self._end_with(refused)
+        try:
+            return await self._flush()
+        except Unavailable:
+            return await self._end_with(refused)
+
+    async def _end_with(self, refused: Refused) -> None:
+        self.answered = False
+        if self._response is None:
+            raise refused
+        # With its id kept, a blocked event is not replayed when the client resumes.
+        event_id = self._event_id if self._event_id and self._is_harmless(self._event_id) else None
+        self._held += sse.message_event(refused.body(self._asker.id), event_id)
+        await self._write()
+
+    def _is_harmless(self, event_id: bytes) -> bool:
+        try:
+            is_text = event_id.decode().isprintable()
+            return is_text and not self._exchange.ruleset.secrets.scan_text(event_id)
+        except (UnicodeDecodeError, Breach):
+            return False

@@ -1,0 +1,102 @@
+"""The one pooled client to the upstream server."""
+
+from collections.abc import Mapping
+from types import TracebackType
+from typing import Self
+
+import aiohttp
+from yarl import URL
+
+from mcpfw import __version__, log
+from mcpfw.protocol.refusals import Refusal, Refused
+from mcpfw.settings import UpstreamSettings
+from mcpfw.text import short_name
+
+_MAX_REDIRECTS = 3
+# Below the five seconds after which uvicorn and Node close an idle connection: a call lost in that race is not resent.
+_KEEPALIVE_SECONDS = 4.0
+
+TRANSPORT_ERRORS = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError)
+
+
+def transport_fault(error: BaseException) -> Refused:
+    """What the caller is told when the connection to the upstream fails."""
+    log.degraded("upstream_failed", error=type(error).__name__)
+    if isinstance(error, aiohttp.ClientSSLError):
+        return Refused(Refusal.UPSTREAM_UNREACHABLE, "no TLS connection could be made; check its certificate")
+    if isinstance(error, aiohttp.ClientConnectorError):
+        return Refused(Refusal.UPSTREAM_UNREACHABLE, "no connection could be made; the call was not sent")
+    if isinstance(error, aiohttp.ConnectionTimeoutError):
+        return Refused(Refusal.UPSTREAM_TIMEOUT, "no connection within UPSTREAM_CONNECT_TIMEOUT_SECONDS")
+    if isinstance(error, TimeoutError):
+        return Refused(Refusal.UPSTREAM_TIMEOUT, "silent for UPSTREAM_IDLE_TIMEOUT_SECONDS; the call may have run")
+    return Refused(Refusal.UPSTREAM_UNREACHABLE, "the connection broke off; the call may have run")
+
+
+class Upstream:
+    """Use it as an async context manager. Bodies come back as they were sent: the inspector decodes them."""
+
+    def __init__(self, settings: UpstreamSettings) -> None:
+        self.url = URL(settings.upstream_mcp_url)
+        connect = settings.upstream_connect_timeout_seconds
+        self._call_timeout = aiohttp.ClientTimeout(
+            sock_connect=connect, sock_read=settings.upstream_idle_timeout_seconds
+        )
+        self._listen_timeout = aiohttp.ClientTimeout(sock_connect=connect)
+        self._headers = {"User-Agent": f"mcpfw/{__version__}", "Accept-Encoding": "identity"}
+        if settings.upstream_bearer_token:
+            self._headers["Authorization"] = f"Bearer {settings.upstream_bearer_token}"
+
+    async def __aenter__(self) -> Self:
+        self._session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_KEEPALIVE_SECONDS),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            auto_decompress=False,
+            headers=self._headers,
+        )
+        return self
+
+    async def __aexit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
+    ) -> None:
+        await self._session.close()
+
+    async def send(
+        self, verb: str, headers: Mapping[str, str], body: bytes | None = None, *, listening: bool = False
+    ) -> aiohttp.ClientResponse:
+        """The response, with its body unread; the caller closes it. Raises `Refused` if there is none to relay."""
+        url, timeout = self.url, self._listen_timeout if listening else self._call_timeout
+        for _ in range(_MAX_REDIRECTS + 1):
+            try:
+                # aiohttp never retries a POST, so a call is sent again only if the upstream redirects it.
+                response = await self._session.request(
+                    verb, url, headers=headers, data=body, allow_redirects=False, timeout=timeout
+                )
+            except TRANSPORT_ERRORS as error:
+                raise transport_fault(error) from None
+            if response.status < 300 or (response.status >= 400 and not _refuses_credential(response)):
+                return response
+            response.close()
+            if response.status >= 400:
+                log.degraded("upstream_refused_credential", status=response.status)
+                raise Refused(
+                    Refusal.UPSTREAM_UNREACHABLE,
+                    "it refused the firewall's own credential; the operator must check UPSTREAM_BEARER_TOKEN",
+                )
+            url = self._redirect_target(url, response)
+        raise Refused(Refusal.UPSTREAM_UNREACHABLE, "it redirects in a loop; the operator must check UPSTREAM_MCP_URL")
+
+    def _redirect_target(self, url: URL, response: aiohttp.ClientResponse) -> URL:
+        try:
+            target = url.join(URL(response.headers["Location"]))
+            same_origin = (target.scheme, target.host, target.port) == (url.scheme, url.host, url.port)
+            shown = short_name(str(target.with_user(None).with_query(None).with_fragment(None)))
+        except (KeyError, ValueError):
+            raise Refused(Refusal.UPSTREAM_UNREACHABLE, "it redirects, but not to a usable URL") from None
+        if response.status in (307, 308) and same_origin and not target.user:
+            return target
+        raise Refused(Refusal.UPSTREAM_UNREACHABLE, f"it redirects; if that is right, set UPSTREAM_MCP_URL to {shown}")
+
+
+def _refuses_credential(response: aiohttp.ClientResponse) -> bool:
+    return response.status == 401 or (response.status == 403 and "WWW-Authenticate" in response.headers)

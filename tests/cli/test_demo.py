@@ -1,0 +1,42 @@
+import re
+
+import click
+import pytest
+from mcp import Client, MCPError
+
+from mcpfw.cli import folder
+from mcpfw.cli.demo_run import run_demo
+from tests.support.defaults import ALLOW_ALL
+
+
+async def test_the_tour_passes_whatever_the_users_settings_and_leaves_nothing(cli):
+    ran = await cli("demo", MAX_RESPONSE_BYTES="1", POLICY_PATH="missing.yaml", TMPDIR=str(cli.folder))
+    assert (ran.status, ran.err) == (0, "")
+    assert re.findall(r"error (-\d+)", ran.out) == ["-31040", "-31041", "-31043", "-32046", "-32046"]
+    assert "All 8 steps went as expected" in ran.out
+    assert list(cli.folder.iterdir()) == []
+
+
+async def test_the_tour_fails_when_the_firewall_lets_too_much_through(monkeypatch, capsys):
+    monkeypatch.setattr(folder, "draft_policy", lambda tools: ALLOW_ALL)
+    with pytest.raises(click.ClickException, match="did not go as expected: Denied, Needs approval"):
+        await run_demo(stay_up=False)
+    assert "EXPECTED HTTP 200, error -31040, the server never saw it" in capsys.readouterr().out
+
+
+async def test_serve_stays_up_for_the_sdk_client_in_both_eras(cli):
+    process = await cli.start("demo", "--serve", LISTEN_PORT="0", TMPDIR=str(cli.folder))
+    url = re.search(r'"url": "(.+)"', (await process.stdout.readuntil(b"Serving until")).decode())[1]
+
+    for mode, revision in (("auto", "2026-07-28"), ("legacy", "2025-11-25")):
+        async with Client(url, mode=mode) as client:
+            assert client.protocol_version == revision
+            names = [tool.name for tool in (await client.list_tools()).tools]
+            assert "get_weather" in names and "run_command" not in names
+            assert "Oslo" in (await client.call_tool("get_weather", {"city": "Oslo"})).content[0].text
+            with pytest.raises(MCPError, match="blocked by output containment"):
+                await client.call_tool("read_config", {})
+
+    process.terminate()
+    assert await process.wait() == 0
+    assert list(cli.folder.iterdir()) == []

@@ -1,0 +1,61 @@
+"""The package works where its source tree is not: built into a wheel, or installed from a git URL."""
+
+import os
+import shutil
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+import pytest
+
+from tests.support.programs import need
+
+ROOT = Path(__file__).parent.parent
+
+
+def run(*command, cwd):
+    environ = {name: value for name, value in os.environ.items() if not name.startswith(("PYTHON", "GIT_"))}
+    done = subprocess.run(command, cwd=cwd, env=environ, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+@pytest.fixture
+def source(tmp_path):
+    """The package's files as they are now, committed or not."""
+    copy = tmp_path / "source"
+    for name in ("mcpfw", "filters"):
+        shutil.copytree(ROOT / name, copy / name, ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("pyproject.toml", "README.md", "LICENSE", ".gitignore"):
+        shutil.copy(ROOT / name, copy)
+    return copy
+
+
+def wheel(source):
+    # By way of the source archive, so that a file missing from either shows.
+    run(sys.executable, "-m", "build", "--outdir", source.parent / "dist", cwd=source)
+    (built,) = source.parent.glob("dist/*.whl")
+    return built
+
+
+def git_url(source):
+    git = need("git")
+    identity = ("-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false")
+    for arguments in (["init"], ["add", "."], [*identity, "commit", "--message", "Snapshot"]):
+        run(git, *arguments, cwd=source)
+    return f"git+{source.as_uri()}"
+
+
+@pytest.mark.parametrize("package", [wheel, git_url])
+def test_the_demo_runs_from_a_clean_install(package, source, tmp_path):
+    environment = tmp_path / "venv"
+    venv.create(environment, symlinks=True)
+    python = environment / "bin" / "python"
+    pip = (sys.executable, "-m", "pip", "--python", python, "--disable-pip-version-check")
+    run(*pip, "install", "--no-compile", "--constraint", ROOT / "constraints.txt", package(source), cwd=tmp_path)
+    shutil.rmtree(source)
+
+    assert "All 8 steps went as expected" in run(environment / "bin" / "mcpfw", "demo", cwd=tmp_path)
+    assert list(environment.glob("lib/*/site-packages/mcpfw_filters"))
+    assert not list(environment.glob("lib/*/site-packages/filters"))
