@@ -3,7 +3,7 @@
 import asyncio
 import inspect
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -12,6 +12,7 @@ from mcpfw.chain.base import Filter
 from mcpfw.chain.verdicts import Flag, Pass, Refuse, RequireApproval, Rewrite, Verdict
 from mcpfw.chain.views import Call, read_only_call, read_only_reply
 from mcpfw.errors import Unavailable
+from mcpfw.protocol import wirejson
 from mcpfw.protocol.breach import Breach
 from mcpfw.protocol.refusals import Refusal
 
@@ -47,6 +48,7 @@ class Stage:
         self._deadline = deadline
         # Threads of its own: one that hangs cannot be stopped, and must not starve anything else.
         self._threads = ThreadPoolExecutor(_THREADS, f"mcpfw-{name}") if instance.blocking else None
+        self._free_threads = asyncio.Semaphore(_THREADS)
 
     def failure(self, error: BaseException) -> Verdict:
         if isinstance(error, Breach):
@@ -67,8 +69,10 @@ class Stage:
                 started = time.perf_counter()
                 verdict = self._hook(*views)
                 self._check_deadline(started)
-            return verdict if type(verdict) is Pass else self._accept(verdict)
-        except (Exception, SystemExit, asyncio.CancelledError) as error:
+            return verdict if type(verdict) is Pass and type(verdict.reason) is str else self._accept(verdict)
+        except KeyboardInterrupt:
+            raise
+        except BaseException as error:
             return self.failure(error)
 
     async def _run_waiting(self, *views: object) -> Verdict:
@@ -85,16 +89,26 @@ class Stage:
     async def _await_hook(self, views: tuple[object, ...]) -> Verdict:
         try:
             started = time.perf_counter()
-            pending: Awaitable[object] = (
-                asyncio.get_running_loop().run_in_executor(self._threads, self._hook, *views)
-                if self._threads
-                else self._hook(*views)
-            )
-            verdict = await pending
+            verdict = await (self._in_thread(views) if self._threads else self._hook(*views))
             self._check_deadline(started)
             return self._accept(verdict)
-        except (Exception, SystemExit) as error:
+        except (KeyboardInterrupt, GeneratorExit, asyncio.CancelledError):
+            raise
+        except BaseException as error:
             return self.failure(error)
+
+    async def _in_thread(self, views: tuple[object, ...]) -> object:
+        def run() -> object:
+            try:
+                return self._hook(*views)
+            except StopIteration as error:  # a future cannot carry it
+                raise BadVerdict("it raised StopIteration") from error
+
+        # Calls wait here, since the pool's own queue would keep each one for as long as the threads hang.
+        await self._free_threads.acquire()
+        running = asyncio.get_running_loop().run_in_executor(self._threads, run)
+        running.add_done_callback(lambda _: self._free_threads.release())
+        return await asyncio.shield(running)
 
     def _check_deadline(self, started: float) -> None:
         if self._deadline is not None and time.perf_counter() - started > self._deadline:
@@ -107,8 +121,8 @@ class Stage:
             return verdict
         if not isinstance(verdict.signals, list | tuple) or not self._signals.issuperset(verdict.signals):
             raise BadVerdict("its signals must be a list of names that its class declares in `signals`")
-        if isinstance(verdict, Refuse) and not (isinstance(verdict.refusal, Refusal) and type(verdict.message) is str):
-            raise BadVerdict("a refusal's message must be text")
+        if isinstance(verdict, Refuse):
+            _check_refusal(verdict)
         return self._in_mode(verdict)
 
     def _in_mode(self, verdict: Flag | Rewrite | RequireApproval | Refuse) -> Verdict:
@@ -116,6 +130,17 @@ class Stage:
             return verdict
         action = {Rewrite: "rewrite", RequireApproval: "require approval"}.get(type(verdict), "block")
         return Flag([*verdict.signals, WOULD_BLOCK], reason=f"would {action}: {verdict.reason or self.name}")
+
+
+def _check_refusal(verdict: Refuse) -> None:
+    if type(verdict.message) is not str:
+        raise BadVerdict("a refusal's message must be text")
+    if not isinstance(verdict.refusal, Refusal) or verdict.refusal is Refusal.REPLY_BLOCKED:
+        raise BadVerdict("`refusal` must be a Refusal other than REPLY_BLOCKED")
+    try:
+        wirejson.encode(verdict.data)
+    except (TypeError, ValueError):
+        raise BadVerdict("a refusal's data must be JSON") from None
 
 
 def _on_read_only_views(hook: Callable[..., Any]) -> Callable[..., Any]:

@@ -10,12 +10,13 @@ from mcpfw.chain.views import Call
 from mcpfw.protocol import headers, tree, wirejson
 from mcpfw.protocol.breach import INVALID_JSON, NOT_TEXT, Breach
 from mcpfw.protocol.inspector import Inspector, ReplyLimits, media_type
+from mcpfw.protocol.refusals import Refused
 from mcpfw.protocol.revisions import LISTENING_METHODS
 from mcpfw.protocol.trace import CONTEXT_KEYS, TraceContext
 from mcpfw.proxy import labels
 from mcpfw.proxy.screening import Exchange
 from mcpfw.proxy.stream import StreamRelay
-from mcpfw.proxy.upstream import TRANSPORT_ERRORS, transport_fault
+from mcpfw.proxy.upstream import TRANSPORT_ERRORS, Redirected, transport_fault
 from mcpfw.settings import LimitSettings
 
 _MAX_SESSION_ID_LENGTH = 4096
@@ -34,7 +35,10 @@ class Relay:
         call = exchange.call
         listening = call.method in LISTENING_METHODS
         sent, body = _outgoing(call, trace)
-        response = await exchange.firewall.upstream.send(request.method, sent, body, listening=listening)
+        try:
+            response = await exchange.firewall.upstream.send(request.method, sent, body, listening=listening)
+        except Redirected as redirected:
+            raise Refused(redirected.refusal, "it redirects; the operator must check UPSTREAM_MCP_URL") from None
         received = response.headers
         limits = self._listen_limits if listening else self._call_limits
         inspector = Inspector(

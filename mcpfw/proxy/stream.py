@@ -21,6 +21,7 @@ from mcpfw.proxy.upstream import TRANSPORT_ERRORS, transport_fault
 
 _HEADER_WAIT_SECONDS = 1.0
 _MAX_HELD_BYTES = 16384
+_EVENTS_PER_TURN = 256
 _KEEPALIVE = b": keep-alive\n\n"
 
 
@@ -79,7 +80,9 @@ class StreamRelay:
             await self._flush()
         while chunk := await self._read():
             must_write = False
-            for message in self._inspector.feed(chunk):
+            for count, message in enumerate(self._inspector.feed(chunk), 1):
+                if count % _EVENTS_PER_TURN == 0:  # a compressed burst must starve neither other calls nor the audit
+                    await asyncio.sleep(0)
                 await self._take(message)
                 if self.answered:
                     return await self._flush() if self._response is not None or must_write else None

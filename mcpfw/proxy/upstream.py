@@ -19,6 +19,10 @@ _KEEPALIVE_SECONDS = 4.0
 TRANSPORT_ERRORS = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError)
 
 
+class Redirected(Refused):
+    """Its detail quotes the upstream's `Location`, so it is for an operator and never for an agent."""
+
+
 def transport_fault(error: BaseException) -> Refused:
     """What the caller is told when the connection to the upstream fails."""
     log.degraded("upstream_failed", error=type(error).__name__)
@@ -95,7 +99,10 @@ class Upstream:
             raise Refused(Refusal.UPSTREAM_UNREACHABLE, "it redirects, but not to a usable URL") from None
         if response.status in (307, 308) and same_origin and not target.user:
             return target
-        raise Refused(Refusal.UPSTREAM_UNREACHABLE, f"it redirects; if that is right, set UPSTREAM_MCP_URL to {shown}")
+        # Another scheme, port or last slash is the usual slip, and carries no text of the upstream's choosing.
+        same_words = (target.host, target.raw_path.rstrip("/")) == (self.url.host, self.url.raw_path.rstrip("/"))
+        kind = Refused if same_words and target.scheme in ("http", "https") else Redirected
+        raise kind(Refusal.UPSTREAM_UNREACHABLE, f"it redirects; if that is right, set UPSTREAM_MCP_URL to {shown}")
 
 
 def _refuses_credential(response: aiohttp.ClientResponse) -> bool:
