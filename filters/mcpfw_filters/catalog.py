@@ -12,7 +12,7 @@ class CatalogCheck(RequestFilter):
         pinned = self.setup.catalog.tools.get(call.tool or "")
         if pinned is None:
             return _unavailable(
-                "not in the catalog", "it is not in the pinned catalog; its owner can review and pin it"
+                "not in the catalog", "it is not in the pinned catalog; an operator can review and pin it"
             )
         if pinned.schema is None:
             return _unavailable("unusable schema", f"its pinned schema cannot be enforced: {pinned.problem}")

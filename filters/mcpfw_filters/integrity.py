@@ -33,11 +33,13 @@ class Integrity(RequestFilter):
                 return None  # the revision is still to be agreed
         revision = _BEFORE_VERSION_HEADER if call.revision is None else call.revision
         if revision not in self._revisions:
+            # A request with its version in `_meta` can be retried only in a revision that has no handshake.
+            supported = [_MODERN] if _VERSION in meta and _MODERN in self._revisions else list(self._revisions)
             return Refuse(
-                f"use one of {', '.join(self._revisions)}",
+                f"use one of {', '.join(supported)}",
                 reason="unsupported revision",
                 refusal=Refusal.UNSUPPORTED_REVISION,
-                data={"supported": list(self._revisions), "requested": revision},
+                data={"supported": supported, "requested": revision},
             )
         if (
             call.is_modern

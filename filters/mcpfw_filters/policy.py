@@ -35,7 +35,9 @@ class PolicyCheck(RequestFilter):
             return Refuse("name must be a string", reason="no tool name", refusal=Refusal.INVALID_ARGUMENTS)
         decision, reason = self.setup.policy.tools.ruling(call.tool)
         if decision is Decision.DENY:
-            return Refuse(f"the policy does not allow this tool ({reason}); its owner can change that", reason=reason)
+            return Refuse(
+                f"the policy does not allow this tool ({reason}); an operator can change the policy", reason=reason
+            )
         return Pass(reason) if decision is Decision.ALLOW else RequireApproval(reason)
 
     def _check_values(self, values: list[Any]) -> Refuse | RequireApproval | None:

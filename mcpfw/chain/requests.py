@@ -37,6 +37,8 @@ class Ruling(Notes):
     def refuse(self, refused: Refused, reason: str | None = None) -> None:
         self.refused = refused
         self.decision = Decision.APPROVAL_REQUIRED if refused.refusal in _WANTS_APPROVAL else Decision.DENY
+        if self.decision is Decision.DENY:  # what let it pass the earlier filters did not decide
+            self.reasons = [kept for kept in self.reasons if kept.startswith("would ")]
         self.note(refused.refusal.name.lower() if reason is None else reason)
 
 

@@ -39,7 +39,7 @@ async def _tour(folder: Path, written: Written, server: DemoServer) -> None:
     steps: list[Step] = []
     with without_log_lines():
         async with running(settings) as daemon, aiohttp.ClientSession(timeout=_CALL_TIMEOUT) as http:
-            click.echo(f"client -> mcpfw at {daemon.url} -> demo server at {settings.upstream_mcp_url}\n")
+            click.echo("Each call goes over HTTP on loopback: client -> mcpfw -> demo server.\n")
             async for step in Tour(http, daemon.url, written.issuer_token, server).steps():
                 steps.append(step)
                 _print_step(len(steps), step)

@@ -30,7 +30,7 @@ _ISSUE = {
     "required": ["request", "approver"],
     "additionalProperties": False,
     "properties": {
-        "request": {"type": "object"},
+        "request": {"type": "object", "required": ["body"]},
         "approver": _NAME,
         "caller": {**_NAME, "type": ["string", "null"]},
         "ttl_seconds": {"type": ["integer", "null"], "minimum": 1},

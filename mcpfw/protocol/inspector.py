@@ -58,6 +58,7 @@ class Inspector:
         self._room = limits.stream_bytes if self.is_stream else limits.message_bytes
         self._events = EventParser(limits.message_bytes) if self.is_stream else None
         self._body = bytearray()
+        self._judging: Event | None = None
         self._undecoded = b""
         self._inflater: Inflater | None = None
         self._encoding = content_encoding.strip().lower()
@@ -66,7 +67,7 @@ class Inspector:
     @property
     def pending_event_id(self) -> bytes | None:
         """The id of the event that is being read, if its line has come."""
-        return self._events.pending_id if self._events else None
+        return self._judging.id if self._judging else self._events.pending_id if self._events else None
 
     def start(self) -> None:
         """Judge the headers, before any of the body is read."""
@@ -84,7 +85,10 @@ class Inspector:
             fitting = piece if self._room is None else piece[: self._room - self.bytes_seen]
             self.bytes_seen += len(piece)
             if self._events:
-                yield from map(self._event_message, self._events.feed(fitting))
+                for event in self._events.feed(fitting):
+                    self._judging = event
+                    message, self._judging = self._event_message(event), None
+                    yield message
             else:
                 self._check_utf8(fitting)
                 self._body += fitting

@@ -57,13 +57,21 @@ class Endpoint:
                 arrival.body = call.document.raw
         except Exception as error:
             ruling.refuse(_as_refusal(error))
+        except asyncio.CancelledError:
+            if arrival.call:
+                self._record_hang_up(arrival, ruling, trace.new_span(_parent_span(request, arrival.call)).trace_id)
+            raise
 
         context = trace.new_span(_parent_span(request, arrival.call))
         committed = self._record(arrival, ruling, context.trace_id)
         if ruling.refused or committed is None:
             return refusal_response(ruling.refused or Refused(Refusal.CANNOT_DECIDE), arrival.id)
         try:
-            await committed
+            try:
+                await committed
+            except Unavailable:  # its log line said that it was allowed
+                log.traffic("not_sent", {"trace_id": context.trace_id, "reasons": ["audit unavailable"]})
+                raise
             return await self._relay.run(request, Exchange(firewall, ruleset, call, asker, context.trace_id), context)
         except Exception as error:
             if request.writer.output_size:  # a response has begun, so all that is left is to cut it
@@ -81,6 +89,10 @@ class Endpoint:
         call = intake.make_call(document, forwarded, caller)
         arrival.id, call._receipt = call.id, request.headers.get(headers.RECEIPT)
         return call
+
+    def _record_hang_up(self, arrival: _Arrival, ruling: Ruling, trace_id: str) -> None:
+        ruling.refuse(Refused(Refusal.APPROVAL_REQUIRED if ruling.approval_reasons else Refusal.DENIED), "hung up")
+        self._record(arrival, ruling, trace_id)
 
     def _record(self, arrival: _Arrival, ruling: Ruling, trace_id: str) -> asyncio.Future[None] | None:
         # A flood that the gate turns away must not fill the disk in its place.

@@ -168,3 +168,8 @@ async def test_an_upstream_that_never_answers(firewall, upstream):
     fw = await firewall(UPSTREAM_IDLE_TIMEOUT_SECONDS=0.2)
     upstream.handler = lambda seen: asyncio.Event().wait()
     assert (await fw.client.call()).refusal == (504, -31051)
+
+
+async def test_a_later_revision_is_offered_only_those_without_a_handshake(fw):
+    reply = await fw.client.send(tool_call(_meta={VERSION_KEY: "2099-01-01"}), {"MCP-Protocol-Version": "2099-01-01"})
+    assert reply.error["data"] == {"supported": [MODERN], "requested": "2099-01-01"}

@@ -116,3 +116,10 @@ async def test_a_list_does_not_escape_the_catalog_through_a_task(session, upstre
 async def test_a_task_that_was_never_created_here_is_refused(session, upstream, method):
     assert (await session.request(method, {"taskId": "task-9"})).error["code"] == -32602
     assert upstream.seen == []
+
+
+async def test_an_event_that_the_inspector_blocks_keeps_its_id(session, upstream):
+    await interrupt(session, upstream, "tools/call", {"name": "search"})
+    upstream.stream(event(b"NaN", id="e-2"))
+    reply = await resume(session)
+    assert (reply.blocked_for, reply.json["id"], reply.events[-1].id) == (["invalid_json_response"], 5, "e-2")
