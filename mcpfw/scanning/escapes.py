@@ -1,51 +1,73 @@
-"""Backslash escapes that are left in text, at any level of quoting."""
+"""Spellings that hide single characters: backslash escapes at any level of quoting, percent signs, invisible marks."""
 
+import binascii
 import re
-from bisect import bisect_right
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import NamedTuple
 
 from mcpfw.scanning.budget import Budget
-from mcpfw.scanning.shapes import Span
+from mcpfw.scanning.views import View, replacing
 
 # A run of backslashes is read from its first one only, which keeps the search linear.
-_ESCAPE = re.compile(rb"\\(?<!\\\\)\\*+(?:u00|x)([2-7][0-9a-fA-F]|0[9aAdD])")
+_ESCAPE = re.compile(rb"\\(?<!\\\\)\\*+(?:u00|x)(?:[2-7][0-9a-fA-F]|0[9aAdD])")
+_ESCAPE_START = re.compile(rb"\\(?<!\\\\)\\*+(?:u00|x)(?=[2-7][0-9a-fA-F]|0[9aAdD])")
+_PERCENT = re.compile(rb"%[0-9a-fA-F]{2}")
+_STRAY_PERCENT = re.compile(rb"%(?![0-9a-fA-F]{2})")
+
+_COLOUR = rb"\[[0-9;:]{0,24}[mK]"
+_MARKS = (
+    rb"\x00",
+    rb"\x1b" + _COLOUR,
+    rb"\xc2\xad",  # soft hyphen
+    rb"\xcd\x8f",  # grapheme joiner
+    rb"\xd8\x9c",  # Arabic letter mark
+    rb"\xe1\xa0\x8e",  # Mongolian vowel separator
+    rb"\xe2(?:\x80[\x8b-\x8f\xaa-\xae]|\x81[\xa0-\xaf])",  # zero width, direction
+    rb"\xef(?:\xbb\xbf|\xb8[\x80-\x8f])",  # byte order mark, variation selectors
+    rb"\xf3\xa0[\x80-\x87][\x80-\xbf]",  # tags, more variation selectors
+)
+_ESCAPED_MARK = (
+    rb"(?i:u(?:0000|00ad|034f|061c|180e|200[b-f]|202[a-e]|206[0-9a-f]|feff|fe0[0-9a-f]|db40\\{1,16}ud[cd][0-9a-f]{2})"
+    rb"|x00|(?:u001b|x1b)%b)" % _COLOUR
+)
+# The NUL between two strings of a document stays.
+_INVISIBLE = re.compile(b"|".join([rb"\x00(?!(?<=\n\x00)\n)", *_MARKS[1:], rb"\\(?<!\\\\)\\*+" + _ESCAPED_MARK]))
+_UNIT = 8  # the price of one replacement
 
 
-class View(NamedTuple):
-    """Decoded text, and the way back from a span in it to the span that it came from."""
-
-    text: bytes
-    origin: Callable[[Span], Span]
-
-
-class Decoder(NamedTuple):
+class Spelling(NamedTuple):
     pattern: bytes  # for hyperscan: without a match, there is nothing to decode
-    views: Callable[[bytes, Budget], Iterator[View]]
+    view: Callable[[bytes, Budget], View]
 
 
 def unescaped(text: bytes) -> bytes:
-    return _ESCAPE.sub(_character, text)
+    if b"\\" not in text:
+        return text
+    return binascii.a2b_qp(_ESCAPE_START.sub(b"=", text.replace(b"=", b"=3D")))
 
 
-def _character(escape: re.Match[bytes]) -> bytes:
-    return bytes([int(escape[1], 16)])
+def _without_escapes(text: bytes, budget: Budget) -> View:
+    decoded = unescaped(text)
+    budget.spend(len(text) - len(decoded))
+    return replacing(text, _ESCAPE, 1, decoded)
 
 
-def _views(text: bytes, budget: Budget) -> Iterator[View]:
-    budget.spend(len(text))
-    ends, removed = [0], [0]  # after each escape: the offset in the view, and how far the source is ahead
-
-    def decode(escape: re.Match[bytes]) -> bytes:
-        removed.append(removed[-1] + len(escape[0]) - 1)
-        ends.append(escape.end() - removed[-1])
-        return _character(escape)
-
-    def source(offset: int) -> int:
-        return offset + removed[bisect_right(ends, offset) - 1]
-
-    yield View(_ESCAPE.sub(decode, text), lambda span: (source(span[0]), source(span[1])))
+def _without_percents(text: bytes, budget: Budget) -> View:
+    budget.spend(_UNIT * text.count(b"%"))
+    # Quoted-printable is the same code with another sign, and its decoder is written in C.
+    printable = _STRAY_PERCENT.sub(b"%25", text).replace(b"=", b"=3D").replace(b"%", b"=")
+    return replacing(text, _PERCENT, 1, binascii.a2b_qp(printable))
 
 
-# Not &, < and >: some encoders always escape them, and no detector reads them.
-ESCAPES = Decoder(rb"\\(?:u00|x)(?:0[9aAdD]|2[0-57-9a-fA-F]|3[0-9abdfABDF]|[4-7][0-9a-fA-F])", _views)
+def _without_marks(text: bytes, budget: Budget) -> View:
+    decoded, count = _INVISIBLE.subn(b"", text)
+    budget.spend(_UNIT // 2 * count)
+    return replacing(text, _INVISIBLE, 0, decoded)
+
+
+SPELLINGS = (
+    # Not &, < and >: some encoders always escape them, and no detector reads them.
+    Spelling(rb"\\(?:u00|x)(?:0[9aAdD]|2[0-57-9a-fA-F]|3[0-9abdfABDF]|[4-7][0-9a-fA-F])", _without_escapes),
+    Spelling(rb"%(?:[2-7][0-9a-fA-F]|0[09aAdD]|1[bB]|[cC]2%[aA][dD]|[eE]2%8[01])", _without_percents),
+    Spelling(rb"[!-~]\x00|(?:%b|\\%b)[ -~]" % (b"|".join(_MARKS[1:]), _ESCAPED_MARK), _without_marks),
+)

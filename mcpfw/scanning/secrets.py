@@ -1,7 +1,8 @@
 """Finding credentials in a JSON document or in text."""
 
+import re
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from itertools import accumulate
 from typing import Any, NamedTuple
@@ -11,21 +12,24 @@ from mcpfw.protocol.tree import Path, walk
 from mcpfw.protocol.wirejson import SEPARATOR, Document, utf8
 from mcpfw.scanning.budget import STEP, Budget
 from mcpfw.scanning.credentials import JWT, SHAPES
-from mcpfw.scanning.escapes import ESCAPES
+from mcpfw.scanning.decoding import Triggers
 from mcpfw.scanning.members import SensitiveMember
+from mcpfw.scanning.own import SIGNAL as OWN_SIGNAL
+from mcpfw.scanning.own import own_detectors
 from mcpfw.scanning.patternset import PatternSet
 from mcpfw.scanning.shapes import Detector, Span
 from mcpfw.scanning.values import is_secret, is_sensitive
+from mcpfw.scanning.views import View, excerpts, merged
 
 DETECTORS: tuple[Detector, ...] = (*SHAPES, SensitiveMember())
-DECODERS = (ESCAPES,)
-SIGNALS = frozenset(detector.signal for detector in DETECTORS)
+SIGNALS = frozenset(detector.signal for detector in DETECTORS) | {OWN_SIGNAL}
 
-_MAX_DECODINGS = 4
+_MAX_DECODINGS = 8
 _MAX_REMEMBERED_KEYS = 8192
 _MAX_REMEMBERED_LENGTH = 64
 # The protocol's own opaque values, which servers often sign as a JWT.
 _OPAQUE = {(part, name) for part in ("result", "params") for name in ("requestState", "nextCursor", "cursor")}
+_BARE_NUMBER = re.compile(rb"""(\\*+["'])(?:[\s\w,\[\]{}.:+-]|\\++[nrt])*+\Z""")
 
 _Match = tuple[Detector, Span]
 
@@ -36,13 +40,17 @@ class Finding(NamedTuple):
     path: Path  # made of the document's keys, so it is untrusted, and may hold a secret itself
     span: Span | None = None  # in the string's UTF-8; None for the whole value
     in_key: bool = False  # the secret is in the last key of `path`
+    quote: str = ""  # for a bare number in JSON that is carried as text: what must stand on each side of a replacement
 
 
 class SecretScanner:
     """For any thread. A scan raises `Breach` when the text would take more than its share of work."""
 
-    def __init__(self) -> None:
-        self._patterns = _patterns()
+    def __init__(self, own_secrets: Iterable[str] = ()) -> None:
+        self._sets: list[tuple[Sequence[Detector], PatternSet]] = [(DETECTORS, _patterns())]
+        if own := own_detectors(own_secrets):
+            self._sets.append((own, PatternSet([detector.pattern for detector in own])))
+        self._triggers = Triggers()
         self._plain_keys: set[str] = set()
 
     def scan(self, document: Document) -> list[Finding]:
@@ -55,25 +63,45 @@ class SecretScanner:
         return list(_locate(document.value, _by_string(document, matches), sensitive, budget))
 
     def scan_text(self, text: bytes) -> list[Finding]:
-        return [Finding(found.signal, found.name, (), span) for found, span in self._matches(text, Budget(len(text)))]
+        return [_finding(found, (), text, span) for found, span in self._matches(text, Budget(len(text)))]
 
     def _matches(self, text: bytes, budget: Budget, decodings: int = 0) -> list[_Match]:
-        hits = self._patterns.hits(text, budget.left // STEP + 1)
-        if not hits:
-            return []
-        budget.spend(STEP * len(hits))
-        matches: list[_Match] = []
-        for index, end in hits:
-            if index < len(DETECTORS):
-                detector = DETECTORS[index]
-                matches += [(detector, span) for span in detector.confirm(text, end, budget)]
-                continue
+        before = budget.left
+        matches = self._plain_matches(text, budget)
+        confirming = before - budget.left
+        encoded = self._triggers.survey(text)
+        if not encoded.places:
+            return _distinct(matches)
+
+        def inside(view: View) -> list[_Match]:
+            if not view.text:
+                return []
             if decodings == _MAX_DECODINGS:
                 raise Breach(TOO_COMPLEX)
-            for view in DECODERS[index - len(DETECTORS)].views(text, budget):
-                inner = self._matches(view.text, budget, decodings + 1)
-                matches += [(detector, view.origin(span)) for detector, span in inner]
-        return list(dict.fromkeys(matches))
+            budget.spend(len(view.text))
+            return [(found, view.origin(span)) for found, span in self._matches(view.text, budget, decodings + 1)]
+
+        # A few escapes get a look at their surroundings. That may cut a secret short, so a find is made again in all.
+        places = encoded.spelled()
+        few = not matches and 2 * sum(end - start for start, end in places) < len(text)
+        if places and (not few or inside(encoded.respelled(excerpts(text, places).text, budget))):
+            view = encoded.respelled(text, budget)
+            if view.text != text:
+                if not decodings:
+                    budget.left += confirming  # the same candidates are about to be met again
+                return _distinct(matches + inside(view))  # which unpacks Base64 too, with its escapes gone
+        for view in encoded.unpacked(budget):
+            matches += inside(view)
+        return _distinct(matches)
+
+    def _plain_matches(self, text: bytes, budget: Budget) -> list[_Match]:
+        matches: list[_Match] = []
+        for detectors, patterns in self._sets:
+            hits = patterns.hits(text, budget.left // STEP + 1)
+            budget.spend(STEP * len(hits))
+            for index, end in hits:
+                matches += [(detectors[index], span) for span in detectors[index].confirm(text, end, budget)]
+        return matches
 
     def _sensitive(self, keys: set[str]) -> set[str]:
         unknown = keys - self._plain_keys
@@ -89,8 +117,34 @@ class SecretScanner:
 
 @cache
 def _patterns() -> PatternSet:
-    patterns = [detector.pattern for detector in DETECTORS] + [decoder.pattern for decoder in DECODERS]
-    return PatternSet(patterns, first=range(len(DETECTORS), len(patterns)))
+    return PatternSet([detector.pattern for detector in DETECTORS])
+
+
+def _distinct(matches: list[_Match]) -> list[_Match]:
+    """One match for a secret that several views show, whole or in part."""
+    spans: dict[Detector, list[Span]] = {}
+    for detector, span in matches:
+        spans.setdefault(detector, []).append(span)
+    return [(detector, span) for detector, found in spans.items() for span in merged(found)]
+
+
+def _finding(detector: Detector, path: Path, text: bytes, span: Span, *, in_key: bool = False) -> Finding:
+    """With a span that cuts no backslash escape in two."""
+    start, end = span
+    if text[start - 1 : start] == b"\\" and text[start : start + 1] == b"/":
+        start -= _backslashes_before(text, start)
+    if text[end : end + 1] == b'"' and (cut := _backslashes_before(text, end)) % 2 and cut < end - start:
+        end -= cut
+    quote = ""
+    if detector.name == SensitiveMember.name and text[start:end].isdigit() and text[start - 1] not in b"\"'":
+        key = _BARE_NUMBER.search(text, max(0, start - 256), start)
+        quote = key[1].decode() if key else ""
+    return Finding(detector.signal, detector.name, path, (start, end), in_key, quote)
+
+
+def _backslashes_before(text: bytes, at: int) -> int:
+    before = text[max(0, at - 64) : at]
+    return len(before) - len(before.rstrip(b"\\"))
 
 
 def _by_string(document: Document, matches: list[_Match]) -> dict[str, dict[_Match, None]]:
@@ -110,13 +164,15 @@ def _by_string(document: Document, matches: list[_Match]) -> dict[str, dict[_Mat
 def _locate(value: Any, found: dict[str, dict[_Match, None]], sensitive: set[str], budget: Budget) -> Iterator[Finding]:
     for path, node in walk(value):
         key = path[-1] if path else None
-        if isinstance(key, str):
-            for detector, span in found.get(key, ()):
-                yield Finding(detector.signal, detector.name, path, span, in_key=True)
-        if isinstance(node, str):
-            for detector, span in found.get(node, ()):
+        if isinstance(key, str) and key in found:
+            text = utf8(key)
+            for detector, span in found[key]:
+                yield _finding(detector, path, text, span, in_key=True)
+        if isinstance(node, str) and node in found:
+            text = utf8(node)
+            for detector, span in found[node]:
                 if detector.signal != JWT or path not in _OPAQUE:
-                    yield Finding(detector.signal, detector.name, path, span)
+                    yield _finding(detector, path, text, span)
         if isinstance(node, str | int) and not sensitive.isdisjoint(path):
             members = _members_below(path, sensitive)
             budget.spend(STEP // 4 * len(members))

@@ -1,0 +1,58 @@
+"""Which decoders a text calls for, and where."""
+
+from functools import cache
+from typing import NamedTuple
+
+from mcpfw.scanning.budget import Budget
+from mcpfw.scanning.escapes import SPELLINGS, Spelling
+from mcpfw.scanning.patternset import PatternSet
+from mcpfw.scanning.radix import RADIXES, Radix
+from mcpfw.scanning.shapes import Span
+from mcpfw.scanning.views import View, excerpts, merged, whole
+
+_DECODERS: tuple[Spelling | Radix, ...] = (*SPELLINGS, *RADIXES)
+_MOST_PLACES = 512  # past so many, the rest of the text is decoded whole
+_MARGIN = 256
+
+
+class Encoded(NamedTuple):
+    """For each decoder that has work to do in `text`, the places."""
+
+    text: bytes
+    places: dict[Spelling | Radix, list[Span]]
+
+    def spelled(self) -> list[Span]:
+        return merged(span for spelling in SPELLINGS for span in self.places.get(spelling, ()))
+
+    def respelled(self, text: bytes, budget: Budget) -> View:
+        """`text`, which is all or part of this one, with one layer of each spelling taken off."""
+        view = whole(text)
+        for spelling in SPELLINGS:
+            if spelling in self.places:
+                view = view.then(spelling.view(view.text, budget))
+        return view
+
+    def unpacked(self, budget: Budget) -> list[View]:
+        parts = [(radix, excerpts(self.text, self.places[radix])) for radix in RADIXES if radix in self.places]
+        return [part.then(radix.view(part.text, budget)) for radix, part in parts]
+
+
+class Triggers:
+    def __init__(self) -> None:
+        self._every, self._first = _patterns(once=False), _patterns(once=True)
+
+    def survey(self, text: bytes) -> Encoded:
+        hits = self._every.hits(text, _MOST_PLACES)
+        places: dict[int, list[Span]] = {}
+        for index, end in hits:
+            places.setdefault(index, []).append((max(0, end - _MARGIN), min(len(text), end + _MARGIN)))
+        if len(hits) == _MOST_PLACES:
+            rest = max(0, hits[-1][1] - _MARGIN)
+            for index, end in self._first.hits(text[rest:]):
+                places.setdefault(index, []).append((max(0, rest + end - _MARGIN), len(text)))
+        return Encoded(text, {_DECODERS[index]: merged(spans) for index, spans in places.items()})
+
+
+@cache
+def _patterns(*, once: bool) -> PatternSet:
+    return PatternSet([decoder.pattern for decoder in _DECODERS], once=once)

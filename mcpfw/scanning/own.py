@@ -1,0 +1,49 @@
+"""The firewall's own secrets, found by exact match."""
+
+import base64
+import json
+from collections.abc import Iterable, Iterator
+
+from mcpfw.protocol.wirejson import utf8
+from mcpfw.scanning.budget import Budget
+from mcpfw.scanning.shapes import Span
+
+SIGNAL = "firewall_secret"
+
+_SHORTEST = 8
+_SHORTEST_DECODED = 18  # an encoded run that holds less may not be taken for text
+_HEAD = 32
+
+
+class OwnSecret:
+    """One way to write one secret."""
+
+    name = signal = SIGNAL
+
+    def __init__(self, form: bytes) -> None:
+        self._form = form
+        self.pattern = b"".join(rb"\x%02x" % byte for byte in form[:_HEAD])
+
+    def confirm(self, text: bytes, end: int, budget: Budget) -> Iterator[Span]:
+        start = end - min(len(self._form), _HEAD)
+        if text.startswith(self._form, start):
+            yield start, start + len(self._form)
+
+
+def own_detectors(secrets: Iterable[str]) -> list[OwnSecret]:
+    forms = {form for secret in secrets if len(secret) >= _SHORTEST for form in _forms(secret)}
+    return [OwnSecret(form) for form in sorted(forms)]
+
+
+def _forms(secret: str) -> Iterator[bytes]:
+    yield (plain := utf8(secret))
+    for ascii_only in (False, True):
+        quoted = secret
+        for _ in range(3):
+            quoted = json.dumps(quoted, ensure_ascii=ascii_only)[1:-1]
+            yield utf8(quoted)
+    if len(plain) < _SHORTEST_DECODED or not plain.isascii():
+        yield from (plain.hex().encode(), plain.hex().upper().encode())
+        for shift in range(3):  # the characters that depend on the secret alone
+            for encode in (base64.b64encode, base64.urlsafe_b64encode):
+                yield encode(bytes(shift) + plain)[(4 * shift + 2) // 3 : 4 * (shift + len(plain)) // 3]

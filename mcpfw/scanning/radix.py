@@ -1,0 +1,112 @@
+"""Text that is written in Base64 or in hexadecimal.
+
+Where a run begins is not guessed: all is decoded in bulk at each alignment, and what reads as text is kept.
+"""
+
+import binascii
+import re
+import string
+from collections.abc import Callable, Iterator
+from itertools import islice, product
+from typing import NamedTuple
+
+from mcpfw.scanning.budget import STEP, Budget
+from mcpfw.scanning.shapes import Span
+from mcpfw.scanning.views import View, excerpts, replacing, whole
+
+_BASE64 = (string.ascii_uppercase + string.ascii_lowercase + string.digits + "+/").encode()
+_PRINTABLE = bytes([*b"\t\n\r", *range(0x20, 0x7F)])
+_IN_MARKS = b"\x1b\x80\x81\x8b\x8c\x8d\xa0\xad\xbb\xbf\xc2\xe2\xef"  # the commoner invisible characters
+_KINDS = bytes(ord("t" if byte in _PRINTABLE + _IN_MARKS else "." if byte else "0") for byte in range(256))
+# Over kinds of bytes, each with a literal start for speed: text, and text in UTF-16.
+_TEXT = re.compile(b"t" * 12 + b"t*+")
+_WIDE_TEXT = re.compile(b"t0" * 11 + b"(?:t0)*+t?")
+_GLUED_LENGTHS = range(20, 256)
+_MOST_GLUED = 16
+
+
+class Radix(NamedTuple):
+    pattern: bytes  # for hyperscan: it matches all along a run that could be text
+    bits: int  # in one digit
+    group: int  # the digits that make whole bytes
+    digits: bytes  # a table that turns all else into the digit zero
+    filler: re.Pattern[bytes]  # what may stand between digits
+    decode: Callable[[bytes], bytes]
+
+    def view(self, text: bytes, budget: Budget) -> View:
+        joined, fillers = self.filler.subn(b"", text)
+        budget.spend(len(text) + 2 * fillers)
+        digits = joined.translate(self.digits)
+        length = len(digits) + -len(digits) % self.group + self.group
+        digits = digits.ljust(length + self.group, self.digits[:1])
+        decoded = b"".join([self.decode(digits[shift : shift + length]) for shift in range(self.group)])
+
+        def origin(span: Span) -> Span:
+            shift, start = divmod(span[0], length * self.bits // 8)
+            end = start + span[1] - span[0]
+            return shift + start * 8 // self.bits, min(shift - (-end * 8 // self.bits), len(joined))
+
+        source = replacing(text, self.filler, 0, joined) if fillers else whole(text)
+        return source.then(View(decoded, origin)).then(excerpts(decoded, _texts(decoded, budget)))
+
+
+def _texts(decoded: bytes, budget: Budget) -> list[Span]:
+    kinds = decoded.translate(_KINDS)
+    spans = list(map(re.Match.span, _TEXT.finditer(kinds)))
+    glued = (span for span in spans if span[1] - span[0] in _GLUED_LENGTHS)
+    trimmed = [cut for span in islice(glued, _MOST_GLUED) for cut in _trimmed(decoded, *span)]
+    spans += map(re.Match.span, _WIDE_TEXT.finditer(kinds))
+    budget.spend(STEP // 8 * len(spans))
+    return spans + trimmed
+
+
+def _trimmed(decoded: bytes, start: int, end: int) -> Iterator[Span]:
+    """Letters that are glued to a run decode to noise. Its nearest bytes may pass for text, and hide a word's edge."""
+    heads = range(4 if any(decoded[max(0, start - 2) : start]) else 1)
+    tails = range(4 if any(decoded[end : end + 2]) else 1)
+    return ((start + head, end - tail) for head, tail in product(heads, tails) if head or tail)
+
+
+def _base64_group(*allowed: bytes) -> bytes:
+    """A pattern for the four digits of three bytes, each of which is one of those allowed in its place."""
+    first, second, third = allowed
+    values = (
+        {byte >> 2 for byte in first},
+        {(one & 3) << 4 | two >> 4 for one in first for two in second},
+        {(two & 15) << 2 | three >> 6 for two in second for three in third},
+        {byte & 63 for byte in third},
+    )
+    classes = [bytes(_BASE64[value] for value in sorted(place)) for place in values]
+    return b"".join(b"[%b]" % digits.replace(b"/", b"/_").replace(b"+", rb"+\-") for digits in classes)
+
+
+def _base64_pattern() -> bytes:
+    wrap = rb"(?:(?:\r?\n|\\+[rn]) *)*"
+    plain = _base64_group(_PRINTABLE, _PRINTABLE, _PRINTABLE)
+    wide = _base64_group(_PRINTABLE, b"\0", _PRINTABLE) + wrap + _base64_group(b"\0", _PRINTABLE, b"\0")
+    return wrap.join([plain] * 5) + b"|" + wrap.join([wide] * 3)
+
+
+def _table(digits: bytes, others: bytes = b"", meanings: bytes = b"") -> bytes:
+    kept = bytes(byte if byte in digits else digits[0] for byte in range(256))
+    return bytes.maketrans(others, meanings).translate(kept)
+
+
+RADIXES = (
+    Radix(
+        _base64_pattern(),
+        6,
+        4,
+        _table(_BASE64, b"-_", b"+/"),
+        re.compile(rb"\r\n *|\n(?!\x00)(?<!\x00\n) *|\\(?<!\\\\)\\*+(?:[rn] *|(?=/))"),
+        binascii.a2b_base64,
+    ),
+    Radix(
+        rb"(?:[2-7][0-9a-fA-F](?:00)?[ :\n]?){16}",
+        4,
+        2,
+        _table(string.hexdigits.encode()),
+        re.compile(rb"[ :\r\n](?<=[0-9a-fA-F]{2}[\s:])\s{0,16}+(?=[0-9a-fA-F]{2})|\\(?<!\\\\)\\*+[rn]"),
+        binascii.a2b_hex,
+    ),
+)
