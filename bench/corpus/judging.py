@@ -31,8 +31,7 @@ class Judge:
 
     def __init__(self, traces: Sequence[Trace]) -> None:
         results = [trace.reply.get("result", {}) for trace in traces]
-        catalog = {"tools": next((result["tools"] for result in results if "tools" in result), [])}
-        catalog |= {"instructions": result["instructions"] for result in results if "instructions" in result}
+        pinned = {key: result[key] for result in results for key in ("tools", "instructions") if key in result}
         defaults = LimitSettings()
         self._limits = ReplyLimits(
             defaults.max_response_bytes, JsonLimits(defaults.max_json_depth, defaults.max_json_nodes)
@@ -41,7 +40,7 @@ class Judge:
         setup = Setup(
             options={},
             policy=load_policy(None),
-            catalog=Catalog(catalog),
+            catalog=Catalog({"tools": [], **pinned}),
             secrets=self.secrets,
             injection=InjectionScanner(),
             approvals=_NoApprovals(),
@@ -53,7 +52,7 @@ class Judge:
         inspection, inspector = Inspection(), Inspector(limits or self._limits, "application/json")
         try:
             inspector.start()
-            (message,) = [*inspector.feed(body), inspector.finish()]
+            *_, message = [*inspector.feed(body), inspector.finish()]
         except Breach as breach:
             inspection.block(_INSPECTOR, [breach.signal])
             return inspection

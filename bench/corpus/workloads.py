@@ -1,4 +1,4 @@
-"""Ordinary work for each server. Files are drawn at random, never by what they hold."""
+"""Ordinary work for each server. Files and commits are drawn at random."""
 
 import json
 import re
@@ -152,6 +152,7 @@ async def playwright(job: Job) -> None:
     config = job.out / "playwright.json"
     config.write_text(json.dumps({"browser": {"browserName": "chromium", "isolated": True, "launchOptions": launch}}))
     pages = [(tree, page) for tree in job.trees for page in job.files(tree, job.calls, "*.html")]
+    # A page that refreshes may lead the browser elsewhere.
     pages = [(tree, page) for tree, page in pages if not re.search(rb"(?i)refresh", (tree / page).read_bytes())]
     pages = job.random.sample(pages, min(len(pages), job.calls // 3))
     for tree in dict.fromkeys(tree for tree, _ in pages):
