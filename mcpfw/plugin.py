@@ -1,6 +1,7 @@
 """The API for filters: all that the built-in ones use, and all that a plugin needs. See docs/plugins.md."""
 
 from mcpfw.chain.base import RequestFilter, ResponseFilter, Setup
+from mcpfw.chain.redaction import found_text, redacted
 from mcpfw.chain.verdicts import Flag, Pass, Refuse, RequireApproval, Rewrite, Verdict
 from mcpfw.chain.views import Call, Caller, Reply
 from mcpfw.policy.model import Decision
@@ -8,12 +9,14 @@ from mcpfw.protocol.headers import agrees as header_agrees
 from mcpfw.protocol.refusals import Refusal
 from mcpfw.protocol.tree import map_strings, replaced, value_at, walk
 from mcpfw.scanning.secrets import SIGNALS as SECRET_SIGNALS
+from mcpfw.scanning.secrets import Finding
 
 __all__ = [
     "SECRET_SIGNALS",
     "Call",
     "Caller",
     "Decision",
+    "Finding",
     "Flag",
     "Pass",
     "Refusal",
@@ -25,8 +28,10 @@ __all__ = [
     "Rewrite",
     "Setup",
     "Verdict",
+    "found_text",
     "header_agrees",
     "map_strings",
+    "redacted",
     "replaced",
     "value_at",
     "walk",

@@ -1,18 +1,56 @@
-"""Credentials do not reach the agent."""
+"""Credentials do not reach the agent: the reply is blocked, or they are taken out of it."""
 
-from mcpfw.plugin import SECRET_SIGNALS, Call, Pass, Refuse, Reply, ResponseFilter, Verdict
+from mcpfw.plugin import (
+    SECRET_SIGNALS,
+    Call,
+    Finding,
+    Pass,
+    Refuse,
+    Reply,
+    ResponseFilter,
+    Rewrite,
+    Verdict,
+    redacted,
+    value_at,
+)
+from mcpfw_filters.findings import described, scan_beside, signals_of, unexempted
 
+REDACTED = "redacted"
 _PASS = Pass()
 
 
 class Secrets(ResponseFilter):
-    signals = SECRET_SIGNALS
+    signals = SECRET_SIGNALS | {REDACTED}
 
     def on_response(self, call: Call, reply: Reply) -> Verdict:
-        findings = self.setup.secrets.scan(reply.document)
-        if reply.framing:
-            findings += self.setup.secrets.scan_text(reply.framing)
-        if not findings:
+        findings = self._findings(call, reply)
+        framed = scan_beside(self.setup, "reply", call, reply.framing.decode(), "event") if reply.framing else []
+        if not findings and not framed:
             return _PASS
-        detectors = ", ".join(sorted({finding.detector for finding in findings}))
-        return Refuse(signals=sorted({finding.signal for finding in findings}), reason=f"secrets: {detectors}")
+        signals, reason = signals_of(findings + framed), f"secrets: {described(self.setup, call, findings + framed)}"
+        if self.setup.policy.redacts_secrets and not framed and all(map(_can_be_redacted, findings)):
+            message = redacted(reply.message, findings)
+            # What is released is what a scan has passed, however the pieces read once the secret is gone.
+            if not self._findings(call, reply.with_message(message)):
+                return Rewrite(message, signals=[*signals, REDACTED], reason=reason)
+        return Refuse(signals=signals, reason=reason)
+
+    def _findings(self, call: Call, reply: Reply) -> list[Finding]:
+        findings = self.setup.secrets.scan(reply.document)
+        if not findings:
+            return findings
+        findings = [finding for finding in findings if not self._is_reviewed_example(reply, finding)]
+        return unexempted(self.setup, "reply", call, reply.message, findings)
+
+    def _is_reviewed_example(self, reply: Reply, finding: Finding) -> bool:
+        """A pinned tool may show `{"password": "hunter2"}` as an example. A provider's key is never one."""
+        if finding.signal != "sensitive_key" or finding.path[:2] != ("result", "tools") or len(finding.path) < 4:
+            return False
+        entry = reply.message["result"]["tools"][finding.path[2]]
+        name = value_at(entry, "name")
+        pinned = self.setup.catalog.tools.get(name) if isinstance(name, str) else None
+        return pinned is not None and pinned.definition == entry
+
+
+def _can_be_redacted(finding: Finding) -> bool:
+    return not finding.in_key and finding.path not in (("id",), ("method",))

@@ -44,7 +44,7 @@ REQUEST = Side(
     RequestFilter,
     "on_request",
     ("call",),
-    ("integrity", "policy", "catalog", "argument-signals", _PLUGINS, "approval"),
+    ("integrity", "policy", "catalog", "outbound-secrets", "argument-signals", _PLUGINS, "approval"),
 )
 RESPONSE = Side(
     "response",

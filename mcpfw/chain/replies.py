@@ -8,8 +8,6 @@ from mcpfw.chain.stage import BadVerdict, Stage
 from mcpfw.chain.verdicts import Pass, Refuse, RequireApproval, Rewrite
 from mcpfw.chain.views import Call, Reply
 from mcpfw.protocol import jsonrpc
-from mcpfw.protocol.inspector import text_document
-from mcpfw.protocol.wirejson import Document
 
 CLEAN, FLAGGED, BLOCKED = "clean", "flagged", "blocked"
 FILTER_REFUSED = "filter_refused"
@@ -45,7 +43,7 @@ class ReplyChain:
                 if isinstance(verdict, RequireApproval):
                     raise BadVerdict("only a request filter can require approval")
                 if isinstance(verdict, Rewrite):
-                    reply = rewritten(reply, verdict.message)
+                    reply = _rewritten(reply, verdict.message)
             except Exception as error:
                 verdict = stage.failure(error)
             if isinstance(verdict, Refuse):
@@ -55,11 +53,9 @@ class ReplyChain:
         return reply
 
 
-def rewritten(reply: Reply, message: Any) -> Reply:
-    if isinstance(reply.message, str) and isinstance(message, str) and reply.document.raw == reply.message.encode():
-        return Reply(text_document(message.encode()), None, reply.framing)
-    document = Document.of(message)
-    value = document.value
+def _rewritten(reply: Reply, message: Any) -> Reply:
+    new = reply.with_message(message)
+    value = new.message
     if reply.kind is None:
         if jsonrpc.claims_to_be_message(value):
             raise BadVerdict("a rewrite must not turn other data into a message")
@@ -67,4 +63,4 @@ def rewritten(reply: Reply, message: Any) -> Reply:
         value.get(k) != reply.message.get(k) for k in ("id", "method")
     ):
         raise BadVerdict("a rewrite must keep the message's kind, id and method")
-    return Reply(document, reply.kind, reply.framing)
+    return new

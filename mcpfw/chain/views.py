@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from mcpfw.chain.frozen import frozen, frozen_document
 from mcpfw.protocol import headers, jsonrpc
 from mcpfw.protocol.revisions import CLIENT_REPLY, MODERN, TARGET_PARAMETER
-from mcpfw.protocol.wirejson import Document
+from mcpfw.protocol.wirejson import Document, utf8
 from mcpfw.text import short_name
 
 _NOTHING: Mapping[str, Any] = frozen({})
@@ -108,6 +108,12 @@ class Reply:
         self.result: Mapping[str, Any] | None = document.value["result"] if kind == "result" else None
         self.framing = framing
         self._read_only: Reply | None = None
+
+    def with_message(self, message: Any) -> "Reply":
+        """This reply as it would be after a rewrite."""
+        was_text = isinstance(self.message, str) and self.document.raw == utf8(self.message)
+        document = Document(message.encode(), message) if was_text else Document.of(message)
+        return Reply(document, self.kind, self.framing)
 
 
 def origin_of(call: Call) -> Origin:

@@ -58,6 +58,7 @@ def builtin_document() -> dict[str, Any]:
             "untrusted_fields": ["text", "body", "content", "message", "prompt", "query", "description", "comment"],
             "patterns": [],
         },
-        "output": {"secrets": "block"},
+        "output": {"secrets": "block", "injection": "flag", "limits": []},
+        "exemptions": [],
         "filters": [],
     }

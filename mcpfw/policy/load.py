@@ -7,12 +7,16 @@ from pathlib import Path
 from typing import Any
 
 from mcpfw.configfile import Shape, YamlFile, packaged_schema
+from mcpfw.errors import suggestion
 from mcpfw.policy.builtin import builtin_document
 from mcpfw.policy.model import ArgumentConstraints, Decision, FilterChoice, Policy, ToolLists
 from mcpfw.policy.patterns import Globs, PathGlobs, fold_key
+from mcpfw.policy.remedies import Exemption, Selector, SizeLimits
 from mcpfw.protocol.tree import walk
 from mcpfw.protocol.wirejson import canonical
+from mcpfw.scanning.injection import SIGNAL as INJECTION_SIGNAL
 from mcpfw.scanning.patternset import BadPattern, PatternSet
+from mcpfw.scanning.secrets import SIGNALS as SECRET_SIGNALS
 from mcpfw.text import visible
 
 DECISIONS = {**{decision.value: decision for decision in Decision}, "require_approval": Decision.APPROVAL_REQUIRED}
@@ -62,6 +66,7 @@ def _merged(defaults: dict[str, Any], written: dict[str, Any]) -> dict[str, Any]
 def _build(document: dict[str, Any], file: YamlFile) -> Policy:
     revisions, tools = document["protocol_version"], document["tools"]
     limits, signals = document["argument_constraints"], document["injection_signals"]
+    output = document["output"]
     return Policy(
         digest=hashlib.sha256(canonical(document)).hexdigest(),
         revisions=(revisions,) if isinstance(revisions, str) else tuple(revisions),
@@ -81,7 +86,29 @@ def _build(document: dict[str, Any], file: YamlFile) -> Policy:
         untrusted_fields=Globs(map(fold_key, signals["untrusted_fields"])),
         injection_patterns=_injection_patterns(signals["patterns"], file),
         filters=_filters(document["filters"], file),
+        redacts_secrets=output["secrets"] == "redact",
+        fences_injection=output["injection"] == "fence",
+        limits=tuple(_size_limits(entry, index, file) for index, entry in enumerate(output["limits"])),
+        exemptions=tuple(_exemption(entry, index, file) for index, entry in enumerate(document["exemptions"])),
     )
+
+
+def _size_limits(entry: dict[str, Any], index: int, file: YamlFile) -> SizeLimits:
+    if not entry.keys() & {"tools", "methods"}:
+        raise file.error(("output", "limits", index), "name its tools or methods; the settings hold the limits for all")
+    return SizeLimits(Selector(entry), entry.get("max_bytes"), entry.get("max_nodes"), entry.get("max_depth"))
+
+
+def _exemption(entry: dict[str, Any], index: int, file: YamlFile) -> Exemption:
+    if not entry.keys() - {"side"}:
+        raise file.error(
+            ("exemptions", index), "would exempt everything; give tools, methods, signals, paths or sha256"
+        )
+    known = {*SECRET_SIGNALS, INJECTION_SIGNAL}
+    for at, signal in enumerate(entry.get("signals", ())):
+        if signal not in known:
+            raise file.error(("exemptions", index, "signals", at), f"cannot be exempted; {suggestion(signal, known)}")
+    return Exemption(entry)
 
 
 def _injection_patterns(patterns: list[str], file: YamlFile) -> PatternSet | None:

@@ -7,7 +7,9 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from mcpfw.policy.patterns import Globs, PathGlobs, fold_key
+from mcpfw.policy.remedies import Exemption, SizeLimits
 from mcpfw.protocol.revisions import ALL_METHODS, LEGACY_METHODS, MODERN_METHODS
+from mcpfw.protocol.tree import Path
 from mcpfw.scanning.patternset import PatternSet
 from mcpfw.text import MAX_NAME_LENGTH
 
@@ -79,6 +81,23 @@ class Policy:
     untrusted_fields: Globs  # over folded keys
     injection_patterns: PatternSet | None
     filters: tuple[FilterChoice, ...]
+    redacts_secrets: bool
+    fences_injection: bool
+    limits: tuple[SizeLimits, ...]
+    exemptions: tuple[Exemption, ...]
+
+    def reports(self, filter_name: str) -> bool:
+        """Whether that filter only records what it would block."""
+        return any(choice.name == filter_name and choice.mode == "report" for choice in self.filters)
+
+    def exempts(
+        self, side: str, method: str, tool: str | None, signal: str, path: Path | None = None, value: str | None = None
+    ) -> bool:
+        """Whether a finding is to be ignored. `side` is `request` or `reply`."""
+        return any(exemption.covers(side, method, tool, signal, path, value) for exemption in self.exemptions)
+
+    def size_limits(self, method: str, tool: str | None) -> SizeLimits | None:
+        return next((limits for limits in self.limits if limits.selector.covers(method, tool)), None)
 
     def is_untrusted_field(self, key: str) -> bool:
         return self.untrusted_fields.match(fold_key(key)) is not None

@@ -63,8 +63,10 @@ class Refused(Exception):
 
 
 _HINTS = {
-    "response_too_large": "The reply is past MAX_RESPONSE_BYTES, or its stream past MAX_STREAM_BYTES. Ask for less.",
-    "inspection_limit_exceeded": "The reply is past MAX_JSON_DEPTH or MAX_JSON_NODES. Ask for less.",
+    "response_too_large": "The reply is past MAX_RESPONSE_BYTES, or its stream past MAX_STREAM_BYTES. Ask for less, "
+    "or have an operator raise this tool's max_bytes in the policy's output.limits.",
+    "inspection_limit_exceeded": "The reply is past MAX_JSON_DEPTH, MAX_JSON_NODES or the scan's work budget. Ask for "
+    "less, or have an operator raise this tool's limits in the policy's output.limits.",
     "content_type_not_allowed": "The reply's type is not in ALLOWED_RESPONSE_CONTENT_TYPES.",
     "filter_failed": "A response filter failed or overran its deadline. The firewall's log names it.",
 }

@@ -6,7 +6,7 @@ from aiohttp import web
 
 from mcpfw import log
 from mcpfw.chain.requests import Ruling
-from mcpfw.chain.views import ANONYMOUS, Call, Caller, Origin, origin_of
+from mcpfw.chain.views import ANONYMOUS, Call, Caller, Origin
 from mcpfw.errors import Unavailable
 from mcpfw.firewall import Firewall
 from mcpfw.protocol import headers, jsonrpc, trace
@@ -99,7 +99,7 @@ class Endpoint:
         if arrival.caller is None and self._turned_away.wait_for("", _TURNED_AWAY_RECORDS_PER_MINUTE):
             log.degraded("refusals_not_recorded")
             return None
-        origin = origin_of(arrival.call) if arrival.call else _UNREAD
+        origin = self._firewall.ruleset.origin_of(arrival.call) if arrival.call else _UNREAD
         return self._firewall.trail.request((arrival.caller or ANONYMOUS).name, origin, ruling, arrival.body, trace_id)
 
 

@@ -9,11 +9,12 @@ from mcpfw.chain.replies import CLEAN
 from mcpfw.chain.views import Call
 from mcpfw.protocol import headers, tree, wirejson
 from mcpfw.protocol.breach import INVALID_JSON, NOT_TEXT, Breach
-from mcpfw.protocol.inspector import Inspector, ReplyLimits, media_type
+from mcpfw.protocol.inspector import Inspector
 from mcpfw.protocol.refusals import Refused
 from mcpfw.protocol.revisions import LISTENING_METHODS
 from mcpfw.protocol.trace import CONTEXT_KEYS, TraceContext
 from mcpfw.proxy import labels
+from mcpfw.proxy.limits import Limits
 from mcpfw.proxy.screening import Exchange
 from mcpfw.proxy.stream import StreamRelay
 from mcpfw.proxy.upstream import TRANSPORT_ERRORS, Redirected, transport_fault
@@ -25,10 +26,7 @@ _LINGER_SECONDS = 1.0
 
 class Relay:
     def __init__(self, settings: LimitSettings) -> None:
-        json = wirejson.JsonLimits(settings.max_json_depth, settings.max_json_nodes)
-        types = frozenset(map(media_type, settings.allowed_response_content_types))
-        self._call_limits = ReplyLimits(settings.max_response_bytes, json, settings.max_stream_bytes, types)
-        self._listen_limits = ReplyLimits(settings.max_response_bytes, json, None, types)
+        self._limits = Limits(settings)
 
     async def run(self, request: web.BaseRequest, exchange: Exchange, trace: TraceContext) -> web.StreamResponse:
         """Raises `Refused` as long as no response has begun."""
@@ -40,7 +38,7 @@ class Relay:
         except Redirected as redirected:
             raise Refused(redirected.refusal, "it redirects; the operator must check UPSTREAM_MCP_URL") from None
         received = response.headers
-        limits = self._listen_limits if listening else self._call_limits
+        limits = self._limits.for_reply(exchange.ruleset.policy, exchange.asker.call)
         inspector = Inspector(
             limits, received.get("Content-Type", ""), received.get("Content-Encoding", ""), response.content_length
         )

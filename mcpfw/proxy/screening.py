@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from mcpfw.chain.replies import Inspection, rewritten
-from mcpfw.chain.views import Call, Reply, origin_of
+from mcpfw.chain.replies import Inspection
+from mcpfw.chain.views import Call, Reply
 from mcpfw.firewall import Firewall
 from mcpfw.protocol import refusals
 from mcpfw.protocol.inspector import Message
@@ -32,18 +32,20 @@ class Exchange:
         reply = original = Reply(message.document, message.kind, framing)
         if message.kind and labels.META_KEY in message.document.keys:
             unlabelled = labels.without_forged_labels(reply.message)
-            reply = reply if unlabelled is reply.message else rewritten(reply, unlabelled)
+            reply = reply if unlabelled is reply.message else reply.with_message(unlabelled)
 
         reply = await self.ruleset.replies.inspect(asker.call, reply, inspection)
         if message.kind or event is None or inspection.signals:  # a clean keep-alive is not worth a record
-            self.firewall.trail.output(origin_of(asker.call), inspection, message.raw, len(message.raw), self.trace_id)
+            self.firewall.trail.output(
+                self.ruleset.origin_of(asker.call), inspection, message.raw, len(message.raw), self.trace_id
+            )
         if inspection.blocked:
             raise refusals.blocked(inspection.signals)
 
         if reply.result is not None and (task_id := started_task(asker.call, reply.result)):
             await self.firewall.origins.note_task(asker.call, task_id)
         if inspection.signals and (labelled := labels.with_label(reply, inspection)):
-            reply = rewritten(reply, labelled)
+            reply = reply.with_message(labelled)
         if reply is original:
             return message.raw, inspection
         data = reply.document.raw
@@ -53,7 +55,7 @@ class Exchange:
         """Record a reply that no filter got to see."""
         inspection = Inspection()
         inspection.block("inspector", [signal])
-        self.firewall.trail.output(origin_of(self.asker.call), inspection, raw, size, self.trace_id)
+        self.firewall.trail.output(self.ruleset.origin_of(self.asker.call), inspection, raw, size, self.trace_id)
         return refusals.blocked(inspection.signals)
 
     def credential_in(self, identifier: bytes) -> str | None:

@@ -1,0 +1,50 @@
+"""What both secret filters do with a scan's findings."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from mcpfw.plugin import Call, Finding, Setup, found_text, walk
+
+_MAX_NAMED = 5
+_PROTOCOL_KEYS = frozenset(
+    """id method params result error message data _meta name uri arguments argument value content contents text blob
+    resource resources structuredContent tools prompts messages description inputSchema outputSchema instructions cursor
+    nextCursor requestState inputRequests inputResponses headers event""".split()  # noqa: SIM905
+)
+
+
+def unexempted(setup: Setup, side: str, call: Call, message: Any, findings: list[Finding]) -> list[Finding]:
+    policy = setup.policy
+    if not policy.exemptions:
+        return findings
+    return [
+        finding
+        for finding in findings
+        if not policy.exempts(side, call.method, call.tool, finding.signal, finding.path, found_text(message, finding))
+    ]
+
+
+def scan_beside(setup: Setup, side: str, call: Call, text: str, *place: str) -> list[Finding]:
+    """Findings in text that travels beside the message, as if it stood at `place`."""
+    findings = [finding._replace(path=place) for finding in setup.secrets.scan_text(text.encode())]
+    holder: Any = text
+    for key in reversed(place):
+        holder = {key: holder}
+    return findings and unexempted(setup, side, call, holder, findings)
+
+
+def signals_of(findings: Iterable[Finding]) -> list[str]:
+    return sorted({finding.signal for finding in findings})
+
+
+def described(setup: Setup, call: Call, findings: Sequence[Finding]) -> str:
+    """Detectors and places. A key is payload too, so one that neither the protocol nor the pin has is shown as `*`."""
+    pinned = setup.catalog.tools.get(call.tool or "")
+    known = _PROTOCOL_KEYS | {path[-1] for path, _ in walk(pinned.definition if pinned else {}) if path}
+    named = dict.fromkeys(f"{finding.detector} at {_place(finding, known)}" for finding in findings[:_MAX_NAMED])
+    return ", ".join(named) + (f" and {len(findings) - _MAX_NAMED} more" if len(findings) > _MAX_NAMED else "")
+
+
+def _place(finding: Finding, known: frozenset[str | int]) -> str:
+    steps = (f"[{step}]" if isinstance(step, int) else f".{step if step in known else '*'}" for step in finding.path)
+    return "".join(steps).removeprefix(".") or "the body"

@@ -1,0 +1,75 @@
+"""A saved reply through the real inspector and response filters, with each finding spelt out."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import BinaryIO
+
+import click
+
+from mcpfw.chain.redaction import found_text
+from mcpfw.chain.replies import BLOCKED, Inspection
+from mcpfw.chain.views import ANONYMOUS, Call, Reply, on_behalf_of
+from mcpfw.cli.terminal import COLOURS
+from mcpfw.configfile import dotted
+from mcpfw.offline import offline_ruleset
+from mcpfw.policy.remedies import value_hash
+from mcpfw.protocol import refusals, wirejson
+from mcpfw.protocol.breach import Breach
+from mcpfw.protocol.inspector import EVENT_STREAM, Inspector, Message
+from mcpfw.proxy.limits import Limits
+from mcpfw.ruleset import Ruleset
+from mcpfw.settings import LimitSettings, load_settings
+from mcpfw.text import visible
+
+_CHUNK_BYTES = 65536
+_STARTS_LIKE_SSE = re.compile(rb"(?:\xef\xbb\xbf)?(?:(?::|event:|id:|retry:)[^\r\n]*[\r\n]+)*data:")
+
+
+async def explain(file: BinaryIO, folder: Path, method: str, tool: str | None) -> bool:
+    """Whether the reply would pass."""
+    ruleset = offline_ruleset(os.environ, folder, needs_catalog=False)
+    call = on_behalf_of(Call(wirejson.Document(b"", {}), None, {}, ANONYMOUS), method, tool)
+    limits = Limits(load_settings(os.environ, folder, LimitSettings))
+    inspection = Inspection()
+    try:
+        for message in _messages(file, limits, ruleset, call):
+            reply = Reply(message.document, message.kind, b"\n".join(message.event.fields) if message.event else b"")
+            await ruleset.replies.inspect(call, reply, inspection)
+            _print_findings(ruleset, call, reply)
+    except Breach as breach:
+        inspection.block("inspector", [breach.signal])
+    outcome = inspection.outcome
+    click.echo(f"{click.style(outcome, COLOURS[outcome], bold=True)}  {', '.join(inspection.signals)}".rstrip())
+    for reason in inspection.reasons:
+        click.echo(f"  {reason}")
+    if outcome == BLOCKED and (hint := (refusals.blocked(inspection.signals).data or {}).get("hint")):
+        click.echo(f"  {hint}")
+    return outcome != BLOCKED
+
+
+def _messages(file: BinaryIO, limits: Limits, ruleset: Ruleset, call: Call) -> Iterator[Message]:
+    chunk = file.read(_CHUNK_BYTES)
+    is_stream = _STARTS_LIKE_SSE.match(chunk)
+    inspector = Inspector(limits.without_type_check(ruleset.policy, call), EVENT_STREAM if is_stream else "")
+    while chunk:
+        yield from inspector.feed(chunk)
+        chunk = file.read(_CHUNK_BYTES)
+    if is_stream:  # an editor may have cut the blank line that ends the last event
+        yield from inspector.feed(b"\n\n")
+    if message := inspector.finish():
+        yield message
+
+
+def _print_findings(ruleset: Ruleset, call: Call, reply: Reply) -> None:
+    for finding in ruleset.secrets.scan(reply.document):
+        text = found_text(reply.message, finding)
+        exempt = ruleset.policy.exempts("reply", call.method, call.tool, finding.signal, finding.path, text)
+        path = ["*" if ruleset.secrets.scan_text(wirejson.utf8(str(step))) else step for step in finding.path]
+        place = dotted(path) or "the body"
+        if finding.span and not finding.in_key:
+            place += f", bytes {finding.span[0]} to {finding.span[1]}"
+        click.echo(visible(f"{finding.signal} ({finding.detector}) at {place}{', exempt' if exempt else ''}"))
+        if not exempt:
+            click.echo(f'  if it is no secret, add to the policy\'s exemptions:  - {{sha256: ["{value_hash(text)}"]}}')

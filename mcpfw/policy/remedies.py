@@ -1,0 +1,75 @@
+"""The narrow ways out of a false block: exemptions, and limits for one tool or method."""
+
+import hashlib
+import re
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from typing import Any
+
+from mcpfw.policy.patterns import Globs
+from mcpfw.protocol.tree import Path
+from mcpfw.protocol.wirejson import utf8
+
+_STEP = re.compile(r"[^.\[\]]+")
+
+
+def value_hash(value: str) -> str:
+    return hashlib.sha256(utf8(value)).hexdigest()
+
+
+class Selector:
+    """The `tools` and `methods` of an entry. One that is left out covers all."""
+
+    def __init__(self, entry: dict[str, Any]) -> None:
+        self.tools = Globs(entry["tools"]) if "tools" in entry else None
+        self.methods = Globs(entry["methods"]) if "methods" in entry else None
+
+    def covers(self, method: str, tool: str | None) -> bool:
+        return (self.methods is None or self.methods.match(method) is not None) and (
+            self.tools is None or (tool is not None and self.tools.match(tool) is not None)
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class SizeLimits:
+    """None keeps the setting's value."""
+
+    selector: Selector
+    max_bytes: int | None
+    max_nodes: int | None
+    max_depth: int | None
+
+
+class Exemption:
+    def __init__(self, entry: dict[str, Any]) -> None:
+        self.selector = Selector(entry)
+        self._side = entry.get("side", "reply")
+        self._signals = frozenset(entry.get("signals", ()))
+        self._hashes = frozenset(digest.lower() for digest in entry.get("sha256", ()))
+        self._paths = [_STEP.findall(path.removeprefix("$")) for path in entry.get("paths", ())]
+
+    def covers(
+        self, side: str, method: str, tool: str | None, signal: str, path: Path | None, value: str | None
+    ) -> bool:
+        if path is not None and path[:2] == ("result", "result"):  # a finished task carries its call's result
+            path = path[1:]
+        return (
+            side == self._side
+            and self.selector.covers(method, tool)
+            and (not self._signals or signal in self._signals)
+            and (not self._paths or (path is not None and any(_leads_to(steps, path) for steps in self._paths)))
+            and (not self._hashes or (value is not None and value_hash(value) in self._hashes))
+        )
+
+
+def _leads_to(steps: list[str], path: Path) -> bool:
+    """Step by step, so that a key with a dot in it cannot pose as two."""
+    reached = {0}
+    for step in steps:
+        if step == "**":
+            reached = set(range(min(reached), len(path) + 1))
+        else:
+            reached = {at + 1 for at in reached if at < len(path) and fnmatchcase(str(path[at]), step)}
+        if not reached:
+            return False
+    return len(path) in reached
