@@ -1,12 +1,19 @@
-"""The credential formats. Each has samples that must and must not match in tests/scanning/samples.py."""
+"""The credential formats. Each has samples that must and must not match in bench/credential_samples."""
 
 import base64
 import re
 
-from mcpfw.scanning.shapes import Shape
-from mcpfw.scanning.values import is_placeholder, looks_generated
+from mcpfw.scanning.assignments import Assignment
+from mcpfw.scanning.members import NamedValue
+from mcpfw.scanning.providers import PROVIDERS
+from mcpfw.scanning.shapes import Detector, Shape
+from mcpfw.scanning.tokens import FILLER
+from mcpfw.scanning.urls import UrlPassword
+from mcpfw.scanning.values import is_literal, is_placeholder, looks_generated
 
 JWT = "jwt_credential"
+
+_BASE64 = rb"[A-Za-z0-9+/]*={0,2}"
 
 
 def _has_key_material(block: bytes) -> bool:
@@ -14,7 +21,21 @@ def _has_key_material(block: bytes) -> bool:
     body = block.split(b"-----", 2)[2][:600]
     if re.match(rb"(?:\s|\\+[nr])*+[A-Za-z0-9+/]{16}", body):
         return True
+    return _has_generated_run(body)
+
+
+def _has_generated_run(body: bytes) -> bool:
     return any(looks_generated(run.decode()) for run in re.findall(rb"[A-Za-z0-9+/]{40,}", body))
+
+
+def _is_login(encoded: bytes) -> bool:
+    """Base64 of `user:password`, or of a key with an empty password."""
+    digits = encoded.rstrip(b"=")
+    decoded = base64.b64decode(digits[: len(digits) - (len(digits) % 4 == 1)] + b"==").decode(errors="replace")
+    user, colon, password = decoded.partition(":")
+    if not colon or not decoded.isprintable() or "\ufffd" in decoded or user == "Aladdin":  # RFC 7617's example
+        return False
+    return (len(password) >= 4 and is_literal(password)) or (len(user) >= 20 and looks_generated(user))
 
 
 def _is_bearer_token(token: bytes) -> bool:
@@ -25,6 +46,9 @@ def _is_bearer_token(token: bytes) -> bool:
 
 
 def _is_openai_style(key: bytes) -> bool:
+    key = FILLER.sub(b"", key)
+    if len(key) < 23:
+        return False
     return _has_run(key, 20) or all(re.search(kind, key) for kind in (rb"[A-Z]", rb"[a-z]", rb"[0-9]"))
 
 
@@ -42,7 +66,7 @@ def _is_jwt(token: bytes) -> bool:
     )
 
 
-SHAPES = (
+SHAPES: tuple[Detector, ...] = (
     Shape(
         "pem_private_key",
         "private_key",
@@ -58,15 +82,36 @@ SHAPES = (
         rb"(?:[\w.~+/-]++|\\++/)*+=*",
         _is_bearer_token,
     ),
-    Shape("aws_access_key_id", "aws_access_key", rb"A(?:KIA|SIA|BIA|CCA)[A-Z0-9]{16}", rb"(?![A-Za-z0-9])"),
-    Shape("github_token", "github_token", rb"gh[pousr]_[A-Za-z0-9]{36}", rb"[A-Za-z0-9]*", starts_word=False),
     Shape(
-        "github_fine_grained_token",
-        "github_token",
-        rb"github_pat_[A-Za-z0-9]{22}_[A-Za-z0-9]{20}",
-        rb"\w*",
+        "basic_credentials", "basic_credential", rb"(?i:basic)[ \t]{1,8}(?P<value>[A-Za-z0-9+/]{8})", _BASE64, _is_login
+    ),
+    Shape(
+        "docker_login",
+        "basic_credential",
+        rb"""(?:auth\\{0,7}": ?\\{0,7}"|_auth ?= ?)(?P<value>[A-Za-z0-9+/]{8})""",
+        _BASE64,
+        _is_login,
         starts_word=False,
     ),
+    Shape(
+        "putty_private_key",
+        "private_key",
+        rb"Private-Lines: \d{1,3}(?:\r?\n|(?:\\{1,8}r)?\\{1,8}n)(?P<value>[A-Za-z0-9+/]{16})",
+        rb"(?:[A-Za-z0-9+/=]++|(?:[\r\n]|\\++[nr])++(?!Private-MAC))*+",
+        starts_word=False,
+    ),
+    Shape(
+        "ssh2_private_key",
+        "private_key",
+        rb"---- BEGIN SSH2 (?:ENCRYPTED )?PRIVATE KEY ----",
+        rb"(?:[^-]{1,256}+|-(?!---)){0,64}+(?:---- END [A-Z0-9 ]{1,48} ----)?",
+        _has_generated_run,
+        starts_word=False,
+    ),
+    UrlPassword(),
+    Assignment(),
+    NamedValue(),
+    *PROVIDERS,
     Shape("openai_style_key", "openai_style_key", rb"sk-[\w-]{20}", rb"[\w-]*", _is_openai_style),
     Shape("jwt", JWT, rb"e(?:yJ|yA|wo)[\w-]{12}", rb"[\w-]*(?:\.[\w-]*){0,4}", _is_jwt),
 )

@@ -7,7 +7,7 @@ from functools import cache
 from mcpfw.scanning.budget import STEP, Budget
 from mcpfw.scanning.escapes import unescaped
 from mcpfw.scanning.shapes import Span
-from mcpfw.scanning.values import SENSITIVE_NAME, is_secret
+from mcpfw.scanning.values import SENSITIVE_NAME, is_literal, is_secret
 
 _GAP = rb"(?:\s|\\+[nrt])*"
 _TOKEN = re.compile(rb"""(?:[\s,]|\\++[nrt])*+(?:(?P<quote>\\{0,63}+["'])|(?P<word>[\w.+-]++)|(?P<mark>[][{}:]))?""")
@@ -23,11 +23,28 @@ class SensitiveMember:
     def confirm(self, text: bytes, end: int, budget: Budget) -> Iterator[Span]:
         if _CHOICE.search(text, max(0, end - 64), end):
             return
-        before = text[max(0, end - 64) : end - 1]
-        start = end - 1 - (len(before) - len(before.rstrip(b"\\")))
-        for members, leaf, span in _leaves(text, start, budget):
+        for members, leaf, span in _leaves(text, _value_start(text, end), budget):
             if is_secret(leaf, members):
                 yield span
+
+
+class NamedValue:
+    """A header or a variable as HAR files and deployment manifests list it: a name, then a value."""
+
+    name = "sensitive_name_and_value"
+    signal = "sensitive_key"
+    pattern = rb"""(?i:%b)\\*["'],%b\\*["'][Vv]alue\\*["']:%b\\*["']""" % (SENSITIVE_NAME.encode(), _GAP, _GAP)
+
+    def confirm(self, text: bytes, end: int, budget: Budget) -> Iterator[Span]:
+        for _, leaf, span in _leaves(text, _value_start(text, end), budget):
+            if is_secret(leaf) and is_literal(str(leaf)):
+                yield span
+
+
+def _value_start(text: bytes, end: int) -> int:
+    """Where the value whose first character ends at `end` begins, with the backslashes that quote it."""
+    before = text[max(0, end - 64) : end - 1]
+    return end - 1 - (len(before) - len(before.rstrip(b"\\")))
 
 
 def _leaves(text: bytes, at: int, budget: Budget) -> Iterator[tuple[list[str], str | int, Span]]:

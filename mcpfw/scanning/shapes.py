@@ -11,8 +11,8 @@ from mcpfw.scanning.budget import Budget
 Span = tuple[int, int]
 
 # What may stand before a word: the start, punctuation, an escape or a colour code; then emphasis or a diff's minus.
-_WORD_START = rb"(?:^|[^\w-]|\\[bfnrt]|(?:\\u[0-9a-fA-F]{2}|\\x|%)[0-9a-fA-F]{2}|[0-9\[]m)[_-]{0,2}"
-_REACH = 96  # no detector's head, with what stands before it, is longer
+WORD_START = rb"(?:^|[^\w-]|\\[bfnrt]|(?:\\u[0-9a-fA-F]{2}|\\x|%)[0-9a-fA-F]{2}|[0-9\[]m)[_-]{0,2}"
+REACH = 96  # no detector's head, with what stands before it, is longer
 
 
 class Detector(Protocol):
@@ -43,7 +43,7 @@ class Shape:
 
     @property
     def pattern(self) -> bytes:
-        return (_WORD_START if self.starts_word else b"") + b"(?:%b)" % self.head
+        return (WORD_START if self.starts_word else b"") + b"(?:%b)" % self.head
 
     @cached_property
     def _expressions(self) -> tuple[re.Pattern[bytes], re.Pattern[bytes]]:
@@ -51,7 +51,7 @@ class Shape:
 
     def confirm(self, text: bytes, end: int, budget: Budget) -> Iterator[Span]:
         heads, tails = self._expressions
-        head, tail = heads.search(text, max(0, end - _REACH), end), tails.match(text, end)
+        head, tail = heads.search(text, max(0, end - REACH), end), tails.match(text, end)
         if head and tail:
             budget.spend(tail.end() - end)
             start = head.start("value" if "value" in heads.groupindex else 0)

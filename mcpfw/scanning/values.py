@@ -38,6 +38,16 @@ _DESCRIPTIVE_MEMBER = re.compile(
     |.*(?:_at|(?-i:At))|created|updated|expires|resolved|integrity|license|algorithm|fingerprint|prefix|engines""",
     re.IGNORECASE | re.VERBOSE,
 )
+# Where a secret is kept, how it is sealed, or what a manual writes in its place.
+_STAND_IN = re.compile(
+    r"""(?:\$[{(A-Z_]|[{<]|%[(s]|\#\{|~?\.{0,2}/[\w.-]+/|\.{1,2}/|[a-z]+://|arn:|vault:|ENC[\[(]).*
+    | [\w./-]+\.(?:pem|key|txt|json|p12)
+    | (?i: .*(?:example|placeholder|change.?(?:me|it|this)|x{5}|\.{3}|\*{3}).{0,12} | .*[_-]here | your.*
+         | (?:(?:my|the|a|some|top|super|test|dummy|fake|sample|new|old|db|user|api|access|client|secret)[_\ -]?)*
+           (?:pass(?:word|wd|phrase)?|pwd?|secret|token|key|value|test|dummy|fake|sample|user(?:name)?)
+         | foo|bar|baz|foobar|admin|root|guest|postgres|mysql|default )""",
+    re.VERBOSE,
+)
 _LONGEST_JUDGED = 256
 
 
@@ -47,6 +57,12 @@ def is_sensitive(name: str) -> bool:
 
 def is_placeholder(value: str) -> bool:
     return len(value) <= _LONGEST_JUDGED and _PLACEHOLDER.fullmatch(value.strip()) is not None
+
+
+def is_literal(value: str) -> bool:
+    """Whether a value in a configuration line or a URL is the secret itself."""
+    stands_in = len(value) <= _LONGEST_JUDGED and _STAND_IN.fullmatch(value)
+    return not (stands_in or is_placeholder(value) or _is_label(value))
 
 
 def looks_generated(value: str) -> bool:

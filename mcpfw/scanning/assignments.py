@@ -1,0 +1,74 @@
+"""Literal secrets in the lines of `.env`, YAML and INI files. Code that names or passes a secret has none."""
+
+import re
+from collections.abc import Iterator
+
+from mcpfw.scanning.budget import STEP, Budget
+from mcpfw.scanning.shapes import Span
+from mcpfw.scanning.values import SENSITIVE_NAME, is_literal, looks_generated
+
+_OTHER_NAME = rb"token|[_.-](?:pass|pwd)|(?:access|encryption|signing|master|license|app)[_.-]?key|key_base"
+_NAME_AT_END = re.compile(
+    rb"(?<![\w.-])(?P<name>[\w.-]++)(?P<sign>[ \t]{0,16}[=:][ \t]{0,16})(?:\\{0,15}[\"'])?[^\s\"']\Z"
+)
+_SENSITIVE = re.compile(rb"(?:%b|[_.-](?:pass|pwd))\Z" % SENSITIVE_NAME.encode(), re.IGNORECASE)
+_NOT_A_CREDENTIAL = re.compile(
+    rb"(?:page|next|continuation|sync|progress|cursor|csrf|xsrf|client|idempotency|lock|resume|key).?token\Z"
+    rb"|(?:existing|tls|pull).?secret\Z|public",
+    re.IGNORECASE,
+)
+# Before the name: a line's start, then perhaps a line number or a file's name, a diff's or a list's mark, `export`.
+_LINE_START = re.compile(
+    rb"""(?:\A|[\x00-\x08\n\r"'\x80-\xff]|\\[nr]|\[\d*m)(?:[ \t]*\d+(?:\t|\\+t|[:|])|[\w./-]+:(?:\d+:)?)?"""
+    rb"(?:[ \t+#>-]|\\+t)*+(?:export |ENV |set )?\Z"
+)
+_ESCAPED_BREAK = re.compile(rb"\\[nrt]")
+_VALUE = re.compile(
+    rb"""(?P<quote>\\{0,15}["'])(?P<quoted>(?:[^\x00-\x1f"'\\]|\\(?![\\nr"'])){1,1024}+)(?P=quote)"""
+    rb"""|(?P<bare>(?:[^\x00-\x20"'`\\]|\\(?![\\nrt"'])){1,4096}+)"""
+)
+_LINE_END = re.compile(rb"""[ \t]{0,64}+(?:\Z|[\x00-\x1f#]|\\++[nr]|\\*+["'](?!\w))|[ \t]{1,64}+;""")
+_CODE = re.compile(
+    r"""[\w.]*[(\[<].*[])>,(\[] | .*[,;({] | [&*!@][\w.]+ | [A-Za-z_]\w*(?:(?:\??\.|->|::)[A-Za-z_]\w*)+
+    | _*[a-z]+\d{0,3}(?:[_-]+[a-z]+\d{0,3})+ | _*[A-Z]+\d{0,3}(?:_+[A-Z]+\d{0,3})+
+    | (?i:\w*(?:key|token|secret|password|passwd|array|bytes|buffer|string|type)\d?)
+    | (?:u?int|bytes|[ui])(?:8|16|32|64|128|256)""",
+    re.VERBOSE,
+)
+
+
+class Assignment:
+    name = "secret_assignment"
+    signal = "sensitive_key"
+    pattern = rb"""(?i:%b|%b)[ \t]*[=:][ \t]*(?:\\*["'])?[^\s"'\\=:$<{]""" % (SENSITIVE_NAME.encode(), _OTHER_NAME)
+
+    def confirm(self, text: bytes, end: int, budget: Budget) -> Iterator[Span]:
+        head = _NAME_AT_END.search(text, max(0, end - 128), end)
+        value = head and _VALUE.match(text, head.end("sign"))
+        if not head or not value:
+            return
+        budget.spend(len(value[0]))
+        start = head.start() + bool(head.start() and _ESCAPED_BREAK.match(text, head.start() - 1))
+        name, part = text[start : head.end("name")], "quoted" if value["quote"] else "bare"
+        literal = value[part].decode(errors="replace")
+        variable = name.isupper() and head["sign"] == b"="
+        if _NOT_A_CREDENTIAL.search(name) or not is_literal(literal):
+            return
+        budget.spend(STEP)
+        whole_line = _LINE_END.match(text, value.end()) and _LINE_START.search(text[max(0, start - 96) : start])
+        if not _SENSITIVE.search(name):
+            found = (whole_line or variable) and len(literal) >= 16 and _is_chosen(literal)
+        elif variable:
+            found = _is_chosen(literal) or (whole_line and len(literal) >= 6 and literal[-1] not in ",;()]")
+        else:
+            found = whole_line and _is_chosen(literal)
+        if found:
+            yield value.span(part)
+
+
+def _is_chosen(value: str) -> bool:
+    """Made up by a person or a generator, as against a word, a name or an expression."""
+    word = value[:256]
+    if len(word) < 6 or " " in word or _CODE.fullmatch(word):
+        return False
+    return looks_generated(word) or all(re.search(kind, word) for kind in ("[A-Za-z]", "[0-9]"))
