@@ -122,10 +122,10 @@ def _patterns() -> PatternSet:
 
 def _distinct(matches: list[_Match]) -> list[_Match]:
     """One match for a secret that several views show, whole or in part."""
-    spans: dict[Detector, list[Span]] = {}
+    by_name: dict[str, tuple[Detector, list[Span]]] = {}
     for detector, span in matches:
-        spans.setdefault(detector, []).append(span)
-    return [(detector, span) for detector, found in spans.items() for span in merged(found)]
+        by_name.setdefault(detector.name, (detector, []))[1].append(span)
+    return [(detector, span) for detector, spans in by_name.values() for span in merged(spans)]
 
 
 def _finding(detector: Detector, path: Path, text: bytes, span: Span, *, in_key: bool = False) -> Finding:

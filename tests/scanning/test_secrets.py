@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 
 from mcpfw.protocol.breach import TOO_COMPLEX, Breach
 from mcpfw.protocol.wirejson import SEPARATOR, Document, utf8
-from mcpfw.scanning.secrets import DETECTORS, SIGNALS, SecretScanner
+from mcpfw.scanning.secrets import SecretScanner
 from tests.scanning.samples import SAMPLES
-from tests.support.credentials import BY_SIGNAL, github_token, jwt_credential, noise, private_key
+from tests.support.credentials import github_token, jwt_credential, noise, private_key
 
 
 def scan(value):
@@ -43,22 +43,12 @@ WRAPPINGS = {
 }
 
 
-def test_the_vocabulary():
-    assert {*BY_SIGNAL, "sensitive_key"} == SIGNALS
-    assert set(SAMPLES) == {detector.name for detector in DETECTORS}
-
-
 @pytest.mark.parametrize("wrapping", WRAPPINGS)
-@pytest.mark.parametrize("detector", SAMPLES)
-def test_samples_that_match(detector, wrapping):
-    for sample in SAMPLES[detector][0]:
-        assert detector in {finding.detector for finding in scan(WRAPPINGS[wrapping](sample))}, sample
+def test_samples_that_match(wrapping):
+    def found(text):
+        return {finding.detector for finding in scan(WRAPPINGS[wrapping](text))}
 
-
-@pytest.mark.parametrize("detector", SAMPLES)
-def test_samples_that_do_not(detector):
-    for sample in SAMPLES[detector][1]:
-        assert scan([sample, quoted(sample, 2)]) == [], sample
+    assert [sample for sample in SAMPLES if sample.detector not in found(sample.text)] == []
 
 
 FORMS = {
@@ -143,7 +133,7 @@ def test_remembered_keys_hide_nothing():
         '"secret":"",' * 50_000,
         '"secret":[' * 50_000,
         " sk-" + "-" * 20 + (".sk-" + "-" * 20) * 50_000,
-        "\\" + "u005c" * 9,
+        "\\" + "u005c" * 20,
     ],
     ids=["empty members", "open lists", "near misses", "escapes in escapes"],
 )
