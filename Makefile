@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint bench conformance constraints clean
+.PHONY: demo test lint safety bench conformance constraints clean
 
 demo: $(VENV)/.runtime
 	$(BIN)/mcpfw demo
@@ -15,6 +15,9 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+safety: $(VENV)/.dev
+	$(BIN)/python -m bench.safety $(ARGS)
 
 bench: $(VENV)/.dev
 	$(BIN)/python -m bench $(ARGS)
