@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import uvloop
 from aiohttp import web
+from aiohttp.typedefs import Handler
 from yarl import URL
 
 from mcpfw import __version__, log
@@ -60,8 +61,9 @@ async def running(settings: Settings) -> AsyncIterator[Daemon]:
         stack.callback(log.flush)
         firewall = await _assemble(settings, stack)
         app = web.Application()
-        endpoint = Endpoint(firewall)
-        app.add_routes([web.route("*", path, endpoint.handle) for path in ("/mcp", "/mcp/")])
+        await stack.enter_async_context(firewall.watch.running())
+        handle = _after_first_check(firewall, Endpoint(firewall))
+        app.add_routes([web.route("*", path, handle) for path in ("/mcp", "/mcp/")])
         app.add_routes([web.get("/health", _health), web.get("/ready", _health), *OperatorApi(firewall).routes()])
         url = await _listen(app, settings.listen_host, settings.listen_port, stack)
         _announce(firewall, url)
@@ -81,6 +83,17 @@ async def _assemble(settings: Settings, stack: AsyncExitStack) -> Firewall:
         origins=Origins(store),
         receipts=receipts,
     )
+
+
+def _after_first_check(firewall: Firewall, endpoint: Endpoint) -> Handler:
+    ready = firewall.watch.ready
+
+    async def handle(request: web.Request) -> web.StreamResponse:
+        if not ready.is_set():
+            await ready.wait()
+        return await endpoint.handle(request)
+
+    return handle
 
 
 async def _listen(app: web.Application, host: str, port: int, stack: AsyncExitStack) -> str:

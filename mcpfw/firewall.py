@@ -1,9 +1,10 @@
 """The parts of a running firewall, built once at start-up and passed to what serves HTTP."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from mcpfw.approvals.receipts import Receipts
 from mcpfw.audit.trail import AuditTrail
+from mcpfw.catalog.watch import CatalogWatch
 from mcpfw.proxy.origins import Origins
 from mcpfw.proxy.upstream import Upstream
 from mcpfw.ruleset import Ruleset
@@ -18,3 +19,8 @@ class Firewall:
     upstream: Upstream
     origins: Origins
     receipts: Receipts
+    watch: CatalogWatch = field(init=False)
+
+    def __post_init__(self) -> None:
+        interval = self.settings.catalog_check_interval_seconds
+        self.watch = CatalogWatch(self.upstream, lambda: self.ruleset.catalog, interval)

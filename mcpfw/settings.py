@@ -110,6 +110,7 @@ class PolicySettings(_Group):
 class CatalogSettings(_Group):
     trusted_tool_catalog_path: FilePath
     trusted_tool_catalog_sha256: Sha256
+    catalog_check_interval_seconds: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 300
 
 
 class ListenSettings(_Group):

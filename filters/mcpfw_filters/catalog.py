@@ -14,6 +14,12 @@ class CatalogCheck(RequestFilter):
             return _unavailable(
                 "not in the catalog", "it is not in the pinned catalog; an operator can review and pin it"
             )
+        if pinned.name in self.setup.catalog.drift.quarantined:
+            return _unavailable(
+                "quarantined",
+                "it is quarantined, since the server changed its schema; "
+                "an operator can review that with `mcpfw catalog diff`, and pin it",
+            )
         if pinned.schema is None:
             return _unavailable("unusable schema", f"its pinned schema cannot be enforced: {pinned.problem}")
         is_object = isinstance(call.arguments, dict)

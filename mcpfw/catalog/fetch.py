@@ -60,6 +60,7 @@ class Listing:
     document: dict[str, Any]  # a catalog
     left_out: list[str]  # each entry that cannot be pinned, and why
     size: ReplySize
+    entries: list[Any]  # all that the server listed, as it listed them
 
 
 async def fetch_catalog(upstream: Upstream, *, deadline_seconds: float = DEADLINE_SECONDS) -> Listing:
@@ -81,7 +82,7 @@ async def fetch_catalog(upstream: Upstream, *, deadline_seconds: float = DEADLIN
     document: dict[str, Any] = {"format": 1, "catalog_version": "1", "protocol_version": conversation.revision}
     if isinstance(about.get("instructions"), str):
         document["instructions"] = about["instructions"]
-    return Listing(document | {"tools": tools}, left_out, conversation.size)
+    return Listing(document | {"tools": tools}, left_out, conversation.size, entries)
 
 
 async def _all_pages(conversation: "_Conversation", *, declared: bool) -> list[Any]:

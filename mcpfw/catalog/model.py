@@ -6,6 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from mcpfw.catalog.drift import Drift
 from mcpfw.catalog.schemas import InputSchema, UnusableSchema
 from mcpfw.configfile import Shape, dotted, packaged_schema, read_text
 from mcpfw.errors import ConfigError
@@ -31,9 +32,13 @@ class PinnedTool:
 
     def is_same(self, definition: Any) -> bool:
         # Compared as JSON, since to Python 1 and true are equal.
-        return wirejson.encode(definition) == self._encoded or (
-            definition == self.definition and wirejson.canonical(definition) == wirejson.canonical(self.definition)
-        )
+        encoded = wirejson.encode(definition)
+        if encoded == self._encoded:
+            return True
+        if definition != self.definition or wirejson.canonical(definition) != wirejson.canonical(self.definition):
+            return False
+        self._encoded = encoded  # the server's own order of keys, which it will use again
+        return True
 
 
 class Catalog:
@@ -42,6 +47,7 @@ class Catalog:
         self.pin = catalog_pin(document)
         self.instructions: str | None = document.get("instructions")
         self.tools = {definition["name"]: PinnedTool(definition) for definition in document["tools"]}
+        self.drift = Drift(self.tools, self.instructions)
 
     def mirrored_headers(self, tool: str | None, arguments: Any) -> dict[str, str]:
         """The `Mcp-Param-*` headers that belong with these arguments, by lower-case name."""

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import secrets
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,7 +10,7 @@ from typing import Any
 from mcpfw.catalog.fetch import Listing, ReplySize
 from mcpfw.catalog.model import catalog_pin, check_catalog
 from mcpfw.configfile import MAX_FILE_BYTES
-from mcpfw.envfile import ENV_FILE_NAME
+from mcpfw.envfile import ENV_FILE_NAME, env_value
 from mcpfw.errors import ConfigError
 from mcpfw.operator.tokens import token_hash
 from mcpfw.policy.draft import draft_policy
@@ -21,8 +20,6 @@ from mcpfw.text import visible
 CATALOG_FILE_NAME = "catalog.json"
 POLICY_FILE_NAME = "policy.yaml"
 FILE_NAMES = (CATALOG_FILE_NAME, POLICY_FILE_NAME, ENV_FILE_NAME)
-
-_NEEDS_NO_QUOTES = re.compile(r"[\w@%+=:,./-]+", re.ASCII)
 
 
 @dataclass(frozen=True)
@@ -38,12 +35,11 @@ def write_folder(folder: Path, upstream: UpstreamSettings, listing: Listing, *, 
     credential = {"UPSTREAM_BEARER_TOKEN": upstream.upstream_bearer_token} if upstream.upstream_bearer_token else {}
     sections = {
         "The server behind the firewall.": {"UPSTREAM_MCP_URL": upstream.upstream_mcp_url, **credential},
-        "After you change the catalog, set the pin to what `mcpfw catalog hash` prints.": {
+        "`mcpfw catalog pin` updates the pin. After an edit of your own, use `mcpfw catalog hash`.": {
             "POLICY_PATH": POLICY_FILE_NAME,
             "TRUSTED_TOOL_CATALOG_PATH": CATALOG_FILE_NAME,
             "TRUSTED_TOOL_CATALOG_SHA256": catalog_pin(listing.document),
         },
-        "Raised so that the server's tool list fits.": raised_limits(listing.size),
         "Whoever reads this key can forge approvals: keep this file from the agent, and out of version control.": {
             "APPROVAL_SIGNING_KEY": secrets.token_hex(32)
         },
@@ -53,8 +49,8 @@ def write_folder(folder: Path, upstream: UpstreamSettings, listing: Listing, *, 
         },
     }
     files = {
-        CATALOG_FILE_NAME: _reviewable_json(listing.document).encode(),
-        POLICY_FILE_NAME: draft_policy(listing.document["tools"]).encode(),
+        CATALOG_FILE_NAME: reviewable_json(listing.document).encode(),
+        POLICY_FILE_NAME: draft_policy(listing.document["tools"], raised_limits(listing.size)).encode(),
         ENV_FILE_NAME: _env_text(sections).encode(),
     }
     if max(map(len, files.values())) > MAX_FILE_BYTES:
@@ -70,14 +66,18 @@ def write_folder(folder: Path, upstream: UpstreamSettings, listing: Listing, *, 
     return Written(settings, issuer_token, audit_token)
 
 
-def raised_limits(size: ReplySize) -> dict[str, str]:
+def raised_limits(size: ReplySize) -> dict[str, int]:
     """Each default limit that the tool list passes, at twice the list's need so that it has room to grow."""
-    needs = {"max_response_bytes": size.bytes, "max_json_nodes": size.nodes, "max_json_depth": size.depth}
     defaults = LimitSettings()
-    return {name.upper(): str(2 * need) for name, need in needs.items() if need > getattr(defaults, name)}
+    needs = {
+        "max_bytes": (size.bytes, defaults.max_response_bytes),
+        "max_nodes": (size.nodes, defaults.max_json_nodes),
+        "max_depth": (size.depth, defaults.max_json_depth),
+    }
+    return {key: 2 * need for key, (need, default) in needs.items() if need > default}
 
 
-def _reviewable_json(document: dict[str, Any]) -> str:
+def reviewable_json(document: dict[str, Any]) -> str:
     """Indented JSON in which other alphabets stay readable, and what a reviewer could not see is escaped."""
 
     def shown(line: str) -> str:
@@ -90,11 +90,5 @@ def _env_text(sections: dict[str, dict[str, str]]) -> str:
     lines = ["MCPFW_ENV_VERSION=1"]
     for comment, settings in sections.items():
         if settings:
-            lines += ["", f"# {comment}", *(f"{name}={_env_value(value)}" for name, value in settings.items())]
+            lines += ["", f"# {comment}", *(f"{name}={env_value(value)}" for name, value in settings.items())]
     return "\n".join(lines) + "\n"
-
-
-def _env_value(value: str) -> str:
-    if _NEEDS_NO_QUOTES.fullmatch(value):
-        return value
-    return "'" + value.replace("\\", "\\\\").replace("'", "\\'") + "'"

@@ -39,28 +39,26 @@ def init(url: str, force: bool) -> None:
 
 
 def _print_tools(folder: Path, listing: "Listing") -> None:
-    from mcpfw.catalog.model import Catalog
     from mcpfw.cli.folder import POLICY_FILE_NAME
     from mcpfw.policy.load import load_policy
 
     # The decisions are read back from the file, so they are the ones that the daemon will take.
-    policy, tools = load_policy(folder / POLICY_FILE_NAME), Catalog(listing.document).tools
+    policy, tools = load_policy(folder / POLICY_FILE_NAME), [tool["name"] for tool in listing.document["tools"]]
     count = f"{len(tools)} tool{'' if len(tools) == 1 else 's'}"
     click.echo(f"Pinned {count} (MCP {listing.document['protocol_version']}).\n")
     if tools:
         print_table(("Tool", "Decision"), ((short_name(name), policy.tool_decision(name).value) for name in tools))
-    for name, tool in tools.items():
-        if tool.problem:
-            warn(f"{short_name(name)} is off, since its schema cannot be enforced: {tool.problem}")
 
 
 def _print_warnings(listing: "Listing", written: "Written") -> None:
     from mcpfw.cli.folder import raised_limits
+    from mcpfw.cli.review import warn_of_content
 
+    warn_of_content(listing.document["tools"], listing.document.get("instructions"))
     for reason in listing.left_out:
         warn(f"not pinned: {reason}")
     for name, value in raised_limits(listing.size).items():
-        warn(f"the tool list is past the default {name}, so .env raises it to {value} for all traffic")
+        warn(f"the tool list is past the default {name}, so policy.yaml raises it to {value} for tools/list")
     for name, value in written.settings.items():
         if os.environ.get(name, value).strip() != value:
             warn(f"{name} is set in your environment, which wins over .env; unset it before `mcpfw serve`")

@@ -56,6 +56,7 @@ class OperatorApi:
             ("POST", "/v1/approvals/issue", Right.APPROVE, self._issue),
             ("GET", "/v1/audit", Right.AUDIT, partial(self._events, REQUEST)),
             ("GET", "/v1/audit/output", Right.AUDIT, partial(self._events, OUTPUT)),
+            ("GET", "/v1/catalog/drift", Right.AUDIT, self._drift),
         ]
         return [web.route(verb, path, partial(self._guarded, right, route)) for verb, path, right, route in table]
 
@@ -64,6 +65,7 @@ class OperatorApi:
             self._hosts.check(request)
             if not self._tokens.rights(request.headers.get(tokens.HEADER, "")) & any_of:
                 raise Rejected(403, f"{tokens.HEADER} is missing, or is not a token for this route")
+            await self._firewall.watch.ready.wait()
             return json_response(await route(request))
         except Rejected as rejected:
             return json_response({"error": str(rejected)}, rejected.status)
@@ -107,6 +109,9 @@ class OperatorApi:
         issued = await self._firewall.receipts.issue(ruleset.scope.bind(call), approver, ttl)
         log.info("receipt_issued", approver=approver, caller=short_name(caller.name), tool_name=origin.name)
         return {"receipt": issued.receipt, "expires_at": timestamp(issued.expires_at)}
+
+    async def _drift(self, request: web.Request) -> dict[str, Any]:
+        return {"last_check": self._firewall.watch.last_check, **self._firewall.ruleset.catalog.drift.report()}
 
     async def _events(self, kind: str, request: web.Request) -> dict[str, Any]:
         limit, before = whole_number(request, "limit", _MAX_PAGE) or 100, whole_number(request, "before", 2**63 - 1)

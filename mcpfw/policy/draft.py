@@ -1,7 +1,7 @@
 """A first policy for a server's tools, written for a person to review. When in doubt, a tool needs approval."""
 
 import glob
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from mcpfw.policy.load import load_policy
@@ -37,7 +37,7 @@ _TAIL = """\
 """
 
 
-def draft_policy(tools: Iterable[dict[str, Any]]) -> str:
+def draft_policy(tools: Iterable[dict[str, Any]], list_limits: Mapping[str, int] | None = None) -> str:
     """YAML that names each of `tools`, which are definitions as `tools/list` gives them."""
     builtin = load_policy(None).tools
     entries: dict[Decision, list[str]] = {decision: [] for decision in _SECTIONS}
@@ -45,7 +45,15 @@ def draft_policy(tools: Iterable[dict[str, Any]]) -> str:
         decision, note = _judge(tool, builtin)
         entries[decision].append(_entry(tool, note))
     sections = (f"  # {meaning}\n  {key}:\n{''.join(entries[kind])}\n" for kind, (key, meaning) in _SECTIONS.items())
-    return _HEAD + "".join(sections) + _TAIL
+    return _HEAD + "".join(sections) + _limits(list_limits) + _TAIL
+
+
+def _limits(list_limits: Mapping[str, int] | None) -> str:
+    if not list_limits:
+        return ""
+    keys = ", ".join(f"{key}: {value}" for key, value in list_limits.items())
+    comment = "# The server's tool list is past the default limits. This is twice its need, for that reply alone."
+    return f"{comment}\noutput:\n  limits:\n    - {{methods: [tools/list], {keys}}}\n\n"
 
 
 def _judge(tool: dict[str, Any], builtin: ToolLists) -> tuple[Decision, str]:

@@ -98,8 +98,12 @@ async def test_a_list_past_the_default_limits_raises_them_and_then_passes(cli, u
         tool("get_deep", {"outer": deep}),
     ]
     ran = await cli("init", upstream.url)
-    assert re.findall(r"past the default (\w+)", ran.err) == ["MAX_RESPONSE_BYTES", "MAX_JSON_NODES", "MAX_JSON_DEPTH"]
-    assert (await (await served()).client.request("tools/list")).result["tools"] == upstream.tools
+    assert re.findall(r"past the default (\w+)", ran.err) == ["max_bytes", "max_nodes", "max_depth"]
+    assert "MAX_" not in (cli.folder / ".env").read_text()
+    fw = await served()
+    assert (await fw.client.request("tools/list")).result["tools"] == upstream.tools
+    upstream.reply({"content": [{"type": "text", "text": "word " * 60_000}]})
+    assert (await fw.client.call("get_long")).blocked_for == ["response_too_large"]
 
 
 async def test_hostile_text_stays_text_on_the_terminal_and_in_the_files(cli, upstream):
