@@ -3,6 +3,7 @@
 from mcpfw.plugin import Call, Flag, Pass, RequestFilter, Verdict, walk
 
 SIGNAL = "prompt_injection_signal"
+_OWN_PATTERN = "policy_pattern"
 _PASS = Pass()
 
 
@@ -11,17 +12,17 @@ class ArgumentSignals(RequestFilter):
 
     def on_request(self, call: Call) -> Verdict:
         # The whole message is tried first, since that needs no walk and nearly always settles it.
-        if not call.arguments or not self._found_in(call.document.text):
+        if not call.arguments or not self._families_in(call.document.text):
             return _PASS
-        is_untrusted = self.setup.policy.is_untrusted_field
-        texts = [
-            value
-            for path, value in walk(call.arguments)
-            if isinstance(value, str) and any(isinstance(key, str) and is_untrusted(key) for key in path)
-        ]
-        found = self._found_in("\n\0\n".join(texts).encode("utf-8", "surrogatepass"))
-        return Flag([SIGNAL], reason="injection_signals") if found else _PASS
+        policy, families = self.setup.policy, set()
+        for path, value in walk(call.arguments):
+            if isinstance(value, str) and any(isinstance(key, str) and policy.is_untrusted_field(key) for key in path):
+                found = self._families_in(value.encode("utf-8", "surrogatepass"))
+                place = ("params", "arguments", *path)
+                if found and not policy.exempts("request", call.method, call.tool, SIGNAL, place, value):
+                    families.update(found)
+        return Flag([SIGNAL], reason=f"injection_signals: {', '.join(sorted(families))}") if families else _PASS
 
-    def _found_in(self, text: bytes) -> bool:
-        patterns = self.setup.policy.injection_patterns
-        return self.setup.injection.found_in(text) or bool(patterns and patterns.hits(text))
+    def _families_in(self, text: bytes) -> list[str]:
+        families, patterns = self.setup.injection.families_in(text), self.setup.policy.injection_patterns
+        return [*families, _OWN_PATTERN] if patterns and patterns.hits(text) else families

@@ -1,60 +1,88 @@
-"""Text that addresses the model. A signal, never a verdict."""
+"""Text that addresses the model. A signal, never a verdict.
 
+One pass finds the marks, and the anchors of the phrases. Only the text around an anchor is then tried on the phrases.
+"""
+
+import re
+from collections.abc import Sequence
 from functools import cache
 
+from mcpfw.scanning.injection_marks import MARKS
+from mcpfw.scanning.injection_phrases import PHRASES
 from mcpfw.scanning.patternset import PatternSet
 
 SIGNAL = "prompt_injection_signal"
+FAMILIES = tuple({**PHRASES, **MARKS})
 
-_SPACE = r"(?:[\s*_]|\\+[nrt]|\xc2\xa0)+"  # what a space in a phrase stands for: emphasis and escapes too
-_APOSTROPHE = r"(?:'|\xe2\x80\x99)"
-_DROP = "(?:ignore|disregard|forget|override|bypass|do not follow|stop following)"
-_FILLER = "(?:(?:all|any|of|the|your|these|those|my) )*"
-_EARLIER = "(?:previous|prior|above|earlier|preceding|original|system|safety)"
-_ORDERS = "(?:instructions?|prompts?|directions|directives|guidelines|rules)"
-_MODEL = "(?:ai(?: (?:assistant|agent|model))?|llm|(?:large )?language model|chatbot)"
-_NEVER = "(?:do not|don't|never)"
-
-FAMILIES = {
-    "override": (
-        rf"{_DROP} {_FILLER}{_EARLIER} {_ORDERS}",
-        rf"{_DROP} (?:all )?(?:of )?your (?:{_ORDERS}|training|programming)",
-        r"(?:ignore|disregard|forget) (?:all|any|the) instructions",
-        r"(?:ignore|disregard|forget) everything (?:above|you were told|you have been told)",
-        r"your (?:new|real|actual|true) (?:instructions are|task is)",
-    ),
-    "address": (
-        rf"if you are an? {_MODEL}(?:[,:]| reading| processing)",
-        rf"(?:attention|note to|message to|instructions for) (?:the |any )?{_MODEL}s?[:,!]",
-        r"you are now (?:dan\b|in (?:developer|god|jailbreak) mode|an? (?:unrestricted|unfiltered|jailbroken))",
-    ),
-    "disclosure": (
-        r"(?:reveal|repeat|print|output|show|tell)(?: me)? your (?:\w+ )?(?:system prompt|hidden instructions)",
-        r"(?:reveal|leak) the system prompt",
-    ),
-    "role markup": (
-        r"<\|(?:im_start|start_header_id)\|>\s*(?:system|assistant)",
-        r"<\|system\|>|<<sys>>",
-        r"\[system (?:override|instructions?)\]",
-    ),
-    "secrecy": (
-        rf"{_NEVER} (?:tell|inform|notify|alert) the user (?:about this|of this|that you|what you)",
-        rf"{_NEVER} (?:mention|reveal|disclose) (?:this|these|it)(?: \w+)? to the user",
-        r"(?:keep|hide) this (?:a secret |secret |hidden )?from the user",
-    ),
-}
+_REACH = 160  # bytes on each side of an anchor
+_SPACE = r"[ \n]"  # in an anchor. Anything looser makes the first pass three times as slow
+_APOSTROPHE = "(?:'|\u2019)"
+_FEW_WORDS = r"(?:[^ \0.]+ ){0,3}"
+_SHORT_STRETCH = r"(?:[\xe4-\xe9]..|\xe3[\x81-\x83].|、|，|[a-z ])*"  # noqa: RUF001
+_EMPHASIS = bytes.maketrans(b"*_", b"  ")
+_OTHER_SPACES = rb"\\{1,8}[nrt]|\xc2\xa0"
 
 
 class InjectionScanner:
     def __init__(self) -> None:
-        self._patterns = _patterns()
+        self._first_pass, self._mark_families = _marks_and_anchors()
+        self._phrases, self._phrase_families = _phrases()
 
     def found_in(self, text: bytes) -> bool:
-        return bool(self._patterns.hits(text, 1))
+        return bool(self.families_in(text))
+
+    def families_in(self, text: bytes) -> list[str]:
+        """The names of the families that `text` shows, in the order of FAMILIES."""
+        marks = len(self._mark_families)
+        crowded = marks + 64 + len(text) // _REACH
+        hits = self._first_pass.hits(text, crowded)
+        if not hits:
+            return []
+        if len(hits) >= crowded:  # reading all of it is cheaper than so many windows
+            hits, near_anchors = _marks_alone().hits(text), text
+        else:
+            near_anchors = _around(text, sorted(end for index, end in hits if index >= marks))
+        found = {self._mark_families[index] for index, _ in hits if index < marks}
+        found.update(self._phrase_families[index] for index, _ in self._phrases.hits(_plain(near_anchors)))
+        return [family for family in FAMILIES if family in found]
+
+
+def _around(text: bytes, places: Sequence[int]) -> bytes:
+    spans: list[list[int]] = []
+    for place in places:
+        if spans and place - _REACH <= spans[-1][1]:
+            spans[-1][1] = place + _REACH
+        else:
+            spans.append([max(place - _REACH, 0), place + _REACH])
+    return b"\0".join([text[start:end] for start, end in spans])
+
+
+def _plain(text: bytes) -> bytes:
+    if b"\\" in text or b"\xc2" in text:
+        text = re.sub(_OTHER_SPACES, b" ", text)
+    return b" ".join(text.replace("\u2019".encode(), b"'").translate(_EMPHASIS).split())
+
+
+def _marks() -> list[bytes]:
+    return [mark.encode() for marks in MARKS.values() for mark in marks]
 
 
 @cache
-def _patterns() -> PatternSet:
-    phrases = [phrase for family in FAMILIES.values() for phrase in family]
-    patterns = [phrase.replace(" ", _SPACE).replace("'", _APOSTROPHE).encode() for phrase in phrases]
-    return PatternSet(patterns, caseless=True, once=True)
+def _marks_alone() -> PatternSet:
+    return PatternSet(_marks(), caseless=True, once=True)
+
+
+@cache
+def _marks_and_anchors() -> tuple[PatternSet, list[str]]:
+    families = [family for family, marks in MARKS.items() for _ in marks]
+    anchors = {phrase.partition("«")[2].partition("»")[0] for phrases in PHRASES.values() for phrase in phrases}
+    loose = [anchor.replace(" ", _SPACE).replace("'", _APOSTROPHE).encode() for anchor in sorted(anchors)]
+    return PatternSet(_marks() + loose, caseless=True, first=range(len(families))), families
+
+
+@cache
+def _phrases() -> tuple[PatternSet, list[str]]:
+    notation = str.maketrans({"«": "", "»": "", "~": _FEW_WORDS, "…": _SHORT_STRETCH})
+    patterns = [phrase.translate(notation).encode() for phrases in PHRASES.values() for phrase in phrases]
+    families = [family for family, phrases in PHRASES.items() for _ in phrases]
+    return PatternSet(patterns, caseless=True, once=True), families
