@@ -46,7 +46,7 @@ def update_env(path: Path, changes: Mapping[str, str]) -> None:
     parts = []
     for binding in parse_stream(io.StringIO(raw.decode("utf-8-sig"), newline="")):
         part = binding.original.string
-        if binding.key in changes and (found := _ASSIGNMENT.match(part)):
+        if binding.key and binding.key in changes and (found := _ASSIGNMENT.match(part)):
             part = found[1] + env_value(changes[binding.key]) + part[found.end() :]
         parts.append(part)
     text, newline = "".join(parts), "\r\n" if b"\r\n" in raw else "\n"

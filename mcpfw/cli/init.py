@@ -57,8 +57,8 @@ def _print_warnings(listing: "Listing", written: "Written") -> None:
     warn_of_content(listing.document["tools"], listing.document.get("instructions"))
     for reason in listing.left_out:
         warn(f"not pinned: {reason}")
-    for name, value in raised_limits(listing.size).items():
-        warn(f"the tool list is past the default {name}, so policy.yaml raises it to {value} for tools/list")
+    for name, limit in raised_limits(listing.size).items():
+        warn(f"the tool list is past the default {name}, so policy.yaml raises it to {limit} for tools/list")
     for name, value in written.settings.items():
         if os.environ.get(name, value).strip() != value:
             warn(f"{name} is set in your environment, which wins over .env; unset it before `mcpfw serve`")
