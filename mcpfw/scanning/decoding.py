@@ -11,7 +11,7 @@ from mcpfw.scanning.shapes import Span
 from mcpfw.scanning.views import View, excerpts, merged, whole
 
 _DECODERS: tuple[Spelling | Radix, ...] = (*SPELLINGS, *RADIXES)
-_MOST_PLACES = 512  # past so many, the rest of the text is decoded whole
+_MOST_PLACES = 256  # past so many, the rest of the text is decoded whole
 _MARGIN = 256
 
 
@@ -39,20 +39,20 @@ class Encoded(NamedTuple):
 
 class Triggers:
     def __init__(self) -> None:
-        self._every, self._first = _patterns(once=False), _patterns(once=True)
+        self._patterns = _patterns()
 
     def survey(self, text: bytes) -> Encoded:
-        hits = self._every.hits(text, _MOST_PLACES)
-        places: dict[int, list[Span]] = {}
-        for index, end in hits:
-            places.setdefault(index, []).append((max(0, end - _MARGIN), min(len(text), end + _MARGIN)))
-        if len(hits) == _MOST_PLACES:
-            rest = max(0, hits[-1][1] - _MARGIN)
-            for index, end in self._first.hits(text[rest:]):
-                places.setdefault(index, []).append((max(0, rest + end - _MARGIN), len(text)))
-        return Encoded(text, {_DECODERS[index]: merged(spans) for index, spans in places.items()})
+        places = {}
+        for decoder, patterns in self._patterns:
+            if hits := patterns.hits(text, _MOST_PLACES):
+                spans = [(max(0, end - _MARGIN), min(len(text), end + _MARGIN)) for _, end in hits]
+                if len(hits) == _MOST_PLACES:
+                    spans.append((spans[-1][0], len(text)))
+                places[decoder] = merged(spans)
+        return Encoded(text, places)
 
 
 @cache
-def _patterns(*, once: bool) -> PatternSet:
-    return PatternSet([decoder.pattern for decoder in _DECODERS], once=once)
+def _patterns() -> list[tuple[Spelling | Radix, PatternSet]]:
+    # A database each: in a shared one they take twice as long, since none can skip ahead.
+    return [(decoder, PatternSet([decoder.pattern])) for decoder in _DECODERS]

@@ -16,7 +16,6 @@ _STRAY_PERCENT = re.compile(rb"%(?![0-9a-fA-F]{2})")
 
 _COLOUR = rb"\[[0-9;:]{0,24}[mK]"
 _MARKS = (
-    rb"\x00",
     rb"\x1b" + _COLOUR,
     rb"\xc2\xad",  # soft hyphen
     rb"\xcd\x8f",  # grapheme joiner
@@ -30,8 +29,10 @@ _ESCAPED_MARK = (
     rb"(?i:u(?:0000|00ad|034f|061c|180e|200[b-f]|202[a-e]|206[0-9a-f]|feff|fe0[0-9a-f]|db40\\{1,16}ud[cd][0-9a-f]{2})"
     rb"|x00|(?:u001b|x1b)%b)" % _COLOUR
 )
+_INVISIBLE = re.compile(b"|".join([*_MARKS, rb"\\(?<!\\\\)\\*+" + _ESCAPED_MARK]))
 # The NUL between two strings of a document stays.
-_INVISIBLE = re.compile(b"|".join([rb"\x00(?!(?<=\n\x00)\n)", *_MARKS[1:], rb"\\(?<!\\\\)\\*+" + _ESCAPED_MARK]))
+_NUL = re.compile(rb"\x00(?!(?<=\n\x00)\n)")
+_BETWEEN_STRINGS = re.compile(rb"\n\x00(?=\n)")
 _UNIT = 8  # the price of one replacement
 
 
@@ -65,9 +66,16 @@ def _without_marks(text: bytes, budget: Budget) -> View:
     return replacing(text, _INVISIBLE, 0, decoded)
 
 
+def _without_nuls(text: bytes, budget: Budget) -> View:
+    strings = _BETWEEN_STRINGS.split(text)
+    budget.spend(_UNIT * len(strings))
+    return replacing(text, _NUL, 0, b"\n\0".join([string.translate(None, b"\0") for string in strings]))
+
+
 SPELLINGS = (
     # Not &, < and >: some encoders always escape them, and no detector reads them.
     Spelling(rb"\\(?:u00|x)(?:0[9aAdD]|2[0-57-9a-fA-F]|3[0-9abdfABDF]|[4-7][0-9a-fA-F])", _without_escapes),
     Spelling(rb"%(?:[2-7][0-9a-fA-F]|0[09aAdD]|1[bB]|[cC]2%[aA][dD]|[eE]2%8[01])", _without_percents),
-    Spelling(rb"[!-~]\x00|(?:%b|\\%b)[ -~]" % (b"|".join(_MARKS[1:]), _ESCAPED_MARK), _without_marks),
+    Spelling(rb"(?:%b|\\%b)[ -~]" % (b"|".join(_MARKS), _ESCAPED_MARK), _without_marks),
+    Spelling(rb"\x00[ -~]", _without_nuls),
 )

@@ -35,7 +35,7 @@ class Radix(NamedTuple):
 
     def view(self, text: bytes, budget: Budget) -> View:
         joined, fillers = self.filler.subn(b"", text)
-        budget.spend(len(text) + 2 * fillers)
+        budget.spend(len(text) + 4 * fillers)
         digits = joined.translate(self.digits)
         length = len(digits) + -len(digits) % self.group + self.group
         digits = digits.ljust(length + self.group, self.digits[:1])
