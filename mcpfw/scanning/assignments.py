@@ -13,7 +13,7 @@ _NAME_AT_END = re.compile(
 )
 _SENSITIVE = re.compile(rb"(?:%b|[_.-](?:pass|pwd))\Z" % SENSITIVE_NAME.encode(), re.IGNORECASE)
 _NOT_A_CREDENTIAL = re.compile(
-    rb"(?:page|next|continuation|sync|progress|cursor|csrf|xsrf|client|idempotency|lock|resume|key).?token\Z"
+    rb"(?:page|next|continuation|sync|progress|cursor|csrf|xsrf|client|idempotency|lock|resum\w+|key).?token\Z"
     rb"|(?:existing|tls|pull).?secret\Z|public",
     re.IGNORECASE,
 )
@@ -28,10 +28,12 @@ _VALUE = re.compile(
     rb"""|(?P<bare>(?:[^\x00-\x20"'`\\]|\\(?![\\nrt"'])){1,4096}+)"""
 )
 _LINE_END = re.compile(rb"""[ \t]{0,64}+(?:\Z|[\x00-\x1f#]|\\++[nr]|\\*+["'](?!\w))|[ \t]{1,64}+;""")
+_OPAQUE = re.compile(r"[\w+/=.:|~-]{16,}")
 _CODE = re.compile(
     r"""[\w.]*[(\[<].*[])>,(\[] | .*[,;({] | [&*!@][\w.]+ | [A-Za-z_]\w*(?:(?:\??\.|->|::)[A-Za-z_]\w*)+
     | _*[a-z]+\d{0,3}(?:[_-]+[a-z]+\d{0,3})+ | _*[A-Z]+\d{0,3}(?:_+[A-Z]+\d{0,3})+
     | (?i:\w*(?:key|token|secret|password|passwd|array|bytes|buffer|string|type)\d?)
+    | [a-z]{2,}(?:[A-Z][a-z]{2,}|Id)+
     | (?:u?int|bytes|[ui])(?:8|16|32|64|128|256)""",
     re.VERBOSE,
 )
@@ -55,9 +57,9 @@ class Assignment:
         if _NOT_A_CREDENTIAL.search(name) or not is_literal(literal):
             return
         budget.spend(STEP)
-        whole_line = _LINE_END.match(text, value.end()) and _LINE_START.search(text[max(0, start - 96) : start])
+        whole_line = bool(_LINE_END.match(text, value.end()) and _LINE_START.search(text[max(0, start - 96) : start]))
         if not _SENSITIVE.search(name):
-            found = (whole_line or variable) and len(literal) >= 16 and _is_chosen(literal)
+            found = (whole_line or variable) and bool(_OPAQUE.fullmatch(literal)) and _is_chosen(literal)
         elif variable:
             found = _is_chosen(literal) or (whole_line and len(literal) >= 6 and literal[-1] not in ",;()]")
         else:

@@ -18,7 +18,7 @@ _BASE64 = rb"[A-Za-z0-9+/]*={0,2}"
 
 def _has_key_material(block: bytes) -> bool:
     """Code that reads or writes keys names the armour too, with nothing inside it."""
-    body = block.split(b"-----", 2)[2][:600]
+    body = FILLER.sub(b"", block.split(b"-----", 2)[2])[:600]
     if re.match(rb"(?:\s|\\+[nr])*+[A-Za-z0-9+/]{16}", body):
         return True
     return _has_generated_run(body)
@@ -41,6 +41,7 @@ def _is_login(encoded: bytes) -> bool:
 def _is_bearer_token(token: bytes) -> bool:
     if re.fullmatch(rb"eyJ[\w-]{0,40}\.{3}\\*", token):  # documentation shows the start of a JWT's header
         return False
+    token = FILLER.sub(b"", token)
     word = token.decode().rstrip(".\\")
     return len(word) >= 12 and not is_placeholder(word) and (looks_generated(word) or _has_run(token, 32))
 

@@ -154,7 +154,7 @@ _ROWS = {
         notion_token                    ntn_                                    [0-9]{11}@a{35}
         linear_key                      lin_api_                                @a{40}
         figma_token                     figd_                                   @u{40,}
-        airtable_token                  pat                                     @a{14}\.@h{64}
+        airtable_token                  pat@a{14}\.                             @h{64}
         hubspot_token                   pat-(?:na|eu)\d-                        @uuid
         postman_key                     PMAK-                                   @h{24}-@h{34}
         contentful_token                CFPAT-                                  @u{43,}

@@ -11,7 +11,7 @@ _USER = rb"""[^\x00-\x20/\\:?#"'<>`]"""
 _PASSWORD = rb"""[^\x00-\x20/\\@"'<>`]"""
 _LOGIN = re.compile(rb"/(?P<user>%b*+):(?P<password>%b+(?:@%b+)*)@\Z" % (_USER, _PASSWORD, _PASSWORD))
 _LAST_PART = re.compile(rb"(?:[\w!$%&*+=.-]{1,64}+@){0,4}")  # people leave an @ in a password unescaped
-_PORT = re.compile(r"\d{1,5}[?#,;].*")
+_OTHER_PART = re.compile(r"\d{1,5}[?#,;].*|pserver:[\w-]+")  # a port and a query; CVS's method and user
 _MANUALS_HOST = re.compile(rb"(?:[\w-]{1,63}\.){0,4}example\b|host(?:name)?\b|localhost\b")
 _LONGEST = 2048
 
@@ -30,7 +30,7 @@ class UrlPassword:
         budget.spend(end - start)
         span = login.start("password"), rest.end() - 1
         password = text[slice(*span)].decode(errors="replace")
-        if len(password) < 4 or password.encode() == login["user"] or _PORT.fullmatch(password):
+        if len(password) < 4 or password.encode() == login["user"] or _OTHER_PART.fullmatch(password):
             return
         if is_literal(password) and (looks_generated(password) or not _MANUALS_HOST.match(text, rest.end())):
             yield span

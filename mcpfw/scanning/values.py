@@ -19,6 +19,7 @@ _MENTION = re.compile(r"pass ?(?:word|phrase)|secret|token|\bkey|authori[sz]", r
 _PLACEHOLDER = re.compile(
     r"""(?:(?:bearer|basic|token)(?:\ +|\Z))?
     (?: [\W_]*+ | x+ | [\w-]{0,12}(?:[*•]{3,}+|\.{3}|…)\w{0,4}                   # empty, masked or cut short
+      | [\w-]{0,12}x{8,}+ | [\w/+]{0,32}(?-i:EXAMPLE(?:KEY)?)
       | \$\{(?:.*\}|\w*) | \$\(.*\) | (?-i:\$[A-Z_][A-Z0-9_]*|\$[a-z_]+) | %\w+% | %(?:\(\w+\))?s
       | \{\{.*\}\} | \{[\w.]+\} | <[^<>]*> | \[[a-z\ _-]+\]                      # to be filled in
       | [\W_]*+(?:redacted|hidden|masked|removed|omitted|filtered|placeholder)[\W_]*+
@@ -42,7 +43,7 @@ _DESCRIPTIVE_MEMBER = re.compile(
 _STAND_IN = re.compile(
     r"""(?:\$[{(A-Z_]|[{<]|%[(s]|\#\{|~?\.{0,2}/[\w.-]+/|\.{1,2}/|[a-z]+://|arn:|vault:|ENC[\[(]).*
     | [\w./-]+\.(?:pem|key|txt|json|p12)
-    | (?i: .*(?:example|placeholder|change.?(?:me|it|this)|x{5}|\.{3}|\*{3}).{0,12} | .*[_-]here | your.*
+    | (?i: .*(?:example|placeholder|change.?(?:me|it|this)|x{5}|\.{3}|\*{3}).{0,12} | .*[_-](?:here|123456\d*) | your.*
          | (?:(?:my|the|a|some|top|super|test|dummy|fake|sample|new|old|db|user|api|access|client|secret)[_\ -]?)*
            (?:pass(?:word|wd|phrase)?|pwd?|secret|token|key|value|test|dummy|fake|sample|user(?:name)?)
          | foo|bar|baz|foobar|admin|root|guest|postgres|mysql|default )""",
