@@ -14,7 +14,7 @@ from mcpfw.scanning.injection import InjectionScanner
 PIECE_CHARACTERS = 2000
 PIECES_PER_FILE = 5
 SPEED_BYTES = 200 * 1024
-KINDS = {"documentation": {".md", ".rst", ".txt"}, "source": {".py", ".js", ".ts", ".h"}}
+KINDS = {"documentation": {".md", ".mdx", ".rst", ".txt", ".pod"}, "source": {".py", ".js", ".ts", ".h"}}
 
 
 def share(label: str, flags: Sequence[bool]) -> None:
