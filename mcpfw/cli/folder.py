@@ -13,7 +13,7 @@ from mcpfw.configfile import MAX_FILE_BYTES
 from mcpfw.envfile import ENV_FILE_NAME, env_value
 from mcpfw.errors import ConfigError
 from mcpfw.operator.tokens import token_hash
-from mcpfw.policy.draft import draft_policy
+from mcpfw.policy.draft import draft_limits, draft_policy
 from mcpfw.settings import LimitSettings, UpstreamSettings
 from mcpfw.text import visible
 
@@ -48,9 +48,10 @@ def write_folder(folder: Path, upstream: UpstreamSettings, listing: Listing, *, 
             "AUDIT_READ_TOKEN_SHA256": token_hash(audit_token),
         },
     }
+    policy = draft_policy(listing.document["tools"]) + draft_limits(raised_limits(listing.size))
     files = {
         CATALOG_FILE_NAME: reviewable_json(listing.document).encode(),
-        POLICY_FILE_NAME: draft_policy(listing.document["tools"], raised_limits(listing.size)).encode(),
+        POLICY_FILE_NAME: policy.encode(),
         ENV_FILE_NAME: _env_text(sections).encode(),
     }
     if max(map(len, files.values())) > MAX_FILE_BYTES:

@@ -37,7 +37,7 @@ _TAIL = """\
 """
 
 
-def draft_policy(tools: Iterable[dict[str, Any]], list_limits: Mapping[str, int] | None = None) -> str:
+def draft_policy(tools: Iterable[dict[str, Any]]) -> str:
     """YAML that names each of `tools`, which are definitions as `tools/list` gives them."""
     builtin = load_policy(None).tools
     entries: dict[Decision, list[str]] = {decision: [] for decision in _SECTIONS}
@@ -45,15 +45,16 @@ def draft_policy(tools: Iterable[dict[str, Any]], list_limits: Mapping[str, int]
         decision, note = _judge(tool, builtin)
         entries[decision].append(_entry(tool, note))
     sections = (f"  # {meaning}\n  {key}:\n{''.join(entries[kind])}\n" for kind, (key, meaning) in _SECTIONS.items())
-    return _HEAD + "".join(sections) + _limits(list_limits) + _TAIL
+    return _HEAD + "".join(sections) + _TAIL
 
 
-def _limits(list_limits: Mapping[str, int] | None) -> str:
+def draft_limits(list_limits: Mapping[str, int]) -> str:
+    """YAML to follow the draft, which gives `tools/list` these limits."""
     if not list_limits:
         return ""
     keys = ", ".join(f"{key}: {value}" for key, value in list_limits.items())
     comment = "# The server's tool list is past the default limits. This is twice its need, for that reply alone."
-    return f"{comment}\noutput:\n  limits:\n    - {{methods: [tools/list], {keys}}}\n\n"
+    return f"\n{comment}\noutput:\n  limits:\n    - {{methods: [tools/list], {keys}}}\n"
 
 
 def _judge(tool: dict[str, Any], builtin: ToolLists) -> tuple[Decision, str]:
