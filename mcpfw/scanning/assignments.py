@@ -33,7 +33,7 @@ _CODE = re.compile(
     r"""[\w.]*[(\[<].*[])>,(\[] | .*[,;({] | [&*!@][\w.]+ | [A-Za-z_]\w*(?:(?:\??\.|->|::)[A-Za-z_]\w*)+
     | _*[a-z]+\d{0,3}(?:[_-]+[a-z]+\d{0,3})+ | _*[A-Z]+\d{0,3}(?:_+[A-Z]+\d{0,3})+
     | (?i:\w*(?:key|token|secret|password|passwd|array|bytes|buffer|string|type)\d?)
-    | [a-z]{2,}(?:[A-Z][a-z]{2,}|Id)+
+    | [a-z]{2,}(?:[A-Z][a-z]{2,}|I[dns]|To|Of|Or|By)+
     | (?:u?int|bytes|[ui])(?:8|16|32|64|128|256)""",
     re.VERBOSE,
 )
