@@ -21,7 +21,7 @@ _PLACEHOLDER = re.compile(
     (?: [\W_]*+ | x+ | [\w-]{0,12}(?:[*•]{3,}+|\.{3}|…)\w{0,4}                   # empty, masked or cut short
       | [\w-]{0,12}x{8,}+ | [\w/+]{0,32}(?-i:EXAMPLE(?:KEY)?)
       | \$\{(?:.*\}|\w*) | \$\(.*\) | (?-i:\$[A-Z_][A-Z0-9_]*|\$[a-z_]+) | %\w+% | %(?:\(\w+\))?s
-      | \{\{.*\}\} | \{[\w.]+\} | <[^<>]*> | \[[a-z\ _-]+\]                      # to be filled in
+      | \{\{.*\}\} | \{[\w.]+\} | <[^<>]*> | \[(?:redacted:)?[a-z\ _-]+\]           # to be filled in
       | [\W_]*+(?:redacted|hidden|masked|removed|omitted|filtered|placeholder)[\W_]*+
       | null|none|nil|undefined|true|false|yes|no|n/a|unset|not\ set|required|optional|enabled|disabled
       | str|string|text|number|integer|boolean|object

@@ -55,3 +55,8 @@ def test_filler_added_to_a_token_hides_nothing(filler):
     for sample in credentials(0):
         if sample.detector in ("github_token", "stripe_secret_key", "openai_style_key"):
             assert sample.detector in {finding.detector for finding in scan(sample.text + filler)}
+
+
+def test_what_redaction_leaves_is_no_secret():
+    for sample in credentials(0):
+        assert scan(sample.text.replace(sample.secret, f"[REDACTED:{sample.signal}]")) == [], sample
