@@ -21,6 +21,12 @@ _KINDS = bytes(ord("t" if byte in _PRINTABLE + _IN_MARKS else "." if byte else "
 # Over kinds of bytes, each with a literal start for speed: text, and text in UTF-16.
 _TEXT = re.compile(b"t" * 12 + b"t*+")
 _WIDE_TEXT = re.compile(b"t0" * 11 + b"(?:t0)*+t?")
+# File signatures that end in a letter or digit, and so would run into a word that follows.
+_SIGNATURE = re.compile(
+    rb".{0,8}?(?:GIF8[79]a|%PDF-(?:\d\.\d)?|WAVE(?:fmt )?|WEBP(?:VP8[ LX])?|JFIF|IHDR|OggS|fLaC|ftyp\w{4})"
+    rb"|RIFF|ID3|BM|MZ|ELF|PNG",
+    re.DOTALL,
+)
 _GLUED_LENGTHS = range(20, 256)
 _MOST_GLUED = 16
 
@@ -55,6 +61,7 @@ def _texts(decoded: bytes, budget: Budget) -> list[Span]:
     spans = list(map(re.Match.span, _TEXT.finditer(kinds)))
     glued = (span for span in spans if span[1] - span[0] in _GLUED_LENGTHS)
     trimmed = [cut for span in islice(glued, _MOST_GLUED) for cut in _trimmed(decoded, *span)]
+    trimmed += [(signature.end(), end) for start, end in spans if (signature := _SIGNATURE.match(decoded, start, end))]
     spans += map(re.Match.span, _WIDE_TEXT.finditer(kinds))
     budget.spend(STEP // 8 * len(spans))
     return spans + trimmed

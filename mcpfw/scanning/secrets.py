@@ -30,6 +30,7 @@ _MAX_REMEMBERED_LENGTH = 64
 # The protocol's own opaque values, which servers often sign as a JWT.
 _OPAQUE = {(part, name) for part in ("result", "params") for name in ("requestState", "nextCursor", "cursor")}
 _BARE_NUMBER = re.compile(rb"""(\\*+["'])(?:[\s\w,\[\]{}.:+-]|\\++[nrt])*+\Z""")
+_KEY_LINES = re.compile(rb"(?s:.*)[A-Za-z0-9+/]{32}")
 
 _Match = tuple[Detector, Span]
 
@@ -131,6 +132,11 @@ def _distinct(matches: list[_Match]) -> list[_Match]:
 def _finding(detector: Detector, path: Path, text: bytes, span: Span, *, in_key: bool = False) -> Finding:
     """With a span that cuts no backslash escape in two."""
     start, end = span
+    if detector.signal == "private_key" and not text.endswith(b"-----", start, end):
+        # A key that is cut off ends with the string that holds its last line.
+        lines = _KEY_LINES.match(text, start, end)
+        if lines and (closing := text.find(b'"', lines.end(), end)) > 0:
+            end = closing
     if text[start - 1 : start] == b"\\" and text[start : start + 1] == b"/":
         start -= _backslashes_before(text, start)
     if text[end : end + 1] == b'"' and (cut := _backslashes_before(text, end)) % 2 and cut < end - start:

@@ -14,7 +14,7 @@ import pytest
 from mcpfw.protocol.breach import TOO_COMPLEX, Breach
 from mcpfw.protocol.wirejson import Document, utf8
 from mcpfw.scanning.secrets import SecretScanner
-from tests.support.credentials import BY_SIGNAL, github_token, noise
+from tests.support.credentials import BY_SIGNAL, github_token, noise, private_key
 
 OWN = ["tiny-one", 'a "quoted" päss\\word', noise(300)]
 SCANNER = SecretScanner([*OWN, "short", ""])
@@ -64,6 +64,8 @@ ENCODINGS = {
     "utf-16le": lambda text: b64(text.encode("utf-16")),
     "utf-16be": lambda text: b64(text.encode("utf-16-be")),
     "behind a file signature": lambda text: b64(PNG + b"\0" + text.encode()),
+    "right behind GIF's": lambda text: b64(f"GIF89a{text}"),
+    "right behind WAV's": lambda text: b64(f"RIFF\0\0\0\0WAVE{text}"),
     "amid an image": lambda text: b64(PNG + random.Random(1).randbytes(9000) + f"\0{text}\0".encode() + bytes(99)),
     "percent": percent,
     "percent, twice": lambda text: quote(percent(text)),
@@ -113,6 +115,14 @@ def test_the_firewalls_own_secrets(form):
     for secret in OWN:
         assert [found.signal for found in scan(form(secret))] == ["firewall_secret"]
     assert scan(form(f"short {noise(300)[:-1]}")) == []
+
+
+@pytest.mark.parametrize("levels", range(3))
+def test_a_key_that_is_cut_off_ends_with_its_string(levels):
+    text = redacted(quoted(json.dumps({"file": private_key()[:110], "size": 1}), levels))
+    for _ in range(levels):
+        text = json.loads(text)["body"]
+    assert json.loads(text) == {"file": "[REDACTED:x]", "size": 1}
 
 
 def digest(number):
