@@ -137,6 +137,8 @@ def _finding(detector: Detector, path: Path, text: bytes, span: Span, *, in_key:
         lines = _KEY_LINES.match(text, start, end)
         if lines and (closing := text.find(b'"', lines.end(), end)) > 0:
             end = closing
+    if text.endswith((b"%22", b"%2522"), 0, start) and (closing := text.find(b'"', start + 1, end)) > 0:
+        end = closing  # an encoded string that is cut off ends with the string that carries it
     if text[start - 1 : start] == b"\\" and text[start : start + 1] == b"/":
         start -= _backslashes_before(text, start)
     if text[end : end + 1] == b'"' and (cut := _backslashes_before(text, end)) % 2 and cut < end - start:

@@ -125,6 +125,12 @@ def test_a_key_that_is_cut_off_ends_with_its_string(levels):
     assert json.loads(text) == {"file": "[REDACTED:x]", "size": 1}
 
 
+def test_an_encoded_string_that_is_cut_off_ends_with_its_carrier():
+    head = percent('{"password": "')
+    text = redacted(quoted(head + percent(noise(12)), 2))
+    assert json.loads(json.loads(text)["body"]) == {"body": f"{head}[REDACTED:x]"}
+
+
 def digest(number):
     return hashlib.sha512(b"%d" % number).digest()
 
