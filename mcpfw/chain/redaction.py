@@ -45,7 +45,8 @@ def _redacted_leaf(value: Any, findings: list[Finding]) -> str:
     text, pieces, done = utf8(value), [], 0
     for (start, end), finding in sorted(spans, key=lambda pair: pair[0]):
         if start >= done:
-            pieces += [text[done:start], _marker(finding)]
+            quote = finding.quote.encode()  # a bare number in JSON becomes a string
+            pieces += [text[done:start], quote, _marker(finding), quote]
         done = max(done, end)
     return b"".join([*pieces, text[done:]]).decode("utf-8", "surrogatepass")
 
