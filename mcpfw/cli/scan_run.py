@@ -39,9 +39,11 @@ async def explain(file: BinaryIO, folder: Path, method: str, tool: str | None) -
             await ruleset.replies.inspect(call, reply, inspection)
             _print_findings(ruleset, call, reply)
     except Breach as breach:
-        inspection.block("inspector", [breach.signal])
+        inspection.block(limits.for_reply(ruleset.policy, call).explain(breach.signal), [breach.signal])
     outcome = inspection.outcome
-    click.echo(f"{click.style(outcome, COLOURS[outcome], bold=True)}  {', '.join(inspection.signals)}".rstrip())
+    click.echo(
+        f"Verdict: {click.style(outcome, COLOURS[outcome], bold=True)}  {', '.join(inspection.signals)}".rstrip()
+    )
     for reason in inspection.reasons:
         click.echo(f"  {reason}")
     if outcome == BLOCKED and (hint := (refusals.blocked(inspection.signals).data or {}).get("hint")):
@@ -70,6 +72,8 @@ def _print_findings(ruleset: Ruleset, call: Call, reply: Reply) -> None:
         place = dotted(path) or "the body"
         if finding.span and not finding.in_key:
             place += f", bytes {finding.span[0]} to {finding.span[1]}"
-        click.echo(visible(f"{finding.signal} ({finding.detector}) at {place}{', exempt' if exempt else ''}"))
+        click.echo(
+            visible(f"signal {finding.signal}, detector {finding.detector}, at {place}{', exempt' if exempt else ''}")
+        )
         if not exempt:
             click.echo(f'  if it is no secret, add to the policy\'s exemptions:  - {{sha256: ["{value_hash(text)}"]}}')

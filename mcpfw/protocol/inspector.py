@@ -25,6 +25,14 @@ class ReplyLimits:
     stream_bytes: int | None = None
     content_types: frozenset[str] = frozenset()  # empty: any
 
+    def explain(self, signal: str) -> str:
+        """The reason on record for a reply that the inspector stopped."""
+        if signal == TOO_LARGE:
+            return f"past {self.message_bytes} bytes in a message, or the stream's total"
+        if signal == TOO_COMPLEX:
+            return f"past {self.json.nodes} nodes or {self.json.depth} levels"
+        return "cannot be inspected"
+
 
 @dataclass(slots=True)
 class Message:
@@ -51,7 +59,7 @@ class Inspector:
     def __init__(
         self, limits: ReplyLimits, content_type: str = "", content_encoding: str = "", content_length: int | None = None
     ) -> None:
-        self._limits = limits
+        self.limits = limits
         self._type = media_type(content_type)
         self.is_stream = self._type == EVENT_STREAM
         self.bytes_seen = 0
@@ -62,7 +70,7 @@ class Inspector:
         self._undecoded = b""
         self._inflater: Inflater | None = None
         self._encoding = content_encoding.strip().lower()
-        self._declared_length = content_length
+        self.declared_length = content_length
 
     @property
     def pending_event_id(self) -> bytes | None:
@@ -71,14 +79,14 @@ class Inspector:
 
     def start(self) -> None:
         """Judge the headers, before any of the body is read."""
-        if self._declared_length is not None and self._room is not None and self._declared_length > self._room:
+        if self.declared_length is not None and self._room is not None and self.declared_length > self._room:
             raise Breach(TOO_LARGE)
-        if self._encoding not in ("", "identity") and self._declared_length != 0:
+        if self._encoding not in ("", "identity") and self.declared_length != 0:
             self._inflater = Inflater(self._encoding)
 
     def feed(self, chunk: bytes) -> Iterator[Message]:
         # Checked here and not in `start`, since a reply with no body passes whatever its type.
-        if chunk and self._limits.content_types and self._type not in self._limits.content_types:
+        if chunk and self.limits.content_types and self._type not in self.limits.content_types:
             raise Breach(TYPE_NOT_ALLOWED)
         for piece in self._inflater.feed(chunk) if self._inflater else (chunk,):
             # What fits is judged before the excess, so that the verdict does not depend on where chunks end.
@@ -140,7 +148,7 @@ class Inspector:
 
     def _parse(self, raw: bytes) -> Document:
         try:
-            return wirejson.parse(raw, self._limits.json)
+            return wirejson.parse(raw, self.limits.json)
         except wirejson.TooComplex:
             raise Breach(TOO_COMPLEX) from None
         except wirejson.JsonError:

@@ -53,7 +53,7 @@ class Relay:
             linger = stream.answered
             return reply
         except Breach as breach:
-            raise exchange.block(breach.signal, inspector.bytes_seen) from None
+            raise exchange.block(breach.signal, inspector) from None
         except TRANSPORT_ERRORS as error:
             raise transport_fault(error) from None
         finally:
@@ -100,7 +100,7 @@ async def _relay_body(
         return web.Response(status=response.status, headers=relayed | labels.label_headers(CLEAN))
     # An error may carry any id, as one for an expired session does. A result must answer this request.
     if message.kind == "result" and message.document.value["id"] != exchange.asker.id:
-        raise exchange.block(INVALID_JSON, len(message.raw), message.raw)
+        raise exchange.block(INVALID_JSON, inspector, message.raw)
     body, inspection = await exchange.screen(message, exchange.asker)
     relayed |= labels.label_headers(inspection.outcome, inspection.signals)
     return web.Response(status=response.status, body=body, headers=relayed)

@@ -6,7 +6,7 @@ from mcpfw.chain.replies import Inspection
 from mcpfw.chain.views import Call, Reply
 from mcpfw.firewall import Firewall
 from mcpfw.protocol import refusals
-from mcpfw.protocol.inspector import Message
+from mcpfw.protocol.inspector import Inspector, Message
 from mcpfw.protocol.refusals import Refused
 from mcpfw.proxy import labels
 from mcpfw.proxy.origins import Asker, started_task
@@ -51,10 +51,11 @@ class Exchange:
         data = reply.document.raw
         return data if event is None else event.with_data(data.replace(b"\r", b"\n")), inspection
 
-    def block(self, signal: str, size: int, raw: bytes | None = None) -> Refused:
+    def block(self, signal: str, inspector: Inspector, raw: bytes | None = None) -> Refused:
         """Record a reply that no filter got to see."""
         inspection = Inspection()
-        inspection.block("inspector", [signal])
+        inspection.block(inspector.limits.explain(signal), [signal])
+        size = max(inspector.bytes_seen, min(inspector.declared_length or 0, 2**62))
         self.firewall.trail.output(self.ruleset.origin_of(self.asker.call), inspection, raw, size, self.trace_id)
         return refusals.blocked(inspection.signals)
 

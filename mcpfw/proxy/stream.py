@@ -62,7 +62,7 @@ class StreamRelay:
                 await self._pump()
             except Breach as breach:
                 self._event_id = self._inspector.pending_event_id
-                await self._end_with(self._exchange.block(breach.signal, self._inspector.bytes_seen))
+                await self._end_with(self._exchange.block(breach.signal, self._inspector))
             except Refused as refused:
                 await self._end_with(refused)
             except Unavailable as error:
