@@ -5,9 +5,18 @@ from collections.abc import Iterator
 
 from mcpfw.scanning.budget import STEP, Budget
 from mcpfw.scanning.shapes import Span
-from mcpfw.scanning.values import SENSITIVE_NAME, is_literal, looks_generated
+from mcpfw.scanning.values import SENSITIVE_NAME, is_disguised, is_literal, looks_generated
 
 _OTHER_NAME = rb"token|[_.-](?:pass|pwd)|(?:access|encryption|signing|master|license|app)[_.-]?key|key_base"
+_QUOTE = rb"""(?:\\*["'])?"""
+_FIRST = rb"""[^\s"'\\=:$<{]"""
+_HEAD = rb"(?i:%b|%b)[ \t]*[=:][ \t]*%b" % (SENSITIVE_NAME.encode(), _OTHER_NAME, _QUOTE)
+# A chosen value has a digit or a capital. Hyperscan reads up to the first, so `password = args.password` is no hit.
+_UP_TO_MIXED = rb"""(?:[^\s"'\\=:$<{A-Z0-9](?:[^\x00-\x20"'\\A-Z0-9]|\\[^\x00-\x20"'\\A-Z0-9nrt])*\\?)?[A-Z0-9]"""
+_VARIABLE = rb"""(?:%b|[_.-](?:PASS|PWD))=%b%b""" % (SENSITIVE_NAME.upper().encode(), _QUOTE, _FIRST)
+_HEADS = re.compile(rb"%b(?=%b)" % (_HEAD, _FIRST))
+_REST = re.compile(rb"%b|." % _UP_TO_MIXED)
+_RUN = re.compile(rb"""[^\x00-\x20"']*""")
 _NAME_AT_END = re.compile(
     rb"(?<![\w.-])(?P<name>[\w.-]++)(?P<sign>[ \t]{0,16}[=:][ \t]{0,16})(?:\\{0,15}[\"'])?[^\s\"']\Z"
 )
@@ -42,9 +51,19 @@ _CODE = re.compile(
 class Assignment:
     name = "secret_assignment"
     signal = "sensitive_key"
-    pattern = rb"""(?i:%b|%b)[ \t]*[=:][ \t]*(?:\\*["'])?[^\s"'\\=:$<{]""" % (SENSITIVE_NAME.encode(), _OTHER_NAME)
+    pattern = b"%b%b|%b" % (_HEAD, _UP_TO_MIXED, _VARIABLE)
 
     def confirm(self, text: bytes, end: int, budget: Budget) -> Iterator[Span]:
+        run = _RUN.match(text[max(0, end - 256) : end][::-1])
+        assert run
+        budget.spend(run.end())
+        heads = _HEADS.finditer(text, max(0, end - run.end() - 64), end)
+        for number, start in enumerate(head.end() for head in heads if _REST.fullmatch(text, head.end(), end)):
+            budget.spend(STEP if number else 0)
+            yield from self._value(text, start + 1, budget)
+
+    def _value(self, text: bytes, end: int, budget: Budget) -> Iterator[Span]:
+        """For a value whose first character ends at `end`."""
         head = _NAME_AT_END.search(text, max(0, end - 128), end)
         value = head and _VALUE.match(text, head.end("sign"))
         if not head or not value:
@@ -71,6 +90,8 @@ class Assignment:
 def _is_chosen(value: str) -> bool:
     """Made up by a person or a generator, as against a word, a name or an expression."""
     word = value[:256]
+    if _OPAQUE.fullmatch(word) and "." not in word and is_disguised(word):
+        return True
     if len(word) < 6 or " " in word or _CODE.fullmatch(word):
         return False
     return looks_generated(word) or all(re.search(kind, word) for kind in ("[A-Za-z]", "[0-9]"))

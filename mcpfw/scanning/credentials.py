@@ -14,6 +14,14 @@ from mcpfw.scanning.values import is_literal, is_placeholder, looks_generated
 JWT = "jwt_credential"
 
 _BASE64 = rb"[A-Za-z0-9+/]*={0,2}"
+# Twelve characters or more, up to a digit or an inner capital, or else 32: the word after "Bearer" in prose is no hit.
+_BEARER_START = b"|".join(
+    [
+        rb"[0-9][\w.~+/\\-]{11}",
+        rb"[A-Za-z_.~+/\\-](?:%b|[a-z_.~+/\\-]{11}(?:[a-z_.~+/-]{0,19}[A-Z0-9]|[a-z_.~+/-]{20}))"
+        % b"|".join(rb"[a-z_.~+/\\-]" * plain + rb"[A-Z0-9]" + rb"[\w.~+/\\-]" * (10 - plain) for plain in range(11)),
+    ]
+)
 
 
 def _has_key_material(block: bytes) -> bool:
@@ -79,7 +87,7 @@ SHAPES: tuple[Detector, ...] = (
     Shape(
         "bearer_token",
         "bearer_credential",
-        rb"(?i:bearer)(?:[ \t]{1,8}|%20)(?P<value>[\w.~+/\\-]{12})",
+        rb"(?i:bearer)(?:[ \t]{1,8}|%%20)(?P<value>%b)" % _BEARER_START,
         rb"(?:[\w.~+/-]++|\\++/)*+=*",
         _is_bearer_token,
     ),

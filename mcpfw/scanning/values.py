@@ -49,6 +49,14 @@ _STAND_IN = re.compile(
          | foo|bar|baz|foobar|admin|root|guest|postgres|mysql|default )""",
     re.VERBOSE,
 )
+_MARKER = re.compile(
+    r"example(?:key)?|placeholder|change.?(?:me|it|this)|x{5,}|\.{3}|\*{3}|[_-](?:here|123456\d*)\Z|\Ayour",
+    re.IGNORECASE,
+)
+_WORDS = re.compile(r"(?:[A-Z]?[a-z]{2,}+|[A-Z]{3,}+)*+\d*")
+# How AWS's manuals print a secret key: 40 characters with the marker, so a real one with it added is longer.
+_PUBLISHED = re.compile(r"[A-Za-z0-9+/]{30}EXAMPLEKEY")
+_REFERENCE = re.compile(r"[$%#]?[{(<\[]|\$[A-Z_]+\Z|~?\.{0,2}/[\w.-]+/|[a-z]+://|arn:|vault:|ENC[\[(]")
 _LONGEST_JUDGED = 256
 
 
@@ -57,12 +65,20 @@ def is_sensitive(name: str) -> bool:
 
 
 def is_placeholder(value: str) -> bool:
-    return len(value) <= _LONGEST_JUDGED and _PLACEHOLDER.fullmatch(value.strip()) is not None
+    return len(value) <= _LONGEST_JUDGED and bool(_PLACEHOLDER.fullmatch(value.strip())) and not is_disguised(value)
+
+
+def is_disguised(value: str) -> bool:
+    """Whether a long random value remains once the marks of an example are out, so that adding one hides nothing."""
+    rest, markers = _MARKER.subn("", value[:_LONGEST_JUDGED])
+    if not markers or len(rest) < 16 or _REFERENCE.match(value) or _PUBLISHED.fullmatch(value):
+        return False
+    return sum(len(run) for run in re.findall(r"[A-Za-z0-9]+", rest) if not _WORDS.fullmatch(run)) >= 14
 
 
 def is_literal(value: str) -> bool:
     """Whether a value in a configuration line or a URL is the secret itself."""
-    stands_in = len(value) <= _LONGEST_JUDGED and _STAND_IN.fullmatch(value)
+    stands_in = len(value) <= _LONGEST_JUDGED and _STAND_IN.fullmatch(value) and not is_disguised(value)
     return not (stands_in or is_placeholder(value) or _is_label(value))
 
 
