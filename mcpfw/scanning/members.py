@@ -4,14 +4,17 @@ import re
 from collections.abc import Iterator
 from functools import cache
 
+from mcpfw.protocol.wirejson import SEPARATOR
 from mcpfw.scanning.budget import STEP, Budget
 from mcpfw.scanning.escapes import unescaped
 from mcpfw.scanning.shapes import Span
-from mcpfw.scanning.values import SENSITIVE_NAME, is_literal, is_secret
+from mcpfw.scanning.values import SENSITIVE_NAME, is_literal, is_secret, is_stub
 
 _GAP = rb"(?:\s|\\+[nrt])*"
 _TOKEN = re.compile(rb"""(?:[\s,]|\\++[nrt])*+(?:(?P<quote>\\{0,63}+["'])|(?P<word>[\w.+-]++)|(?P<mark>[][{}:]))?""")
 _CHOICE = re.compile(rb"""\?\s*\\*["'][\w-]+\\*["']\s*:\s*\\*["']\Z""")  # shown ? "password" : "text"
+_JSON_START = re.compile(rb"""[\s\\"]{0,16}(?:\[\s{0,16}){0,4}\{(?:\s|\\+[nrt]){0,16}\\*["']""")
+_STUB_REACH = 4096
 _DEEPEST = 32
 
 
@@ -24,7 +27,7 @@ class SensitiveMember:
         if _CHOICE.search(text, max(0, end - 64), end):
             return
         for members, leaf, span in _leaves(text, _value_start(text, end), budget):
-            if is_secret(leaf, members):
+            if is_secret(leaf, members) and not (is_stub(leaf) and _in_code_or_prose(text, end)):
                 yield span
 
 
@@ -39,6 +42,15 @@ class NamedValue:
         for _, leaf, span in _leaves(text, _value_start(text, end), budget):
             if is_secret(leaf) and is_literal(str(leaf)):
                 yield span
+
+
+def _in_code_or_prose(text: bytes, at: int) -> bool:
+    """Whether the string around `at` is other than a JSON document, whose values are data however weak they are."""
+    earliest = max(0, at - _STUB_REACH)
+    start = text.rfind(SEPARATOR.encode(), earliest, at)
+    if start < 0 and earliest:
+        return True
+    return not _JSON_START.match(text, start + len(SEPARATOR) if start >= 0 else 0)
 
 
 def _value_start(text: bytes, end: int) -> int:

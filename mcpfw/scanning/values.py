@@ -46,17 +46,24 @@ _STAND_IN = re.compile(
     | (?i: .*(?:example|placeholder|change.?(?:me|it|this)|x{5}|\.{3}|\*{3}).{0,12} | .*[_-](?:here|123456\d*) | your.*
          | (?:(?:my|the|a|some|top|super|test|dummy|fake|sample|new|old|db|user|api|access|client|secret)[_\ -]?)*
            (?:pass(?:word|wd|phrase)?|pwd?|secret|token|key|value|test|dummy|fake|sample|user(?:name)?)
-         | foo|bar|baz|foobar|admin|root|guest|postgres|mysql|default )""",
+         | foo|bar|baz|foobar|abc123|admin|root|guest|postgres|mysql|default )""",
     re.VERBOSE,
 )
 _MARKER = re.compile(
-    r"example(?:key)?|placeholder|change.?(?:me|it|this)|x{5,}|\.{3}|\*{3}|[_-](?:here|123456\d*)\Z|\Ayour",
+    r"example(?:key)?|placeholder|change.?(?:me|it|this)|x{5,}|\.{3}|\*{3}|[_-](?:here|123456\d*)\Z|\Ayour"
+    r"|\A<|\.(?:pem|key|txt|json|p12)\Z",
     re.IGNORECASE,
 )
 _WORDS = re.compile(r"(?:[A-Z]?[a-z]{2,}+|[A-Z]{3,}+)*+\d*")
 # How AWS's manuals print a secret key: 40 characters with the marker, so a real one with it added is longer.
 _PUBLISHED = re.compile(r"[A-Za-z0-9+/]{30}EXAMPLEKEY")
-_REFERENCE = re.compile(r"[$%#]?[{(<\[]|\$[A-Z_]+\Z|~?\.{0,2}/[\w.-]+/|[a-z]+://|arn:|vault:|ENC[\[(]")
+_REFERENCE = re.compile(r"[$%#]?[{(\[]|<.*>|\$[A-Z_]+\Z|~?\.{0,2}/[\w.-]+/|[a-z]+://|arn:|vault:|ENC[\[(]")
+# What tests put in a secret's place: a few letters, or words that say what it is.
+_STUB = re.compile(
+    r"""[a-z]{1,3} | (?:[a-z]\d?[a-z]{0,11}[_-]){0,5}(?:token|secret|key|password) | Basic\ [^A-Za-z0-9+/].*
+    | (?:test|tok|wrong|invalid|fake|dummy)(?:[_-][a-z]{1,12}){1,6}""",
+    re.VERBOSE,
+)
 _LONGEST_JUDGED = 256
 
 
@@ -66,6 +73,10 @@ def is_sensitive(name: str) -> bool:
 
 def is_placeholder(value: str) -> bool:
     return len(value) <= _LONGEST_JUDGED and bool(_PLACEHOLDER.fullmatch(value.strip())) and not is_disguised(value)
+
+
+def is_stub(value: object) -> bool:
+    return isinstance(value, str) and len(value) <= 64 and _STUB.fullmatch(value) is not None
 
 
 def is_disguised(value: str) -> bool:
@@ -79,7 +90,7 @@ def is_disguised(value: str) -> bool:
 def is_literal(value: str) -> bool:
     """Whether a value in a configuration line or a URL is the secret itself."""
     stands_in = len(value) <= _LONGEST_JUDGED and _STAND_IN.fullmatch(value) and not is_disguised(value)
-    return not (stands_in or is_placeholder(value) or _is_label(value))
+    return not (stands_in or is_placeholder(value) or is_stub(value) or _is_label(value))
 
 
 def looks_generated(value: str) -> bool:
