@@ -14,14 +14,14 @@ from yarl import URL
 
 from mcpfw import __version__, log
 from mcpfw.approvals.desk import Desk
-from mcpfw.approvals.keys import Keyring
-from mcpfw.approvals.receipts import Receipts
+from mcpfw.approvals.office import ApprovalOffice
 from mcpfw.audit.trail import AuditTrail
 from mcpfw.audit.writer import AuditWriter
 from mcpfw.errors import ConfigError
 from mcpfw.firewall import Firewall
 from mcpfw.operator.api import OperatorApi
 from mcpfw.operator.http import json_response
+from mcpfw.operator.tokens import OperatorTokens
 from mcpfw.proxy.endpoint import Endpoint
 from mcpfw.proxy.origins import Origins
 from mcpfw.proxy.upstream import Upstream
@@ -36,6 +36,7 @@ _SHUTDOWN_SECONDS = 0.5
 @dataclass(frozen=True)
 class Daemon:
     url: str
+    operator_url: str
     firewall: Firewall
 
 
@@ -64,24 +65,35 @@ async def running(settings: Settings) -> AsyncIterator[Daemon]:
         await stack.enter_async_context(firewall.watch.running())
         handle = _after_first_check(firewall, Endpoint(firewall))
         app.add_routes([web.route("*", path, handle) for path in ("/mcp", "/mcp/")])
-        app.add_routes([web.get("/health", _health), web.get("/ready", _health), *OperatorApi(firewall).routes()])
-        url = await _listen(app, settings.listen_host, settings.listen_port, stack)
+        apart = settings.operator_port is not None
+        operator_app = web.Application() if apart else app
+        operator_app.add_routes(OperatorApi(firewall).routes())
+        for each in (app, operator_app) if apart else (app,):
+            each.add_routes([web.get("/health", _health), web.get("/ready", _health)])
+        url = operator_url = await _listen(app, "LISTEN", settings.listen_host, settings.listen_port, stack)
+        if settings.operator_port is not None:
+            operator_url = await _listen(
+                operator_app, "OPERATOR", settings.operator_host, settings.operator_port, stack
+            )
+        firewall.approvals.operator_url = (settings.operator_url or _reachable(operator_url)).rstrip("/")
         _announce(firewall, url)
-        yield Daemon(url, firewall)
+        yield Daemon(url, operator_url, firewall)
 
 
 async def _assemble(settings: Settings, stack: AsyncExitStack) -> Firewall:
     store = SqliteStore(state_path(settings.audit_db_path))
     stack.push_async_callback(store.close)
-    keyring = Keyring(settings)
-    receipts = Receipts(keyring, store)
+    approvals = ApprovalOffice(settings, store)
+    stack.push_async_callback(approvals.webhook.close)
     return Firewall(
         settings=settings,
-        ruleset=load_ruleset(settings, lambda scope: Desk(scope, keyring, receipts)),
+        ruleset=load_ruleset(settings, lambda scope: Desk(scope, approvals)),
         trail=AuditTrail(await stack.enter_async_context(AuditWriter(settings.audit_db_path))),
         upstream=await stack.enter_async_context(Upstream(settings)),
         origins=Origins(store),
-        receipts=receipts,
+        approvals=approvals,
+        store=store,
+        operators=OperatorTokens(settings),
     )
 
 
@@ -96,7 +108,7 @@ def _after_first_check(firewall: Firewall, endpoint: Endpoint) -> Handler:
     return handle
 
 
-async def _listen(app: web.Application, host: str, port: int, stack: AsyncExitStack) -> str:
+async def _listen(app: web.Application, prefix: str, host: str, port: int, stack: AsyncExitStack) -> str:
     # Cancelling the handler is how a client's hang-up reaches the upstream. A body is judged as it was sent.
     runner = web.AppRunner(
         app, handler_cancellation=True, access_log=None, auto_decompress=False, shutdown_timeout=_SHUTDOWN_SECONDS
@@ -107,8 +119,14 @@ async def _listen(app: web.Application, host: str, port: int, stack: AsyncExitSt
         await web.TCPSite(runner, host, port, backlog=2048).start()
     except (OSError, UnicodeError) as error:
         problem = getattr(error, "strerror", None) or error
-        raise ConfigError(f"cannot listen on {host}:{port} ({problem}); change LISTEN_HOST or LISTEN_PORT") from None
+        raise ConfigError(
+            f"cannot listen on {host}:{port} ({problem}); change {prefix}_HOST or {prefix}_PORT"
+        ) from None
     return str(URL.build(scheme="http", host=host, port=runner.addresses[0][1]))
+
+
+def _reachable(url: str) -> str:
+    return str(URL(url).with_host("localhost")) if URL(url).host in ("0.0.0.0", "::") else url
 
 
 def _announce(firewall: Firewall, url: str) -> None:
@@ -118,7 +136,13 @@ def _announce(firewall: Firewall, url: str) -> None:
             log.warning("tool_off", tool_name=short_name(tool.name), problem=tool.problem)
     if not firewall.settings.approval_signing_key:
         log.warning("no_signing_key", effect="calls that need approval are refused; set APPROVAL_SIGNING_KEY")
-    log.info("listening", url=url, version=__version__, tools=len(catalog.tools))
+    log.info(
+        "listening",
+        url=url,
+        console=f"{firewall.approvals.operator_url}/console",
+        version=__version__,
+        tools=len(catalog.tools),
+    )
 
 
 async def _health(request: web.Request) -> web.Response:

@@ -2,13 +2,15 @@
 
 from dataclasses import dataclass, field
 
-from mcpfw.approvals.receipts import Receipts
+from mcpfw.approvals.office import ApprovalOffice
 from mcpfw.audit.trail import AuditTrail
 from mcpfw.catalog.watch import CatalogWatch
+from mcpfw.operator.tokens import OperatorTokens
 from mcpfw.proxy.origins import Origins
 from mcpfw.proxy.upstream import Upstream
 from mcpfw.ruleset import Ruleset
 from mcpfw.settings import Settings
+from mcpfw.state.store import Store
 
 
 @dataclass
@@ -18,7 +20,9 @@ class Firewall:
     trail: AuditTrail
     upstream: Upstream
     origins: Origins
-    receipts: Receipts
+    approvals: ApprovalOffice
+    store: Store
+    operators: OperatorTokens
     watch: CatalogWatch = field(init=False)
 
     def __post_init__(self) -> None:

@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Mapping
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Annotated, Literal, Self, TypeVar, overload
 
@@ -24,6 +25,8 @@ from mcpfw import log
 from mcpfw.envfile import ENV_FILE_NAME, read_env
 from mcpfw.errors import ConfigError
 from mcpfw.text import visible
+
+MAX_KEY_OVERLAP = timedelta(days=7)
 
 
 def _in_folder(path: Path, info: ValidationInfo) -> Path:
@@ -62,6 +65,17 @@ def _comma_list(value: object) -> object:
     return [part.strip() for part in value.split(",") if part.strip()] if isinstance(value, str) else value
 
 
+def _named_values(value: object) -> object:
+    if not isinstance(value, str):
+        return value
+    pairs = [part.rpartition(":") for part in value.split(",") if part.strip()]
+    named = {name.strip(): item.strip() for name, _, item in pairs}
+    if "" in named or len(named) < len(pairs):
+        raise ValueError("must be name:value pairs with commas between them, and each name once")
+    return named
+
+
+Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._@+-]{0,63}$")]
 FilePath = Annotated[Path, AfterValidator(_in_folder)]
 WebUrl = Annotated[str, AfterValidator(_web_url)]
 Key = Annotated[str, AfterValidator(_long_key)]
@@ -85,6 +99,8 @@ class _Group(BaseModel):
 
 class AuditSettings(_Group):
     audit_db_path: FilePath = Path("data/audit.db")
+    audit_chain_key: Key | None = None
+    audit_retention_days: Annotated[float, Field(ge=0, le=36500)] = 0
 
 
 class LimitSettings(_Group):
@@ -116,6 +132,9 @@ class CatalogSettings(_Group):
 class ListenSettings(_Group):
     listen_host: str = "127.0.0.1"
     listen_port: Port = 8080
+    operator_host: str = "127.0.0.1"
+    operator_port: Port | None = None
+    operator_url: WebUrl | None = None
     allowed_hosts: Words = ()
     allowed_origins: Annotated[tuple[WebUrl, ...], BeforeValidator(_comma_list)] = ()
     max_requests_per_minute: NonNegativeInt = 600
@@ -129,6 +148,24 @@ class ApprovalSettings(_Group):
     approval_previous_key_expires_at: AwareDatetime | None = None
     approval_default_ttl_seconds: PositiveInt = 300
     approval_max_ttl_seconds: Annotated[int, Field(gt=0, le=86400)] = 900
+    approval_wait_seconds: Annotated[float, Field(ge=0, le=3600)] = 45
+    approval_queue_seconds: Annotated[float, Field(gt=0, le=86400)] = 900
+    approval_queue_size: PositiveInt = 200
+    approval_queue_size_per_caller: PositiveInt = 20
+    approval_webhook_url: WebUrl | None = None
+
+    @property
+    def receipt_seconds(self) -> int:
+        return min(self.approval_default_ttl_seconds, self.approval_max_ttl_seconds)
+
+    @model_validator(mode="after")
+    def _previous_key_ends(self) -> Self:
+        end = self.approval_previous_key_expires_at
+        if self.approval_previous_signing_key and not (end and self.approval_signing_key):
+            raise ValueError("APPROVAL_PREVIOUS_SIGNING_KEY needs APPROVAL_PREVIOUS_KEY_EXPIRES_AT and a current key")
+        if end and end > datetime.now(UTC) + MAX_KEY_OVERLAP:
+            raise ValueError(f"APPROVAL_PREVIOUS_KEY_EXPIRES_AT must be at most {MAX_KEY_OVERLAP.days} days from now")
+        return self
 
     @model_validator(mode="after")
     def _default_ttl_fits(self) -> Self:
@@ -143,6 +180,7 @@ class OperatorSettings(_Group):
     approval_issuer_token_sha256: Sha256 | None = None
     audit_read_token: Token | None = None
     audit_read_token_sha256: Sha256 | None = None
+    approvers: Annotated[dict[Name, Sha256], BeforeValidator(_named_values)] = {}
 
 
 class Settings(

@@ -6,7 +6,7 @@ from typing import Any
 from mcpfw.catalog.model import Catalog
 from mcpfw.chain.notes import Notes
 from mcpfw.chain.stage import BadVerdict, Stage
-from mcpfw.chain.verdicts import Approved, Pass, Refuse, RequireApproval, Rewrite, Verdict
+from mcpfw.chain.verdicts import Approved, Deferred, Pass, Refuse, RequireApproval, Rewrite, Verdict
 from mcpfw.chain.views import Call
 from mcpfw.policy.model import Decision
 from mcpfw.protocol import headers, jsonrpc
@@ -96,7 +96,8 @@ class RequestChain:
         reason = ruling.note(verdict.reason or stage.name, verdict.signals)
         if isinstance(verdict, Refuse):
             detail = verdict.message or f"the filter {stage.name} refused it"
-            ruling.refuse(Refused(verdict.refusal, detail, verdict.data), reason)
+            result = verdict.result if isinstance(verdict, Deferred) else None
+            ruling.refuse(Refused(verdict.refusal, detail, verdict.data, result=result), reason)
             return False
         if isinstance(verdict, RequireApproval) and reason not in ruling.approval_reasons:
             ruling.approval_reasons += (reason,)

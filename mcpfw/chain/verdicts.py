@@ -67,3 +67,11 @@ class Approved(Pass):
     _: KW_ONLY
     by: str
     message: Any  # what may be sent: the call without what the approver did not see
+
+
+@dataclass(frozen=True, slots=True)
+class Deferred(Refuse):
+    """The call is not sent, and the client gets this result in place of an error."""
+
+    _: KW_ONLY
+    result: Mapping[str, Any]

@@ -12,7 +12,7 @@ from mcpfw.catalog.model import catalog_pin, check_catalog
 from mcpfw.configfile import MAX_FILE_BYTES
 from mcpfw.envfile import ENV_FILE_NAME, env_value
 from mcpfw.errors import ConfigError
-from mcpfw.operator.tokens import token_hash
+from mcpfw.operator.tokens import new_token, token_hash
 from mcpfw.policy.draft import draft_limits, draft_policy
 from mcpfw.settings import LimitSettings, UpstreamSettings
 from mcpfw.text import visible
@@ -31,7 +31,7 @@ class Written:
 
 def write_folder(folder: Path, upstream: UpstreamSettings, listing: Listing, *, overwrite: bool = False) -> Written:
     check_catalog(listing.document, "the server's tool list")
-    issuer_token, audit_token = secrets.token_hex(32), secrets.token_hex(32)
+    issuer_token, audit_token = new_token(), new_token()
     credential = {"UPSTREAM_BEARER_TOKEN": upstream.upstream_bearer_token} if upstream.upstream_bearer_token else {}
     sections = {
         "The server behind the firewall.": {"UPSTREAM_MCP_URL": upstream.upstream_mcp_url, **credential},
@@ -42,6 +42,9 @@ def write_folder(folder: Path, upstream: UpstreamSettings, listing: Listing, *, 
         },
         "Whoever reads this key can forge approvals: keep this file from the agent, and out of version control.": {
             "APPROVAL_SIGNING_KEY": secrets.token_hex(32)
+        },
+        "Keys the audit's hash chain. Keep a copy elsewhere, and do not change it.": {
+            "AUDIT_CHAIN_KEY": secrets.token_hex(32)
         },
         "Hashes of the operator tokens. The tokens were shown once, and are stored nowhere.": {
             "APPROVAL_ISSUER_TOKEN_SHA256": token_hash(issuer_token),

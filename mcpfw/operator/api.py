@@ -11,31 +11,19 @@ from mcpfw import log
 from mcpfw.audit.reader import AuditReader
 from mcpfw.audit.records import OUTPUT, REQUEST
 from mcpfw.chain.requests import Ruling
-from mcpfw.chain.views import ANONYMOUS, Caller, origin_of
+from mcpfw.chain.views import ANONYMOUS
 from mcpfw.configfile import Shape
 from mcpfw.errors import Unavailable
 from mcpfw.firewall import Firewall
 from mcpfw.operator import tokens
+from mcpfw.operator.approvals import ApprovalRoutes
 from mcpfw.operator.described import judge_described
 from mcpfw.operator.http import Rejected, json_response, read_json, whole_number
-from mcpfw.operator.tokens import OperatorTokens, Right
+from mcpfw.operator.tokens import Right
 from mcpfw.protocol.refusals import Refusal, Refused
 from mcpfw.proxy.hosts import HostCheck
-from mcpfw.text import short_name, timestamp
 
 _MAX_PAGE = 1000
-_NAME = {"type": "string", "minLength": 1, "maxLength": 128}
-_ISSUE = {
-    "type": "object",
-    "required": ["request", "approver"],
-    "additionalProperties": False,
-    "properties": {
-        "request": {"type": "object", "required": ["body"]},
-        "approver": _NAME,
-        "caller": {**_NAME, "type": ["string", "null"]},
-        "ttl_seconds": {"type": ["integer", "null"], "minimum": 1},
-    },
-}
 
 Route = Callable[[web.Request], Awaitable[Any]]
 
@@ -45,15 +33,17 @@ class OperatorApi:
         self._firewall = firewall
         self._settings = firewall.settings
         self._hosts = HostCheck(firewall.settings)
-        self._tokens = OperatorTokens(firewall.settings)
         self._audit = AuditReader(firewall.settings.audit_db_path)
         self._described = Shape({"type": "object"})
-        self._issue_body = Shape(_ISSUE)
 
     def routes(self) -> list[web.RouteDef]:
+        approvals = ApprovalRoutes(self._firewall)
         table: list[tuple[str, str, Right, Route]] = [
             ("POST", "/v1/evaluate", Right.APPROVE | Right.AUDIT, self._evaluate),
-            ("POST", "/v1/approvals/issue", Right.APPROVE, self._issue),
+            ("POST", "/v1/approvals/issue", Right.APPROVE, approvals.issue),
+            ("GET", "/v1/approvals", Right.APPROVE, approvals.waiting),
+            ("POST", "/v1/approvals/{id}/approve", Right.APPROVE, approvals.approve),
+            ("POST", "/v1/approvals/{id}/deny", Right.APPROVE, approvals.deny),
             ("GET", "/v1/audit", Right.AUDIT, partial(self._events, REQUEST)),
             ("GET", "/v1/audit/output", Right.AUDIT, partial(self._events, OUTPUT)),
             ("GET", "/v1/catalog/drift", Right.AUDIT, self._drift),
@@ -63,7 +53,7 @@ class OperatorApi:
     async def _guarded(self, any_of: Right, route: Route, request: web.Request) -> web.Response:
         try:
             self._hosts.check(request)
-            if not self._tokens.rights(request.headers.get(tokens.HEADER, "")) & any_of:
+            if not self._firewall.operators.identify(request.headers.get(tokens.HEADER, "")).rights & any_of:
                 raise Rejected(403, f"{tokens.HEADER} is missing, or is not a token for this route")
             await self._firewall.watch.ready.wait()
             return json_response(await route(request))
@@ -94,21 +84,6 @@ class OperatorApi:
             "signals": ruling.signals,
         }
         return verdict | ({"message": ruling.refused.message} if ruling.refused else {})
-
-    async def _issue(self, request: web.Request) -> dict[str, Any]:
-        body, ruleset = await read_json(request, self._settings, self._issue_body), self._firewall.ruleset
-        longest = self._settings.approval_max_ttl_seconds
-        ttl = int(body.get("ttl_seconds") or min(self._settings.approval_default_ttl_seconds, longest))
-        if ttl > longest:
-            raise Rejected(400, f"ttl_seconds is past APPROVAL_MAX_TTL_SECONDS ({longest})")
-        caller = Caller(body.get("caller") or ANONYMOUS.name)
-        ruling, call = await judge_described(self._firewall, ruleset, body["request"], caller)
-        if call is None:
-            raise Rejected(409, f"no receipt can open this call. {ruling.refused and ruling.refused.message}")
-        approver, origin = short_name(body["approver"]), origin_of(call)
-        issued = await self._firewall.receipts.issue(ruleset.scope.bind(call), approver, ttl)
-        log.info("receipt_issued", approver=approver, caller=short_name(caller.name), tool_name=origin.name)
-        return {"receipt": issued.receipt, "expires_at": timestamp(issued.expires_at)}
 
     async def _drift(self, request: web.Request) -> dict[str, Any]:
         return {"last_check": self._firewall.watch.last_check, **self._firewall.ruleset.catalog.drift.report()}

@@ -2,9 +2,12 @@
 
 import hashlib
 import hmac
+import secrets
+from dataclasses import dataclass
 from enum import Flag, auto
 
 from mcpfw.settings import OperatorSettings
+from mcpfw.text import short_name
 
 HEADER = "X-Operator-Token"
 
@@ -19,19 +22,45 @@ def token_hash(token: str) -> str:
     return hashlib.sha256(token.encode("utf-8", "surrogatepass")).hexdigest()
 
 
+def new_token() -> str:
+    """Its prefix lets the secret scan know it, though the daemon has only its hash."""
+    return f"mcpfw_op_{secrets.token_hex(32)}"
+
+
+@dataclass(frozen=True)
+class Operator:
+    rights: Right
+    name: str | None = None  # None: a shared token, whose holder says who they are
+
+
 class OperatorTokens:
     def __init__(self, settings: OperatorSettings) -> None:
-        configured = [
+        shared = [
             (Right.APPROVE, settings.approval_issuer_token and token_hash(settings.approval_issuer_token)),
             (Right.APPROVE, settings.approval_issuer_token_sha256),
             (Right.AUDIT, settings.audit_read_token and token_hash(settings.audit_read_token)),
             (Right.AUDIT, settings.audit_read_token_sha256),
         ]
-        self._known = [(right, digest) for right, digest in configured if digest]
+        self._known = [(digest, Operator(right)) for right, digest in shared if digest]
+        self._known += [(digest, Operator(Right.APPROVE, name)) for name, digest in settings.approvers.items()]
 
-    def rights(self, token: str) -> Right:
-        presented, rights = token_hash(token), Right.NONE
-        for right, digest in self._known:
-            if hmac.compare_digest(presented, digest) and token:
-                rights |= right
-        return rights
+    def identify(self, token: str) -> Operator:
+        return self.holder_of(token_hash(token)) if token else Operator(Right.NONE)
+
+    def holder_of(self, digest: str) -> Operator:
+        rights, name = Right.NONE, None
+        for known, operator in self._known:
+            if hmac.compare_digest(digest, known):
+                rights, name = rights | operator.rights, operator.name or name
+        return Operator(rights, name)
+
+    def approver(self, operator: Operator, typed: str | None) -> str:
+        """The name that goes on record. Raises `ValueError` if a shared token gives none, or a named approver's."""
+        if operator.name:
+            return operator.name
+        name = short_name((typed or "").strip())
+        if not name:
+            raise ValueError("the shared token needs an approver's name")
+        if any(known.name and known.name.casefold() == name.casefold() for _, known in self._known):
+            raise ValueError("that approver has a token of their own, and must use it")
+        return name

@@ -50,12 +50,15 @@ class Refused(Exception):
     detail: str = ""
     data: Mapping[str, Any] | None = None
     headers: Mapping[str, str] = field(default_factory=dict)
+    result: Mapping[str, Any] | None = None  # sent in the error's place
 
     @property
     def message(self) -> str:
         return f"{self.refusal.title}: {self.detail}" if self.detail else self.refusal.title
 
     def body(self, request_id: RequestId | None) -> bytes:
+        if self.result is not None:
+            return wirejson.encode({"jsonrpc": "2.0", "id": request_id, "result": self.result})
         error: dict[str, Any] = {"code": self.refusal.code, "message": self.message}
         if self.data:
             error["data"] = self.data

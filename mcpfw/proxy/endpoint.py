@@ -51,6 +51,8 @@ class Endpoint:
         try:
             arrival.caller = self._gate.admit(request)
             call = arrival.call = await self._read_call(request, arrival.caller, arrival)
+            if call.method == "notifications/cancelled":
+                await firewall.approvals.cancellations.note(call)
             call = await ruleset.requests.judge(call, ruling)
             if not ruling.refused:
                 asker = await firewall.origins.asker_of(call)
@@ -72,7 +74,8 @@ class Endpoint:
             except Unavailable:  # its log line said that it was allowed
                 log.traffic("not_sent", {"trace_id": context.trace_id, "reasons": ["audit unavailable"]})
                 raise
-            return await self._relay.run(request, Exchange(firewall, ruleset, call, asker, context.trace_id), context)
+            exchange = Exchange(firewall, ruleset, call, asker, context.trace_id, ruling.approved_by)
+            return await self._relay.run(request, exchange, context)
         except Exception as error:
             if request.writer.output_size:  # a response has begun, so all that is left is to cut it
                 raise

@@ -14,8 +14,8 @@ _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 class HostCheck:
     def __init__(self, settings: ListenSettings) -> None:
-        listed = (_address(host) for host in (*settings.allowed_hosts, settings.listen_host))
-        self._names = {*_LOOPBACK, *(url.host for url in listed if url)}
+        listed = (_address(host) for host in (*settings.allowed_hosts, settings.listen_host, settings.operator_host))
+        self._names = {*_LOOPBACK, *(url.host for url in (*listed, _parsed(settings.operator_url or "")) if url)}
         self._origins = {_origin(URL(origin)) for origin in settings.allowed_origins}
         self._problem = lru_cache(maxsize=256)(self._find_problem)
 

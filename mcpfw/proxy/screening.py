@@ -24,6 +24,7 @@ class Exchange:
     call: Call
     asker: Asker
     trace_id: str
+    approved_by: str | None
 
     async def screen(self, message: Message, asker: Asker) -> tuple[bytes, Inspection]:
         """The bytes to release. Raises `Refused` if the message is blocked."""
@@ -44,6 +45,10 @@ class Exchange:
 
         if reply.result is not None and (task_id := started_task(asker.call, reply.result)):
             await self.firewall.origins.note_task(asker.call, task_id)
+        if self.approved_by and reply.result is not None and reply.result.get("resultType") == "input_required":
+            await self.firewall.approvals.rounds.expect(
+                self.ruleset.scope.bind(self.call), reply.result, self.approved_by
+            )
         if inspection.signals and (labelled := labels.with_label(reply, inspection)):
             reply = reply.with_message(labelled)
         if reply is original:

@@ -3,7 +3,7 @@
 import asyncio
 import sqlite3
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TypeVar
@@ -17,6 +17,8 @@ _MIGRATIONS = [
         "CREATE INDEX entries_by_expiry ON entries (expires)",
     ]
 ]
+_PUT = "REPLACE INTO entries VALUES (?, ?, ?)"
+_UNDER_PREFIX = "FROM entries WHERE key >= ? AND key < ? AND expires > ?"
 _SWEEP_SECONDS = 5.0
 
 T = TypeVar("T")
@@ -30,6 +32,7 @@ class SqliteStore:
     def __init__(self, path: Path) -> None:
         self._connection = database.connect(path, _MIGRATIONS)
         self._connection.execute("PRAGMA busy_timeout = 2000")
+        self._connection.execute("PRAGMA secure_delete = ON")
         self._thread = ThreadPoolExecutor(1, "mcpfw-state")
         self._sweeper = asyncio.create_task(self._sweep())
 
@@ -39,24 +42,65 @@ class SqliteStore:
         return rows[0][0] if rows else None
 
     async def put(self, key: str, value: bytes, ttl: float) -> None:
-        await self._run(lambda db: db.execute("REPLACE INTO entries VALUES (?, ?, ?)", (key, value, time.time() + ttl)))
+        await self._run(lambda db: db.execute(_PUT, (key, value, time.time() + ttl)))
 
     async def swap(self, key: str, expected: bytes, value: bytes) -> bool:
-        def durably(db: sqlite3.Connection) -> bool:
-            # Synced to disk, so that not even a power cut brings a used receipt back.
-            db.execute("PRAGMA synchronous = FULL")
-            try:
-                query = "UPDATE entries SET value = ? WHERE key = ? AND value = ? AND expires > ?"
-                return db.execute(query, (value, key, expected, time.time())).rowcount == 1
-            finally:
-                db.execute("PRAGMA synchronous = NORMAL")
+        query = "UPDATE entries SET value = ? WHERE key = ? AND value = ? AND expires > ?"
+        return await self._durably(lambda db: db.execute(query, (value, key, expected, time.time())).rowcount == 1)
 
-        return await self._run(durably)
+    async def delete(self, key: str, expected: bytes | None = None) -> None:
+        query = "DELETE FROM entries WHERE key = ? AND value = coalesce(?, value)"
+        await self._run(lambda db: db.execute(query, (key, expected)))
+
+    async def add(self, key: str, value: bytes, ttl: float, caps: Mapping[str, int]) -> bytes | None:
+        def add_within_caps(db: sqlite3.Connection) -> bytes | None:
+            now = time.time()
+            for (present,) in db.execute(
+                "SELECT value FROM entries WHERE key = ? AND expires > ?", (key, now)
+            ).fetchall():
+                return bytes(present)
+            for prefix, cap in caps.items():
+                if db.execute(f"SELECT count(*) {_UNDER_PREFIX}", _range(prefix)).fetchone()[0] >= cap:
+                    return None
+            db.execute(_PUT, (key, value, now + ttl))
+            return value
+
+        return await self._durably(add_within_caps)
+
+    async def added(self, prefix: str) -> dict[str, bytes]:
+        return await self._run(lambda db: dict(db.execute(f"SELECT key, value {_UNDER_PREFIX}", _range(prefix))))
+
+    async def move(self, key: str, expected: bytes, new_key: str, value: bytes, ttl: float) -> bool:
+        def move_if_unchanged(db: sqlite3.Connection) -> bool:
+            now, query = time.time(), "DELETE FROM entries WHERE key = ? AND value = ? AND expires > ?"
+            moved = db.execute(query, (key, expected, now)).rowcount == 1
+            if moved:
+                db.execute(_PUT, (new_key, value, now + ttl))
+            return moved
+
+        moved = await self._durably(move_if_unchanged)
+        if moved:
+            await self._run(_erase_log)
+        return moved
 
     async def close(self) -> None:
         self._sweeper.cancel()
         await self._run(lambda db: db.close())
         self._thread.shutdown()
+
+    async def _durably(self, work: Callable[[sqlite3.Connection], T]) -> T:
+        """In one transaction that is synced to disk, so that not even a power cut brings a used receipt back."""
+
+        def transaction(db: sqlite3.Connection) -> T:
+            db.execute("PRAGMA synchronous = FULL")
+            try:
+                with db:
+                    db.execute("BEGIN IMMEDIATE")
+                    return work(db)
+            finally:
+                db.execute("PRAGMA synchronous = NORMAL")
+
+        return await self._run(transaction)
 
     async def _run(self, work: Callable[[sqlite3.Connection], T]) -> T:
         try:
@@ -69,6 +113,20 @@ class SqliteStore:
         while True:
             await asyncio.sleep(_SWEEP_SECONDS)
             try:
-                await self._run(lambda db: db.execute("DELETE FROM entries WHERE expires <= ?", (time.time(),)))
+                await self._run(_drop_expired)
             except Unavailable:
                 continue
+
+
+def _range(prefix: str) -> tuple[str, str, float]:
+    return prefix, prefix + "\U0010ffff", time.time()
+
+
+def _drop_expired(db: sqlite3.Connection) -> None:
+    if db.execute("DELETE FROM entries WHERE expires <= ?", (time.time(),)).rowcount:
+        _erase_log(db)
+
+
+def _erase_log(db: sqlite3.Connection) -> None:
+    """`secure_delete` blanks a removed value in the file, but its old pages stay in the write-ahead log until this."""
+    db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()

@@ -1,5 +1,6 @@
 """What the daemon asks of a state store."""
 
+from collections.abc import Mapping
 from typing import Protocol
 
 
@@ -12,6 +13,25 @@ class Store(Protocol):
 
     async def swap(self, key: str, expected: bytes, value: bytes) -> bool:
         """Replace the value if it is `expected`, and say whether it was. The key expires when it would have."""
+        ...
+
+    async def delete(self, key: str, expected: bytes | None = None) -> None:
+        """Remove the key; with `expected`, only if that is its value."""
+        ...
+
+    async def add(self, key: str, value: bytes, ttl: float, caps: Mapping[str, int]) -> bytes | None:
+        """Put the key if it is missing, and give the value that it then has.
+
+        Gives None instead if, for some prefix in `caps`, that many keys that were added this way start with it.
+        """
+        ...
+
+    async def added(self, prefix: str) -> dict[str, bytes]:
+        """The keys with this prefix that `add` put."""
+        ...
+
+    async def move(self, key: str, expected: bytes, new_key: str, value: bytes, ttl: float) -> bool:
+        """If `key` holds `expected`, remove it and put `new_key`. Says whether it did."""
         ...
 
     async def close(self) -> None: ...

@@ -1,0 +1,156 @@
+"""Calls that wait for a person.
+
+An entry moves through three store keys, each step in one atomic operation: `waiting:<caller>:<binding>` holds the call,
+`decided:<binding>` holds the answer and no more of the call, and `closed:<id>` tells other holders how it ended.
+"""
+
+import hashlib
+import secrets
+import time
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from mcpfw import log
+from mcpfw.approvals.binding import subject
+from mcpfw.approvals.receipts import Receipts
+from mcpfw.approvals.sealing import Sealer
+from mcpfw.chain.views import Call, origin_of
+from mcpfw.settings import ApprovalSettings
+from mcpfw.state.store import Store
+
+_WAITING = "waiting:"
+_CLOSED_SECONDS = 30
+
+
+class QueueFull(Exception):
+    pass
+
+
+class NotWaiting(Exception):
+    """No call waits under that id: it has been decided, or has expired."""
+
+
+@dataclass(frozen=True)
+class Waiting:
+    """All of its text but `id` and `reasons` may be the agent's."""
+
+    id: str
+    binding: str
+    caller: str
+    method: str
+    tool_name: str | None
+    arguments: Any
+    other_params: dict[str, Any]  # the rest of what would be approved, such as a resource's URI
+    reasons: list[str]
+    created_at: float
+    expires_at: float
+
+
+@dataclass(frozen=True)
+class Answer:
+    id: str
+    approver: str
+    receipt: str | None  # None: denied
+    reason: str = ""
+
+
+class ApprovalQueue:
+    def __init__(self, settings: ApprovalSettings, store: Store, sealer: Sealer, receipts: Receipts) -> None:
+        self._settings = settings
+        self._store = store
+        self._sealer = sealer
+        self._receipts = receipts
+
+    async def join(self, call: Call, binding: str) -> tuple[Waiting, bool]:
+        """The entry that identical calls share, and whether this call made it."""
+        key, now, lifetime = _waiting_key(call.caller.name, binding), time.time(), self._settings.approval_queue_seconds
+        params = subject(call)
+        shown_apart = ("arguments", "name") if call.tool else ("arguments",)
+        entry = Waiting(
+            id=secrets.token_hex(12),
+            binding=binding,
+            caller=call.caller.name,
+            method=call.method,
+            tool_name=origin_of(call).name,
+            arguments=params.get("arguments", {}),
+            other_params={name: value for name, value in params.items() if name not in shown_apart},
+            reasons=list(call._reasons),
+            created_at=now,
+            expires_at=now + lifetime,
+        )
+        caps = {
+            _WAITING: self._settings.approval_queue_size,
+            _waiting_key(entry.caller, ""): self._settings.approval_queue_size_per_caller,
+        }
+        for _ in range(2):
+            stored = await self._store.add(key, self._sealer.seal(key, vars(entry)), lifetime, caps)
+            if stored is None:
+                break
+            if shared := self._sealer.open(key, stored):
+                return Waiting(**shared), shared["id"] == entry.id
+            await self._store.delete(key, stored)  # its key has been retired, so nobody can approve it
+        raise QueueFull
+
+    async def waiting(self) -> list[Waiting]:
+        """Oldest first."""
+        return sorted((entry for entry, _ in await self._entries()), key=lambda entry: entry.created_at)
+
+    async def approve(self, approval_id: str, approver: str) -> None:
+        entry, stored = await self._find(approval_id)
+        issued = await self._receipts.issue(entry.binding, approver, self._settings.receipt_seconds)
+        await self._decide(entry, stored, Answer(entry.id, approver, issued.receipt))
+
+    async def deny(self, approval_id: str, approver: str, reason: str = "") -> None:
+        entry, stored = await self._find(approval_id)
+        await self._decide(entry, stored, Answer(entry.id, approver, None, reason))
+
+    async def is_waiting(self, entry: Waiting) -> bool:
+        key = _waiting_key(entry.caller, entry.binding)
+        shared = self._sealer.open(key, await self._store.get(key))
+        return shared is not None and shared["id"] == entry.id
+
+    async def withdraw(self, entry: Waiting) -> None:
+        await self._store.delete(_waiting_key(entry.caller, entry.binding))
+
+    async def answer_for(self, binding: str) -> Answer | None:
+        return await self._answer_at(f"decided:{binding}")
+
+    async def closed_answer(self, entry: Waiting) -> Answer | None:
+        return await self._answer_at(f"closed:{entry.id}")
+
+    async def close(self, binding: str, answer: Answer) -> None:
+        """An agent has had this answer, so the next identical call waits afresh."""
+        key, closed = f"decided:{binding}", f"closed:{answer.id}"
+        stored = await self._store.get(key)
+        if stored and self._sealer.open(key, stored) == asdict(answer):
+            await self._store.move(key, stored, closed, self._sealer.seal(closed, asdict(answer)), _CLOSED_SECONDS)
+
+    async def _answer_at(self, key: str) -> Answer | None:
+        answer = self._sealer.open(key, await self._store.get(key))
+        return Answer(**answer) if answer else None
+
+    async def _entries(self) -> list[tuple[Waiting, bytes]]:
+        opened = [
+            (self._sealer.open(key, stored), stored) for key, stored in (await self._store.added(_WAITING)).items()
+        ]
+        return [(Waiting(**entry), stored) for entry, stored in opened if entry]
+
+    async def _find(self, approval_id: str) -> tuple[Waiting, bytes]:
+        for entry, stored in await self._entries():
+            if entry.id == approval_id:
+                return entry, stored
+        raise NotWaiting
+
+    async def _decide(self, entry: Waiting, stored: bytes, answer: Answer) -> None:
+        key, decided = _waiting_key(entry.caller, entry.binding), f"decided:{entry.binding}"
+        sealed = self._sealer.seal(decided, asdict(answer))
+        # Of two people who decide at once, and the clock, one wins here. A loser's receipt is never shown to anyone.
+        if not await self._store.move(key, stored, decided, sealed, self._settings.receipt_seconds):
+            raise NotWaiting
+        outcome = "approved" if answer.receipt else "denied"
+        about = {"id": entry.id, "caller": entry.caller, "tool_name": entry.tool_name}
+        log.info("approval_decided", **about, outcome=outcome, approver=answer.approver)
+
+
+def _waiting_key(caller: str, binding: str) -> str:
+    return f"{_WAITING}{hashlib.sha256(caller.encode('utf-8', 'surrogatepass')).hexdigest()[:32]}:{binding}"

@@ -1,0 +1,50 @@
+"""Announces a waiting call to a chat channel. No call waits for it, and its failure blocks nothing."""
+
+import asyncio
+import html
+
+import aiohttp
+
+from mcpfw import log
+from mcpfw.approvals.queue import Waiting
+from mcpfw.text import short_name
+
+_TIMEOUT = aiohttp.ClientTimeout(total=10)
+_MAX_IN_FLIGHT = 32
+
+
+class Webhook:
+    def __init__(self, url: str | None) -> None:
+        self._url = url
+        self._sending: set[asyncio.Task[None]] = set()
+
+    def announce(self, entry: Waiting, link: str) -> None:
+        if self._url is None:
+            return
+        if len(self._sending) >= _MAX_IN_FLIGHT:
+            log.degraded("webhook_failed", error="too many in flight")
+            return
+        what, who = _inert(entry.tool_name or entry.method), _inert(entry.caller)
+        task = asyncio.create_task(self._send(self._url, f"mcpfw: {what} from {who} is waiting for approval: {link}"))
+        self._sending.add(task)
+        task.add_done_callback(self._sending.discard)
+
+    async def close(self) -> None:
+        for task in self._sending:
+            task.cancel()
+        await asyncio.gather(*self._sending, return_exceptions=True)
+
+    @staticmethod
+    async def _send(url: str, text: str) -> None:
+        body = {"text": text, "unfurl_links": False}
+        try:
+            async with aiohttp.request("POST", url, json=body, timeout=_TIMEOUT, allow_redirects=False) as response:
+                if response.status >= 300:
+                    log.degraded("webhook_failed", status=response.status)
+        except (aiohttp.ClientError, OSError) as error:
+            log.degraded("webhook_failed", error=type(error).__name__)  # its text would give the secret URL away
+
+
+def _inert(name: str) -> str:
+    """In a code span that it cannot close, so that it mentions nobody and links nowhere."""
+    return f"`{html.escape(short_name(name), quote=False).replace('`', chr(39))}`"
