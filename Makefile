@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint safety bench conformance constraints clean
+.PHONY: demo test lint safety bench conformance python-packages node-packages constraints clean
 
 demo: $(VENV)/.runtime
 	$(BIN)/mcpfw demo
@@ -26,12 +26,17 @@ conformance: $(VENV)/.dev
 	$(if $(UPSTREAM),,$(error name the server to test: make conformance UPSTREAM=http://127.0.0.1:3001/mcp))
 	$(BIN)/python -m bench.conformance $(UPSTREAM) $(ARGS)
 
+python-packages: $(VENV)/.dev
+
+# Without these, the tests of the TypeScript clients skip.
+node-packages: tests/node/node_modules/.installed
+
 # Pins what is installed now. To upgrade, empty constraints.txt and run `make clean constraints`.
 constraints: $(VENV)/.dev
 	$(BIN)/pip freeze --exclude-editable > constraints.txt
 
 clean:
-	rm -rf $(VENV) dist
+	rm -rf $(VENV) .tools tests/node/node_modules dist
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
@@ -43,3 +48,7 @@ $(VENV)/.runtime: pyproject.toml constraints.txt | $(BIN)/python
 $(VENV)/.dev: pyproject.toml constraints.txt | $(BIN)/python
 	$(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt -e '.[dev]'
 	touch $@ $(VENV)/.runtime
+
+tests/node/node_modules/.installed: tests/node/package.json
+	cd tests/node && npm install --no-package-lock --ignore-scripts --no-audit --no-fund --loglevel=error
+	touch $@

@@ -1,12 +1,33 @@
+"""What some tests need beyond Python. Without it a test skips, or fails when CI is set."""
+
 import os
 import shutil
+import subprocess
+from functools import cache
+from pathlib import Path
 
 import pytest
 
+NODE_FOLDER = Path(__file__).parent.parent / "node"
+OLDEST_NODE = 20
+
 
 def need(program):
-    """The path of `program`. Without it the test skips, or fails when CI is set."""
-    path = shutil.which(program)
-    if path is None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{program} is not on PATH")
-    return path
+    """The path of `program`."""
+    return shutil.which(program) or _lacking(f"{program} is not on PATH")
+
+
+@cache
+def need_node(package):
+    """The path of a Node that can import `package` in `NODE_FOLDER`."""
+    node = need("node")
+    version = subprocess.check_output([node, "--version"], text=True).strip()
+    if int(version.removeprefix("v").split(".")[0]) < OLDEST_NODE:
+        _lacking(f"node is {version}; {OLDEST_NODE} or later is needed")
+    if not (NODE_FOLDER / "node_modules" / package).is_dir():
+        _lacking(f"{package} is not installed; run `make node-packages`")
+    return node
+
+
+def _lacking(reason):
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
