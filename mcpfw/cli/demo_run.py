@@ -11,7 +11,7 @@ import click
 
 from mcpfw.cli.folder import Written, write_folder
 from mcpfw.cli.pinning import list_tools, upstream_at
-from mcpfw.cli.terminal import client_snippet, without_log_lines
+from mcpfw.cli.terminal import client_snippet, how_to_approve, without_log_lines
 from mcpfw.daemon import running
 from mcpfw.demo.tour import Step, Tour
 from mcpfw.demo.upstream import DemoServer
@@ -68,6 +68,8 @@ async def _stay_up(folder: Path, written: Written) -> None:
 Operator tokens
   approve calls   {written.issuer_token}
   read the audit  {written.audit_token}
+
+{how_to_approve(daemon.operator_url, f" --url {daemon.operator_url}")}
 
 Give your client this:
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from mcpfw.cli.terminal import client_snippet, print_table, warn
+from mcpfw.cli.terminal import client_snippet, how_to_approve, print_table, warn
 from mcpfw.text import short_name
 
 if TYPE_CHECKING:
@@ -65,9 +65,10 @@ def _print_warnings(listing: "Listing", written: "Written") -> None:
 
 
 def _print_next_steps(folder: Path, written: "Written") -> None:
+    from mcpfw.cli.operator_client import operator_url
     from mcpfw.settings import ListenSettings, load_settings
 
-    port = load_settings(os.environ, folder, ListenSettings).listen_port
+    listen = load_settings(os.environ, folder, ListenSettings)
     credential = ", and the server's token" if "UPSTREAM_BEARER_TOKEN" in written.settings else ""
     click.echo(f"""
 Wrote
@@ -79,6 +80,8 @@ Operator tokens. Save them now, away from the agent: only their hashes are store
   approve calls   {written.issuer_token}
   read the audit  {written.audit_token}
 
+{how_to_approve(operator_url(listen))}
+
 Run `mcpfw serve` in this folder, and give your client this in place of the server:
 
-{client_snippet(f"http://127.0.0.1:{port}")}""")
+{client_snippet(f"http://127.0.0.1:{listen.listen_port}")}""")

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from mcpfw import __version__
-from mcpfw.cli import audit, catalog, demo, filters, init, scan, serve
+from mcpfw.cli import approvals, approvers, audit, catalog, demo, filters, init, keys, scan, serve
 from mcpfw.errors import ConfigError
 from mcpfw.text import visible
 
@@ -22,7 +22,18 @@ class _OneLineErrors(click.Group):
 
 @click.group(
     cls=_OneLineErrors,
-    commands=[init.init, serve.serve, demo.demo, catalog.catalog, scan.scan, filters.filters, audit.audit],
+    commands=[
+        init.init,
+        serve.serve,
+        demo.demo,
+        catalog.catalog,
+        scan.scan,
+        filters.filters,
+        audit.audit,
+        approvals.approvals,
+        approvers.approvers,
+        keys.keys,
+    ],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, prog_name="mcpfw", message="%(prog)s %(version)s")

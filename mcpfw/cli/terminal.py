@@ -38,6 +38,13 @@ def client_snippet(firewall_url: str) -> str:
     return json.dumps({"mcpServers": {"mcpfw": {"type": "http", "url": f"{firewall_url}/mcp"}}}, indent=2)
 
 
+def how_to_approve(operator_url: str, options: str = "") -> str:
+    return (
+        f"To approve calls, sign in at {operator_url}/console with the first token,\n"
+        f"or run `mcpfw approvals watch{options}`."
+    )
+
+
 def without_log_lines() -> AbstractContextManager[object]:
     """For a command that drives the daemon's parts, and says in its own words what happened."""
     return redirect_stderr(io.StringIO())

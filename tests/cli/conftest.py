@@ -7,7 +7,9 @@ from dataclasses import dataclass
 import aiohttp
 import pytest
 from aiohttp import web
+from click.testing import CliRunner
 
+from mcpfw.cli.main import main
 from mcpfw.daemon import running
 from mcpfw.settings import load_settings
 from tests.support.firewall import Firewall
@@ -33,20 +35,22 @@ class Cli:
         self.folder = folder
         self.processes = []
 
-    async def start(self, *arguments, **environ):
+    async def start(self, *arguments, stdin=asyncio.subprocess.PIPE, **environ):
         process = await asyncio.create_subprocess_exec(
             *(sys.executable, "-m", "mcpfw", *arguments),
             cwd=self.folder,
             env={"PATH": os.environ["PATH"], "COLUMNS": "160", **environ},
+            stdin=stdin,
+            start_new_session=True,  # or a hidden prompt would go to the terminal that runs the tests
             stdout=asyncio.subprocess.PIPE,
             stderr=asyncio.subprocess.PIPE,
         )
         self.processes.append(process)
         return process
 
-    async def __call__(self, *arguments, **environ):
+    async def __call__(self, *arguments, typed="", **environ):
         process = await self.start(*arguments, **environ)
-        out, err = await process.communicate()
+        out, err = await process.communicate(typed.encode())
         return Ran(process.returncode, out.decode(), err.decode())
 
 
@@ -58,6 +62,19 @@ async def cli(tmp_path):
         if process.returncode is None:
             process.kill()
         await process.communicate()
+
+
+@pytest.fixture
+def quick(tmp_path, monkeypatch):
+    """Runs a command like `cli`, but in a thread of this process."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("MCPFW_OPERATOR_TOKEN", raising=False)
+
+    async def run(*arguments, typed="", **environ):
+        result = await asyncio.to_thread(CliRunner().invoke, main, arguments, typed, environ, catch_exceptions=False)
+        return Ran(result.exit_code, result.stdout, result.stderr)
+
+    return run
 
 
 @pytest.fixture

@@ -26,7 +26,9 @@ async def test_the_tour_fails_when_the_firewall_lets_too_much_through(monkeypatc
 
 async def test_serve_stays_up_for_the_sdk_client_in_both_eras(cli):
     process = await cli.start("demo", "--serve", LISTEN_PORT="0", TMPDIR=str(cli.folder))
-    url = re.search(r'"url": "(.+)"', (await process.stdout.readuntil(b"Serving until")).decode())[1]
+    said = (await process.stdout.readuntil(b"Serving until")).decode()
+    url = re.search(r'"url": "(.+)"', said)[1]
+    assert f"{url.removesuffix('/mcp')}/console" in said and "mcpfw approvals watch --url" in said
 
     for mode, revision in (("auto", "2026-07-28"), ("legacy", "2025-11-25")):
         async with Client(url, mode=mode) as client:

@@ -16,7 +16,7 @@ FILES = [".env", "catalog.json", "policy.yaml"]
 
 
 def operator_tokens(output):
-    return re.findall(r"\b[0-9a-f]{64}\b", output)
+    return re.findall(r"\bmcpfw_op_[0-9a-f]{64}\b", output)
 
 
 async def test_writes_three_files_and_shows_each_decision(cli, upstream):

@@ -1,0 +1,104 @@
+"""The approval routes of a running firewall, as a command calls them."""
+
+import asyncio
+import json
+import os
+import sys
+from pathlib import Path
+from typing import Any
+
+import aiohttp
+import click
+from yarl import URL
+
+from mcpfw.cli.terminal import warn
+from mcpfw.operator.tokens import HEADER
+from mcpfw.settings import ListenSettings, load_settings
+from mcpfw.text import visible
+
+_TOKEN_VARIABLE = "MCPFW_OPERATOR_TOKEN"
+_TIMEOUT = aiohttp.ClientTimeout(total=30)
+
+
+class Refused(click.ClickException):
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(visible(message))
+        self.status = status
+
+
+def operator_url(settings: ListenSettings) -> str:
+    if settings.operator_url:
+        return settings.operator_url.rstrip("/")
+    host, port = settings.listen_host, settings.listen_port
+    if settings.operator_port is not None:
+        host, port = settings.operator_host, settings.operator_port
+    return str(URL.build(scheme="http", host={"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host), port=port))
+
+
+class OperatorClient:
+    def __init__(self, url: str | None) -> None:
+        self.url = _checked(url or operator_url(load_settings(os.environ, Path.cwd(), ListenSettings)))
+        self._token = _ask_for_token(self.url)
+
+    def waiting(self) -> list[dict[str, Any]]:
+        return list(asyncio.run(self._request("/v1/approvals", None, "approvals")))
+
+    def find(self, wanted: str) -> dict[str, Any]:
+        """By id, the start of one, or link. A link gives only its id: an agent wrote it, so its host gets no token."""
+        prefix = wanted.strip().partition("#")[0].partition("?")[0].rstrip("/").rpartition("/")[2].lower()
+        found = [call for call in self.waiting() if prefix and call["id"].startswith(prefix)]
+        if len(found) > 1:
+            raise click.ClickException(f"{len(found)} waiting calls have an id that starts so; give more of it")
+        if not found:
+            raise click.ClickException("no call waits under this id; it may have been decided, or have expired")
+        return found[0]
+
+    def decide(self, call: dict[str, Any], verb: str, name: str | None, reason: str = "") -> str:
+        """The name that went on record."""
+        body = {"approver": name, **({"reason": reason} if reason else {})}
+        return str(asyncio.run(self._request(f"/v1/approvals/{call['id']}/{verb}", body, "approver")))
+
+    async def _request(self, path: str, body: dict[str, Any] | None, member: str) -> Any:
+        method, headers = "GET" if body is None else "POST", {HEADER: self._token}
+        try:
+            async with aiohttp.ClientSession(timeout=_TIMEOUT, headers=headers) as http:
+                # A redirect would carry the token elsewhere.
+                response = await http.request(method, self.url + path, json=body, allow_redirects=False)
+                content = await response.read()
+        except (aiohttp.ClientError, TimeoutError) as error:
+            problem = f"cannot reach {self.url} ({str(error) or 'no answer'}); start the firewall, or give --url"
+            raise click.ClickException(visible(problem)) from None
+        try:
+            return json.loads(content)[member] if response.status == 200 else _refuse(response.status, content)
+        except (ValueError, LookupError, TypeError):
+            problem = f"{self.url} is not the operator API (HTTP {response.status}); give its address with --url"
+            raise click.ClickException(visible(problem)) from None
+
+
+def _refuse(status: int, content: bytes) -> None:
+    raise Refused(status, f"the firewall refused (HTTP {status}): {json.loads(content)['error']}")
+
+
+def _checked(text: str) -> str:
+    try:
+        url = URL(text)
+    except ValueError:
+        url = URL()
+    if url.scheme not in ("http", "https") or not url.host or url.user or url.password or url.query or url.fragment:
+        raise click.BadParameter("must be an address such as http://127.0.0.1:8080", param_hint="--url")
+    if url.scheme == "http" and url.host not in ("localhost", "127.0.0.1", "::1"):
+        warn(f"the token will travel to {url.host} unencrypted; prefer https")
+    return str(url).rstrip("/")
+
+
+def _ask_for_token(url: str) -> str:
+    """Never from a flag or the daemon's files, where an agent with a shell could read it."""
+    token = os.environ.get(_TOKEN_VARIABLE, "").strip()
+    if not token and sys.stdin.isatty():
+        token = click.prompt(f"Approver's token for {visible(url)}", hide_input=True, err=True)
+    token = (token or sys.stdin.readline()).removeprefix("\ufeff").strip()
+    if not token:
+        raise click.ClickException(f"no token; type it at the prompt, pipe it in, or set {_TOKEN_VARIABLE}")
+    if not (token.isascii() and token.isprintable()):
+        raise click.ClickException("that is not a token: it has a character that is not printable ASCII")
+    return token
