@@ -17,6 +17,7 @@ from mcpfw.approvals.desk import Desk
 from mcpfw.approvals.office import ApprovalOffice
 from mcpfw.audit.trail import AuditTrail
 from mcpfw.audit.writer import AuditWriter
+from mcpfw.console.app import Console
 from mcpfw.errors import ConfigError
 from mcpfw.firewall import Firewall
 from mcpfw.operator.api import OperatorApi
@@ -67,7 +68,7 @@ async def running(settings: Settings) -> AsyncIterator[Daemon]:
         app.add_routes([web.route("*", path, handle) for path in ("/mcp", "/mcp/")])
         apart = settings.operator_port is not None
         operator_app = web.Application() if apart else app
-        operator_app.add_routes(OperatorApi(firewall).routes())
+        operator_app.add_routes([*OperatorApi(firewall).routes(), *Console(firewall).routes()])
         for each in (app, operator_app) if apart else (app,):
             each.add_routes([web.get("/health", _health), web.get("/ready", _health)])
         url = operator_url = await _listen(app, "LISTEN", settings.listen_host, settings.listen_port, stack)
@@ -88,7 +89,7 @@ async def _assemble(settings: Settings, stack: AsyncExitStack) -> Firewall:
     return Firewall(
         settings=settings,
         ruleset=load_ruleset(settings, lambda scope: Desk(scope, approvals)),
-        trail=AuditTrail(await stack.enter_async_context(AuditWriter(settings.audit_db_path))),
+        trail=AuditTrail(await stack.enter_async_context(AuditWriter(settings))),
         upstream=await stack.enter_async_context(Upstream(settings)),
         origins=Origins(store),
         approvals=approvals,
