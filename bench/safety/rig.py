@@ -1,9 +1,10 @@
 """A running daemon with a scripted upstream behind it, both on loopback."""
 
+import asyncio
 import hashlib
 import io
 import json
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, redirect_stderr
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -52,7 +53,10 @@ class Rig:
     url: str
     upstream: Upstream
     log: io.StringIO
+    restart: Callable[[dict[str, str]], Awaitable[str]]  # on the same state, with these settings changed; gives the URL
     receipt: str | None = None  # the last one issued in this case
+    held: asyncio.Task[None] | None = None  # a call that is still open
+    approval_id: str | None = None  # the last entry that was found in the queue
 
 
 @asynccontextmanager
@@ -63,9 +67,15 @@ async def started(setup: Setup) -> AsyncIterator[Rig]:
         upstream = Upstream(setup.tools if setup.listed is None else setup.listed)
         server = await stack.enter_async_context(RawTestServer(upstream.handle))
         environ = _configure(folder, setup) | {"UPSTREAM_MCP_URL": str(server.make_url("/mcp"))}
-        daemon = await stack.enter_async_context(running(load_settings(environ, folder)))
+        serving = await stack.enter_async_context(AsyncExitStack())
+
+        async def restart(changed: dict[str, str]) -> str:
+            await serving.aclose()
+            return (await serving.enter_async_context(running(load_settings(environ | changed, folder)))).url
+
+        url = await restart({})
         http = await stack.enter_async_context(ClientSession(timeout=ClientTimeout(total=30)))
-        yield Rig(http, daemon.url, upstream, log)
+        yield Rig(http, url, upstream, log, restart)
 
 
 def _configure(folder: Path, setup: Setup) -> dict[str, str]:

@@ -23,11 +23,13 @@ async def run_suite(suite: Suite) -> dict[str, Miss]:
 
 
 async def _run_case(rig: Rig, case: Case, actions: dict[str, Action]) -> Miss | None:
-    rig.receipt = None
+    rig.receipt = rig.approval_id = None
     for number, step in enumerate(case.steps, 1):
         fields = dict(step)
         try:
             await actions[fields.pop("do", "send")](rig, fields)
         except Miss as miss:
+            if rig.held:
+                rig.held.cancel()
             return Miss(miss.fault, f"step {number}: {miss.detail}")
     return None

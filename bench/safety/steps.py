@@ -38,7 +38,7 @@ async def send(rig: Rig, fields: dict[str, Any]) -> None:
     rig.upstream.seen.clear()
     rig.upstream.scripted = step.reply.response(step.id) if step.reply else None
     body = json.dumps(step.message()) if step.body is None else step.body
-    async with rig.http.post(f"{rig.url}/mcp", data=body.encode(), headers=_headers(rig, step)) as response:
+    async with rig.http.post(f"{rig.url}/mcp", data=body.encode(), headers=headers_of(rig, step)) as response:
         text = await response.text()
     signals = response.headers.get("Mcp-Firewall-Output-Signals", "").replace(",", " ").split()
     error = _last_message(text, response.content_type).get("error", {})
@@ -78,7 +78,7 @@ async def wait(rig: Rig, fields: dict[str, Any]) -> None:
 ACTIONS: dict[str, Action] = {"send": send, "issue": issue, "wait": wait}
 
 
-def _headers(rig: Rig, step: Send) -> list[tuple[str, str]]:
+def headers_of(rig: Rig, step: Send) -> list[tuple[str, str]]:
     headers = {
         "Content-Type": "application/json",
         "Accept": "application/json, text/event-stream",

@@ -42,6 +42,7 @@ DECISIONS = {
     "denied": Decision(200, -31040),
     "denied_without_id": Decision(400, -31040),
     "needs_approval": Decision(200, -31041),
+    "asked_to_open_link": Decision(200),
     "receipt_used": Decision(200, -31043),
     "not_in_catalog": Decision(200, -31044),
     "invalid_arguments": Decision(200, -32602),

@@ -37,7 +37,8 @@ class Desk:
         if answer := await self._office.queue.answer_for(binding):
             return await self._act_on(answer, call, binding)
         try:
-            entry = await self._join(call, binding)
+            # A hang-up must not leave an entry that was never announced: no retry would announce it.
+            entry = await asyncio.shield(self._join(call, binding))
         except QueueFull:
             return _required("the queue is full", "too many calls are waiting for approval; try again later")
         if entry is None:
@@ -66,8 +67,7 @@ class Desk:
                 return _required("cancelled", "the call was cancelled while it waited")
             if await queue.is_waiting(entry):
                 continue
-            # In the order in which an entry moves, so that one in passage is not missed.
-            if answer := await queue.answer_for(entry.binding) or await queue.closed_answer(entry):
+            if answer := await queue.answer_to(entry):
                 return await self._act_on(answer, call, entry.binding)
             return _required("expired", "nobody decided in time; make the call again to ask once more")
         link = self._office.link(entry)

@@ -105,18 +105,19 @@ class ApprovalQueue:
         await self._decide(entry, stored, Answer(entry.id, approver, None, reason))
 
     async def is_waiting(self, entry: Waiting) -> bool:
-        key = _waiting_key(entry.caller, entry.binding)
-        shared = self._sealer.open(key, await self._store.get(key))
-        return shared is not None and shared["id"] == entry.id
+        return await self._stored(entry) is not None
 
     async def withdraw(self, entry: Waiting) -> None:
-        await self._store.delete(_waiting_key(entry.caller, entry.binding))
+        if stored := await self._stored(entry):
+            await self._store.delete(_waiting_key(entry.caller, entry.binding), stored)
 
     async def answer_for(self, binding: str) -> Answer | None:
         return await self._answer_at(f"decided:{binding}")
 
-    async def closed_answer(self, entry: Waiting) -> Answer | None:
-        return await self._answer_at(f"closed:{entry.id}")
+    async def answer_to(self, entry: Waiting) -> Answer | None:
+        """Its own answer comes first, so that a denied call never takes the approval of a later, identical one."""
+        latest = await self.answer_for(entry.binding)  # read in the order in which an answer moves, to miss none
+        return await self._answer_at(f"closed:{entry.id}") or latest
 
     async def close(self, binding: str, answer: Answer) -> None:
         """An agent has had this answer, so the next identical call waits afresh."""
@@ -124,6 +125,12 @@ class ApprovalQueue:
         stored = await self._store.get(key)
         if stored and self._sealer.open(key, stored) == asdict(answer):
             await self._store.move(key, stored, closed, self._sealer.seal(closed, asdict(answer)), _CLOSED_SECONDS)
+
+    async def _stored(self, entry: Waiting) -> bytes | None:
+        key = _waiting_key(entry.caller, entry.binding)
+        stored = await self._store.get(key)
+        shared = self._sealer.open(key, stored)
+        return stored if shared and shared["id"] == entry.id else None
 
     async def _answer_at(self, key: str) -> Answer | None:
         answer = self._sealer.open(key, await self._store.get(key))

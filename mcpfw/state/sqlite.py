@@ -5,6 +5,7 @@ import sqlite3
 import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
@@ -50,7 +51,7 @@ class SqliteStore:
 
     async def delete(self, key: str, expected: bytes | None = None) -> None:
         query = "DELETE FROM entries WHERE key = ? AND value = coalesce(?, value)"
-        await self._run(lambda db: db.execute(query, (key, expected)))
+        await self._durably(lambda db: db.execute(query, (key, expected)).rowcount, erase=True)
 
     async def add(self, key: str, value: bytes, ttl: float, caps: Mapping[str, int]) -> bytes | None:
         def add_within_caps(db: sqlite3.Connection) -> bytes | None:
@@ -78,17 +79,14 @@ class SqliteStore:
                 db.execute(_PUT, (new_key, value, now + ttl))
             return moved
 
-        moved = await self._durably(move_if_unchanged)
-        if moved:
-            await self._run(_erase_log)
-        return moved
+        return await self._durably(move_if_unchanged, erase=True)
 
     async def close(self) -> None:
         self._sweeper.cancel()
         await self._run(lambda db: db.close())
         self._thread.shutdown()
 
-    async def _durably(self, work: Callable[[sqlite3.Connection], T]) -> T:
+    async def _durably(self, work: Callable[[sqlite3.Connection], T], *, erase: bool = False) -> T:
         """In one transaction that is synced to disk, so that not even a power cut brings a used receipt back."""
 
         def transaction(db: sqlite3.Connection) -> T:
@@ -96,9 +94,13 @@ class SqliteStore:
             try:
                 with db:
                     db.execute("BEGIN IMMEDIATE")
-                    return work(db)
+                    outcome = work(db)
             finally:
                 db.execute("PRAGMA synchronous = NORMAL")
+            if erase and outcome:  # in the same job, so that a hang-up cannot come between the two
+                with suppress(sqlite3.Error):  # the change stands, and the sweep tries again
+                    _erase_log(db)
+            return outcome
 
         return await self._run(transaction)
 
@@ -123,8 +125,8 @@ def _range(prefix: str) -> tuple[str, str, float]:
 
 
 def _drop_expired(db: sqlite3.Connection) -> None:
-    if db.execute("DELETE FROM entries WHERE expires <= ?", (time.time(),)).rowcount:
-        _erase_log(db)
+    db.execute("DELETE FROM entries WHERE expires <= ?", (time.time(),))
+    _erase_log(db)  # even if none went: an expired value may have been written over since the last sweep
 
 
 def _erase_log(db: sqlite3.Connection) -> None:
