@@ -2,7 +2,8 @@
 
 import os
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from mcpfw.errors import ConfigError
@@ -39,6 +40,16 @@ def connect_to_read(path: Path, migrations: Migrations) -> sqlite3.Connection:
     except sqlite3.Error as error:
         raise ConfigError(f"{path}: cannot be read ({error}); check AUDIT_DB_PATH, or run `mcpfw serve`") from None
     return connection
+
+
+@contextmanager
+def reading(path: Path, migrations: Migrations) -> Iterator[sqlite3.Connection]:
+    """A read-only connection, on which a damaged file is a `ConfigError`."""
+    with closing(connect_to_read(path, migrations)) as connection:
+        try:
+            yield connection
+        except sqlite3.Error as error:
+            raise ConfigError(f"{path}: is damaged or cannot be read ({error})") from None
 
 
 def is_busy(error: sqlite3.Error) -> bool:

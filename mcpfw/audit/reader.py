@@ -1,16 +1,17 @@
 """Reading the audit. Each read has a connection of its own, so it can run in any thread and holds up no call."""
 
-from contextlib import closing
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import orjson
 
-from mcpfw.audit.records import MIGRATIONS, REQUEST, Record
-from mcpfw.database import connect_to_read
+from mcpfw.audit.chain import read_head
+from mcpfw.audit.records import COLUMNS, MIGRATIONS, REQUEST, Record
+from mcpfw.database import reading
 from mcpfw.text import timestamp
 
-_COLUMNS = ", ".join(Record._fields)
+_WINDOW = 2000
 
 
 class AuditReader:
@@ -24,12 +25,24 @@ class AuditReader:
         tests = {"kind = ?": kind, "id < ?": before, "id > ?": after}
         given = {test: value for test, value in tests.items() if value is not None}
         order = "DESC" if after is None else "ASC"
-        query = f"SELECT id, {_COLUMNS} FROM records WHERE {' AND '.join(['1', *given])} ORDER BY id {order} LIMIT ?"
-        with closing(connect_to_read(self._path, MIGRATIONS)) as connection:
-            return [as_event(row[0], Record(*row[1:])) for row in connection.execute(query, [*given.values(), limit])]
+        query = f"SELECT {COLUMNS} FROM records WHERE {' AND '.join(['1', *given])} ORDER BY id {order} LIMIT ?"
+        with reading(self._path, MIGRATIONS) as connection:
+            rows = connection.execute(query, [*given.values(), limit]).fetchall()
+        return [as_event(row[0], Record(*row[1:-1]), row[-1]) for row in rows]
+
+    def between(self, since_ms: int | None, until_ms: int | None) -> Iterator[dict[str, Any]]:
+        """The records in a half-open range of time, oldest first. No snapshot is held while the caller works."""
+        query = f"""SELECT {COLUMNS} FROM records
+            WHERE id > :after AND id <= :end AND (:since IS NULL OR created_ms >= :since)
+            AND (:until IS NULL OR created_ms < :until) ORDER BY id LIMIT {_WINDOW}"""
+        with reading(self._path, MIGRATIONS) as connection:
+            bounds = {"after": 0, "end": read_head(connection).id, "since": since_ms, "until": until_ms}
+            while rows := connection.execute(query, bounds).fetchall():
+                yield from (as_event(row[0], Record(*row[1:-1]), row[-1]) for row in rows)
+                bounds["after"] = rows[-1][0]
 
 
-def as_event(record_id: int, record: Record) -> dict[str, Any]:
+def as_event(record_id: int, record: Record, link: str) -> dict[str, Any]:
     """A record as the operator API shows it. A request's has `decision`; an output's has `outcome`."""
     event: dict[str, Any] = {
         "id": record_id,
@@ -37,6 +50,7 @@ def as_event(record_id: int, record: Record) -> dict[str, Any]:
         "method": record.method,
         "tool_name": record.tool_name,
         "signals": orjson.loads(record.signals),
+        "link": link,
     }
     if record.kind != REQUEST:
         return event | {"outcome": record.verdict, "response_sha256": record.sha256, "response_bytes": record.size}

@@ -21,14 +21,18 @@ MIGRATIONS = [
             risk TEXT,
             reasons TEXT,
             trace_id TEXT,
-            approved_by TEXT
+            approved_by TEXT,
+            link TEXT NOT NULL
         )""",
+        "CREATE INDEX records_by_kind ON records (kind)",
+        # At most one row: the last record that retention removed.
+        "CREATE TABLE anchor (id INTEGER PRIMARY KEY, link TEXT NOT NULL, seal TEXT NOT NULL)",
     ]
 ]
 
 
 class Record(NamedTuple):
-    """A row without its id. `verdict` is a request's decision or an output's outcome; the lists are JSON."""
+    """A row without its id and link. `verdict` is a request's decision or an output's outcome; the lists are JSON."""
 
     kind: str
     created_ms: int
@@ -43,3 +47,6 @@ class Record(NamedTuple):
     reasons: str | None = None
     trace_id: str | None = None
     approved_by: str | None = None
+
+
+COLUMNS = ", ".join(["id", *Record._fields, "link"])

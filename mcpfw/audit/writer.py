@@ -3,19 +3,26 @@
 import asyncio
 import contextlib
 import sqlite3
-from pathlib import Path
+import time
+from collections.abc import Callable
 from types import TracebackType
 from typing import Self
 
 from mcpfw import database, log
-from mcpfw.audit.records import MIGRATIONS, Record
+from mcpfw.audit import retention
+from mcpfw.audit.chain import PLAIN, START, Head, Linker, Row, read_head, scheme_of, text_or_bytes
+from mcpfw.audit.records import COLUMNS, MIGRATIONS, Record
 from mcpfw.errors import Unavailable
+from mcpfw.settings import AuditSettings
 
-_INSERT = f"INSERT INTO records ({', '.join(Record._fields)}) VALUES ({', '.join('?' * len(Record._fields))})"
+_INSERT = f"INSERT INTO records ({COLUMNS}) VALUES ({', '.join('?' * (len(Record._fields) + 2))})"
 _LOCK_PATIENCE_SECONDS = 2.0
 _LOCK_RETRY_SECONDS = 0.001
 _CHECKPOINT_SECONDS = 0.5
 _MAX_BACKLOG = 10_000
+_HEAD_LOG_SECONDS = 60.0
+_PRUNE_SECONDS = 60.0
+_PRUNE_PAUSE_SECONDS = 0.01
 
 
 class AuditWriter:
@@ -24,8 +31,15 @@ class AuditWriter:
     What can take long is kept off it: a lock is retried by timer, and a thread syncs the file to disk.
     """
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, settings: AuditSettings) -> None:
+        path = settings.audit_db_path
+        self.on_commit: Callable[[list[Row]], object] | None = None  # called soon after each batch, with its rows
+        self._linker = Linker(settings.audit_chain_key)
+        self._retention_seconds = settings.audit_retention_days * 86400
         self._connection = database.connect(path, MIGRATIONS)
+        self._connection.text_factory = text_or_bytes
+        self._head = self._logged_head = read_head(self._connection)
+        self._check_key()
         self._connection.execute("PRAGMA busy_timeout = 0")
         self._connection.execute("PRAGMA wal_autocheckpoint = 8000")  # for when the thread never catches up
         self._upkeep = database.connect(path, MIGRATIONS)
@@ -35,7 +49,18 @@ class AuditWriter:
         self._locked_since: float | None = None
         self._closing = asyncio.Event()
 
+    def _check_key(self) -> None:
+        found, ours = scheme_of(self._head.link), self._linker.scheme
+        if found and found not in (PLAIN, ours):
+            self._connection.close()
+            raise self._linker.mismatch(found)  # to go on would leave a chain that no key verifies
+        if ours == PLAIN:
+            log.warning("no_audit_chain_key", effect="whoever can write the audit can rewrite it; set AUDIT_CHAIN_KEY")
+        elif found == PLAIN:
+            log.warning("audit_key_added", head=str(self._head), effect="keep it for `audit verify --unkeyed-until`")
+
     async def __aenter__(self) -> Self:
+        self._pruner = asyncio.create_task(self._prune())
         self._upkeeper = asyncio.create_task(self._keep_up())
         return self
 
@@ -43,11 +68,12 @@ class AuditWriter:
         self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
     ) -> None:
         self._closing.set()
-        await self._upkeeper
+        await asyncio.gather(self._upkeeper, self._pruner)
         self._connection.execute("PRAGMA busy_timeout = 2000")
         self.flush()
         if self._scheduled:
             self._scheduled.cancel()
+        self._log_head()
         self._connection.close()
         self._upkeep.close()
 
@@ -78,14 +104,29 @@ class AuditWriter:
         try:
             with self._connection:
                 self._connection.execute("BEGIN IMMEDIATE")
-                self._connection.executemany(_INSERT, [record for record, _ in self._pending])
+                rows = self._linked()
+                self._connection.executemany(_INSERT, rows)
         except sqlite3.Error as error:
             self._failed(error)
             return
+        self._head = Head(rows[-1][0], rows[-1][-1])
         written, self._pending, self._locked_since = self._pending, [], None
         for _, committed in written:
             if committed and not committed.done():
                 committed.set_result(None)
+        if self.on_commit:
+            self._loop.call_soon(self.on_commit, rows)
+
+    def _linked(self) -> list[Row]:
+        # Another process may have moved the head on. If it has gone back, the tail was cut: leave the gap to show.
+        stored = read_head(self._connection)
+        record_id, link = stored if stored.id > self._head.id else self._head
+        rows = []
+        for record, _ in self._pending:
+            record_id += 1
+            link = self._linker.link(record_id, record, link)
+            rows.append((record_id, *record, link))
+        return rows
 
     def _failed(self, error: sqlite3.Error) -> None:
         if database.is_busy(error):
@@ -101,12 +142,34 @@ class AuditWriter:
         self._pending = [entry for entry in self._pending if entry[1] is None]
 
     async def _keep_up(self) -> None:
+        logged_at = self._loop.time()
         while not self._closing.is_set():
-            with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self._closing.wait(), _CHECKPOINT_SECONDS)
+            await self._rest(_CHECKPOINT_SECONDS)
             self.flush()
+            if self._head != self._logged_head and self._loop.time() - logged_at >= _HEAD_LOG_SECONDS:
+                logged_at = self._loop.time()
+                self._log_head()
             with contextlib.suppress(sqlite3.Error):  # the next commit meets the same fault, and reports it
                 await asyncio.to_thread(self._checkpoint)
+
+    async def _prune(self) -> None:
+        while self._retention_seconds and not self._closing.is_set():
+            before_ms = int((time.time() - self._retention_seconds) * 1000)
+            try:
+                more = retention.prune(self._connection, self._linker, before_ms) == retention.BATCH
+            except sqlite3.Error as error:
+                if not (more := database.is_busy(error)):
+                    log.degraded("audit_retention_stopped", problem=log.fault(error))
+            await self._rest(_PRUNE_PAUSE_SECONDS if more else _PRUNE_SECONDS)
+
+    async def _rest(self, seconds: float) -> None:
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(self._closing.wait(), seconds)
+
+    def _log_head(self) -> None:
+        self._logged_head = self._head
+        if self._head != START:
+            log.info("audit_head", head=str(self._head))
 
     def _checkpoint(self) -> None:
         self._upkeep.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()

@@ -2,23 +2,30 @@
 
 import json
 import os
+import sys
 import time
 from contextlib import suppress
+from datetime import UTC, datetime
+from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from mcpfw.cli.terminal import COLOURS
+from mcpfw.cli.terminal import COLOURS, warn
 from mcpfw.text import visible
 
+if TYPE_CHECKING:
+    from mcpfw.audit.chain import Head
+
+_MAX_FAULTS = 20
 _POLL_SECONDS = 0.25
 _BATCH = 1000
 
 
 @click.group()
 def audit() -> None:
-    """Read the audit."""
+    """Read, verify or export the audit."""
 
 
 @audit.command()
@@ -48,6 +55,61 @@ def tail(lines: int, follow: bool, as_json: bool) -> None:
                 last_id = event["id"]
             if len(events) < _BATCH:
                 time.sleep(_POLL_SECONDS)
+
+
+def _head(text: str) -> "Head":
+    from mcpfw.audit.chain import Head, scheme_of
+
+    number, _, link = text.strip().partition(":")
+    if not (number.isdecimal() and int(number) and scheme_of(link)):
+        raise ValueError("must be ID:LINK, as in the log's `head` field")
+    return Head(int(number), link)
+
+
+def _milliseconds(text: str) -> int:
+    try:
+        moment = datetime.fromisoformat(text.strip())
+    except ValueError:
+        raise ValueError("must be a date or a time such as 2026-03-01 or 2026-03-01T09:30:00Z") from None
+    return round(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * 1000)
+
+
+@audit.command()
+@click.option("--head", type=_head, metavar="ID:LINK", help="A head from the log, which the chain must pass through.")
+@click.option("--unkeyed-until", type=_head, metavar="ID:LINK", help="The head at which AUDIT_CHAIN_KEY was added.")
+def verify(head: "Head | None", unkeyed_until: "Head | None") -> None:
+    """Name each record that was edited, removed or moved. Exits with 1 if there is one."""
+    from mcpfw.audit.verify import Verification
+    from mcpfw.settings import AuditSettings, load_settings
+
+    settings = load_settings(os.environ, Path.cwd(), AuditSettings)
+    check = Verification(settings.audit_db_path, settings.audit_chain_key, [head] if head else [], unkeyed_until)
+    if faults := list(islice(check.faults(), _MAX_FAULTS)):
+        click.echo("\n".join(map(visible, faults)))
+        rest = f"; it stopped at {_MAX_FAULTS} faults" if len(faults) == _MAX_FAULTS else ""
+        raise click.ClickException(f"the audit does not verify{rest}")
+    if not settings.audit_chain_key:
+        warn("AUDIT_CHAIN_KEY is not set, so whoever can write the file could have rewritten the chain.")
+    if check.expired:
+        warn("Retention has removed the record of that head, so its link was not compared. Give a later one.")
+    click.echo(f"Records verified: {check.count}." + (f" Head: {check.head}" if check.head.id else ""))
+
+
+@audit.command()
+@click.option("--format", "form", type=click.Choice(["jsonl", "csv"]), default="jsonl", show_default=True)
+@click.option("--since", type=_milliseconds, metavar="TIME", help="From this time on. ISO 8601; UTC if it has no zone.")
+@click.option("--until", type=_milliseconds, metavar="TIME", help="Before this time.")
+def export(form: str, since: int | None, until: int | None) -> None:
+    """Write records to standard output, oldest first."""
+    from mcpfw.audit.export import write_csv, write_jsonl
+    from mcpfw.audit.reader import AuditReader
+    from mcpfw.settings import AuditSettings, load_settings
+
+    if since is not None and until is not None and since >= until:
+        raise click.UsageError("--since must be before --until")
+    reader = AuditReader(load_settings(os.environ, Path.cwd(), AuditSettings).audit_db_path)
+    reader.events(limit=0)  # a missing file is refused before any heading is written
+    (write_csv if form == "csv" else write_jsonl)(reader.between(since, until), sys.stdout)
 
 
 def _line(event: dict[str, Any]) -> str:
