@@ -13,7 +13,7 @@ from mcpfw.console.search import ROW_BUDGET, Search, search
 from mcpfw.firewall import Firewall
 from mcpfw.operator.http import Rejected, whole_number
 
-_VERDICTS = {REQUEST: ("allow", "approval_required", "deny"), OUTPUT: ("clean", "flagged", "redacted", "blocked")}
+_VERDICTS = {REQUEST: ("allow", "approval_required", "deny"), OUTPUT: ("clean", "flagged", "blocked")}
 
 
 class Period(NamedTuple):

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from mcpfw.audit.reader import as_event
-from mcpfw.audit.records import MIGRATIONS, REQUEST, Record
+from mcpfw.audit.records import COLUMNS, MIGRATIONS, REQUEST, Record
 from mcpfw.database import connect_to_read
 
 ROW_BUDGET = 100_000
@@ -48,14 +48,14 @@ def search(path: Path, wanted: Search) -> Found:
 
         top = min(end, wanted.before or end)
         bottom = max(start, top - ROW_BUDGET)
-        listing = f"SELECT id, {', '.join(Record._fields)} {matching} ORDER BY id DESC LIMIT {PAGE_SIZE + 1}"
+        listing = f"SELECT {COLUMNS} {matching} ORDER BY id DESC LIMIT {PAGE_SIZE + 1}"
         rows = db.execute(listing, [bottom, top, *values]).fetchall()
         more = len(rows) > PAGE_SIZE
 
         floor = max(start, end - ROW_BUDGET)
         counting = f"SELECT (created_ms - ?) / ?, verdict, count(*) {matching} GROUP BY 1, 2"
         return Found(
-            events=[as_event(row[0], Record(*row[1:])) for row in rows[:PAGE_SIZE]],
+            events=[as_event(row[0], Record(*row[1:-1]), row[-1]) for row in rows[:PAGE_SIZE]],
             older=rows[PAGE_SIZE - 1][0] if more else bottom if bottom > start else None,
             search_cut=not more and bottom > start,
             counts=db.execute(counting, [wanted.since_ms, wanted.bucket_ms, floor, end, *values]).fetchall(),
