@@ -1,0 +1,110 @@
+"""Signing in, and what each token may see and do."""
+
+import asyncio
+
+import pytest
+
+from mcpfw.console import app, sessions
+from mcpfw.operator.tokens import OperatorTokens, token_hash
+from tests.support.console import Visitor
+from tests.support.credentials import noise
+from tests.support.firewall import AUDIT_TOKEN, ISSUER_TOKEN
+
+ON_CALL = noise(50)
+
+
+@pytest.fixture
+async def fw(firewall):
+    return await firewall(APPROVERS=f"on-call:{token_hash(ON_CALL)}")
+
+
+@pytest.fixture
+async def link(fw):
+    reply = await fw.client.call("send_email", {"to": "private-address"})
+    return f"/console/approvals/{reply.error['data']['approval_id']}"
+
+
+async def test_the_link_leads_through_sign_in_to_one_approved_call(fw, link):
+    visitor = Visitor(fw)
+    form = await visitor.get(link)
+    assert "private-address" not in visitor.text
+    assert f'name="next" value="{link}"' in visitor.text
+    assert "frame-ancestors 'none'" in form.headers["Content-Security-Policy"]
+    before = dict(visitor.cookies)
+    assert (await visitor.sign_in(ON_CALL, next=link, name="another")).headers["Location"] == link
+    assert visitor.cookies != before
+    assert [(await visitor.post(f"{link}/{verb}")).status for verb in ("approve", "deny")] == [303, 409]
+    assert "result" in (await fw.client.call("send_email", {"to": "private-address"})).json
+    assert (await fw.audit())[0]["approved_by"] == "on-call"
+
+
+async def test_each_token_sees_only_its_own_pages(fw, link):
+    pages = [link, f"{link}/card", "/console/waiting", "/console/activity", "/console/tools"]
+    for token, statuses in ((ON_CALL, [200, 200, 200, 403, 403]), (AUDIT_TOKEN, [403, 403, 403, 200, 200])):
+        visitor = Visitor(fw)
+        await visitor.sign_in(token)
+        assert [(await visitor.get(page)).status for page in pages] == statuses
+
+
+async def test_nothing_is_decided_without_the_right_the_form_token_and_the_origin(fw, link):
+    approver, auditor, stranger = Visitor(fw), Visitor(fw), Visitor(fw)
+    await approver.sign_in(ON_CALL)
+    await auditor.sign_in(AUDIT_TOKEN)
+    await stranger.get("/console")
+    for response in (
+        await auditor.post(f"{link}/approve"),
+        await stranger.post(f"{link}/approve"),
+        await stranger.post("/console/sign-in", token=ON_CALL, csrf=""),
+        await approver.post(f"{link}/approve", csrf="é"),
+        await approver.post(f"{link}/approve", csrf=auditor.csrf),
+        await approver.post(f"{link}/approve", {"Origin": "https://elsewhere.example"}),
+        await approver.get(link, Host="elsewhere.example"),
+    ):
+        assert response.status == 403
+    assert (await approver.post(f"{link}/deny", reason="x" * 1001)).status == 400
+    assert (await approver.post(f"{link}/deny", reason="x" * 20_000)).status == 413
+    assert len(await fw.daemon.firewall.approvals.queue.waiting()) == 1
+
+
+async def test_the_shared_token_needs_a_name_of_its_own(fw):
+    statuses = [(await Visitor(fw).sign_in(ISSUER_TOKEN, name=name)).status for name in ("", "On-Call", "release")]
+    assert statuses == [400, 400, 303]
+
+
+async def test_sign_in_returns_only_to_the_console(fw):
+    for target in ("//elsewhere.example", "https://elsewhere.example", "/console/../mcp", "/\\x", "/console\n"):
+        assert (await Visitor(fw).sign_in(ON_CALL, next=target)).headers["Location"] == "/console"
+
+
+async def test_sign_in_is_throttled_even_for_a_right_guess(fw, monkeypatch):
+    monkeypatch.setattr(app, "SIGN_INS_PER_MINUTE", 2)
+    assert [(await Visitor(fw).sign_in(token)).status for token in ("", "wrong", ON_CALL)] == [403, 403, 429]
+
+
+@pytest.mark.parametrize("ending", ["sign-out", "expiry", "withdrawal"])
+async def test_a_session_ends(fw, link, ending, monkeypatch):
+    visitor, firewall = Visitor(fw), fw.daemon.firewall
+    if ending == "expiry":
+        monkeypatch.setattr(sessions, "SESSION_SECONDS", 0.01)
+    await visitor.sign_in(ON_CALL)
+    cookies = dict(visitor.cookies)
+    if ending == "sign-out":
+        await visitor.post("/console/sign-out")
+    elif ending == "withdrawal":
+        firewall.operators = OperatorTokens(firewall.settings.model_copy(update={"approvers": {}}))
+    await asyncio.sleep(0.02)
+    visitor.cookies = cookies
+    await visitor.get(link)
+    assert 'name="token"' in visitor.text
+
+
+@pytest.mark.parametrize("url", [None, "https://console.example"])
+async def test_the_cookie_is_guarded_and_never_stored(firewall, url):
+    fw = await firewall(OPERATOR_URL=url, OPERATOR_PORT=0)
+    [cookie] = (await Visitor(fw).sign_in(AUDIT_TOKEN)).cookies.values()
+    assert (cookie["httponly"], cookie["samesite"], bool(cookie["secure"])) == (True, "Lax", bool(url))
+    stored = b"".join(path.read_bytes() for path in fw.folder.rglob("*.state.db*"))
+    assert token_hash(cookie.value).encode() in stored
+    assert cookie.value.encode() not in stored
+    assert AUDIT_TOKEN.encode() not in stored
+    assert (await fw.operator("/console")).status == 404
