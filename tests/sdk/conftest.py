@@ -63,6 +63,11 @@ def build_server(state):
         return "sent"
 
     @server.tool()
+    def send_card(to: str, colour: Annotated[Colour, Resolve(ask_colour)]) -> str:
+        state.done.append(to)
+        return f"sent in {colour.name}"
+
+    @server.tool()
     def shell(command: str) -> str:
         state.done.append(command)
         return "ran"
@@ -84,7 +89,13 @@ def state():
 
 
 @pytest.fixture
-async def fw(firewall, state):
+def settings():
+    """The firewall's settings, for a module or a test to override."""
+    return {}
+
+
+@pytest.fixture
+async def fw(firewall, state, settings):
     server = build_server(state)
     tools = [tool.model_dump(mode="json", by_alias=True, exclude_none=True) for tool in await server.list_tools()]
     web = uvicorn.Server(uvicorn.Config(server.streamable_http_app(), log_config=None, timeout_graceful_shutdown=1))
@@ -94,7 +105,7 @@ async def fw(firewall, state):
         serving = asyncio.create_task(web.serve([listener]))
         try:
             await eventually(lambda: web.started)
-            yield await firewall(POLICY, tools, UPSTREAM_MCP_URL=url)
+            yield await firewall(POLICY, tools, UPSTREAM_MCP_URL=url, **settings)
         finally:
             web.should_exit = True
             await serving

@@ -22,7 +22,7 @@ async def test_tools_resources_and_prompts(connect, version):
     async with connect() as client:
         assert client.protocol_version == version
         names = {tool.name for tool in (await client.list_tools()).tools}
-        assert names == {"search", "get_slowly", "get_colour", "get_news", "read_page", "send_email"}
+        assert names == {"search", "get_slowly", "get_colour", "get_news", "read_page", "send_email", "send_card"}
         found = await client.call_tool("search", {"query": "cats", "region": "Zürich"})
         assert found.structured_content == {"result": "cats in Zürich"}
         assert (await client.read_resource("note://today")).contents[0].text == "Nothing new"
