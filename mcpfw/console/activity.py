@@ -1,6 +1,7 @@
 """The audit as a page: filters, totals, a chart and the records."""
 
 import asyncio
+import sqlite3
 import time
 from collections import Counter
 from typing import NamedTuple
@@ -10,6 +11,7 @@ from aiohttp import web
 from mcpfw.audit.records import OUTPUT, REQUEST
 from mcpfw.console.pages import Visit
 from mcpfw.console.search import ROW_BUDGET, Search, search
+from mcpfw.errors import ConfigError, Unavailable
 from mcpfw.firewall import Firewall
 from mcpfw.operator.http import Rejected, whole_number
 
@@ -50,7 +52,10 @@ async def activity_page(firewall: Firewall, visit: Visit) -> web.Response:
     before = whole_number(visit.request, "before", 2**63 - 1)
     wanted = Search(since_ms, period.bucket_ms, kind, verdict, chosen["tool"], chosen["caller"], before)
     firewall.trail.writer.flush()
-    found = await asyncio.to_thread(search, firewall.settings.audit_db_path, wanted)
+    try:
+        found = await asyncio.to_thread(search, firewall.settings.audit_db_path, wanted)
+    except (ConfigError, sqlite3.Error, ValueError, TypeError, OverflowError):  # an edited row can hold anything
+        raise Unavailable("The audit cannot be read, and may have been edited. Run `mcpfw audit verify`.") from None
 
     totals, stacked, bars = Counter(dict.fromkeys(_VERDICTS[kind], 0)), Counter[int](), []
     for bucket, name, size in found.counts:

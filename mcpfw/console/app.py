@@ -29,7 +29,7 @@ SIGN_INS_PER_MINUTE = 10
 
 _HOME = "/console"
 _APPROVAL = "/console/approvals/{id:[0-9a-f]+}"
-_OWN_PAGE = re.compile(r"/console(/approvals/[0-9a-f]{1,64}|/tools|/activity(\?[\w%&=+.~*/:-]*)?)?", re.ASCII)
+_OWN_PAGE = re.compile(r"/console(/approvals/[0-9a-f]{1,64}|/tools|/activity(\?[\w%&=+.~*/:@,;!$'()?-]*)?)?", re.ASCII)
 _MAX_FORM_BYTES = 16384
 _ASSETS = {"console.css": "text/css", "console.js": "text/javascript", "icon.svg": "image/svg+xml"}
 _HEADERS = {
@@ -129,8 +129,13 @@ class Console:
             response = await self._sign_in_form(visit, back_to, 429, f"Too many attempts. Try again in {wait} s.")
             response.headers["Retry-After"] = str(wait)
             return response
+        token, name = visit.form.get("token", "").strip(), visit.form.get("name", "").strip()
+        identify = self._firewall.operators.identify
+        if identify(token).rights and identify(name).rights:
+            del visit.form["name"]  # a name goes in the audit and the log, where no token may
+            return await self._sign_in_form(visit, back_to, 400, "Your name: that is a token, not a name.")
         try:
-            cookie = await self._sessions.start(visit.form.get("token", "").strip(), visit.form.get("name", ""))
+            cookie = await self._sessions.start(token, name)
         except ValueError as error:
             return await self._sign_in_form(visit, back_to, 400, f"Your name: {error}.")
         if cookie is None:

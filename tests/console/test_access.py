@@ -108,3 +108,16 @@ async def test_the_cookie_is_guarded_and_never_stored(firewall, url):
     assert cookie.value.encode() not in stored
     assert AUDIT_TOKEN.encode() not in stored
     assert (await fw.operator("/console")).status == 404
+
+
+async def test_a_token_is_not_taken_as_a_name(fw):
+    visitor = Visitor(fw)
+    await visitor.get("/console")
+    for token in (ISSUER_TOKEN, AUDIT_TOKEN, ON_CALL):
+        assert (await visitor.post("/console/sign-in", token=ISSUER_TOKEN, name=f" {token}")).status == 400
+        assert token not in visitor.text
+
+
+async def test_sign_in_keeps_the_filters_of_a_link(fw):
+    target = "/console/activity?caller=ci@example.com&before=9"
+    assert (await Visitor(fw).sign_in(AUDIT_TOKEN, next=target)).headers["Location"] == target

@@ -1,5 +1,7 @@
 import re
+import sqlite3
 import time
+from contextlib import closing
 
 import pytest
 
@@ -52,3 +54,11 @@ async def test_a_bad_filter_is_named(auditor):
     for name in ("period", "show", "before"):
         assert (await auditor.get(f"/console/activity?{name}=x")).status == 400
         assert f"{name} must be" in auditor.text
+
+
+@pytest.mark.parametrize("edit", ["signals = 'x'", "created_ms = 'x'", "tool_name = CAST(x'ff' AS TEXT)"])
+async def test_an_unreadable_record_points_to_verify(fw, auditor, edit):
+    with closing(sqlite3.connect(fw.daemon.firewall.settings.audit_db_path)) as db, db:
+        db.execute(f"UPDATE records SET {edit} WHERE id = 60")
+    assert (await auditor.get("/console/activity")).status == 503
+    assert "mcpfw audit verify" in auditor.text
