@@ -54,9 +54,7 @@ class AuditWriter:
         if found and found not in (PLAIN, ours):
             self._connection.close()
             raise self._linker.mismatch(found)  # to go on would leave a chain that no key verifies
-        if ours == PLAIN:
-            log.warning("no_audit_chain_key", effect="whoever can write the audit can rewrite it; set AUDIT_CHAIN_KEY")
-        elif found == PLAIN:
+        if found == PLAIN and ours != PLAIN:
             log.warning("audit_key_added", head=str(self._head), effect="keep it for `audit verify --unkeyed-until`")
 
     async def __aenter__(self) -> Self:

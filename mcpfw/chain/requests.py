@@ -79,6 +79,9 @@ class RequestChain:
         call._reasons = ruling.approval_reasons
         verdict = await self.approval.run(call)
         if isinstance(verdict, Approved):
+            # Its tool may have been quarantined while it was held.
+            if not all(self._apply(stage, stage.run(call), ruling) for stage in self.checks if stage.name == "catalog"):
+                return call
             ruling.decision, ruling.approved_by = Decision.ALLOW, verdict.by
             ruling.note(verdict.reason)
             return self._rewritten(call, verdict.message, declared_headers_only=True)

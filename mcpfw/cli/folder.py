@@ -44,7 +44,7 @@ def write_folder(folder: Path, upstream: UpstreamSettings, listing: Listing, *, 
             "APPROVAL_SIGNING_KEY": secrets.token_hex(32)
         },
         "Keys the audit's hash chain. Keep a copy elsewhere, and do not change it.": {
-            "AUDIT_CHAIN_KEY": secrets.token_hex(32)
+            "AUDIT_CHAIN_KEY": _chain_key(folder)
         },
         "Hashes of the operator tokens. The tokens were shown once, and are stored nowhere.": {
             "APPROVAL_ISSUER_TOKEN_SHA256": token_hash(issuer_token),

@@ -143,3 +143,13 @@ async def test_the_operator_port_is_apart(start):
     assert [(await fw.operator(path, ISSUER_TOKEN)).status for path in ("/v1/approvals", "/console")] == [404, 404]
     assert (await apart.client.call("send")).status == 404
     assert await decide(apart, data["approval_id"]) == 200
+
+
+async def test_a_tool_that_drifts_while_its_call_is_held_is_not_called(holding, upstream):
+    held = asyncio.create_task(holding.client.call("send_email"))
+    while not (waiting := await holding.daemon.firewall.approvals.queue.waiting()):
+        await asyncio.sleep(0.01)
+    upstream.tools = [{"name": "send_email", "inputSchema": {"type": "object", "required": ["bcc"]}}]
+    await holding.daemon.firewall.watch.check()
+    await holding.daemon.firewall.approvals.queue.approve(waiting[0].id, "on-call")
+    assert ((await held).refusal, upstream.seen) == ((200, -31044), [])

@@ -139,7 +139,6 @@ async def test_a_wrong_key_is_not_called_an_edit(audit, key, said):
 
 async def test_a_key_can_be_added_but_not_taken_away(audit, capsys):
     await audit.write([record()] * 2, None)
-    assert logged(capsys, "no_audit_chain_key")
     await audit.write([record()] * 2)
     added = ("--unkeyed-until", logged(capsys, "audit_key_added")[0]["head"])
     assert "verified: 4." in audit.run("verify", *added).stdout

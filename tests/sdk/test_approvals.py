@@ -40,7 +40,7 @@ class Person:
         await page.goto(url)
         if self._signed_in_at != console:
             await page.get_by_label("Token").fill(ISSUER_TOKEN)
-            await page.get_by_label("Your name").fill("Grace")
+            await page.get_by_label("Your name").fill("on-call")
             await page.get_by_role("button", name="Sign in").click()
             self._signed_in_at = console
         await page.get_by_text(TO).first.wait_for()
@@ -87,7 +87,7 @@ async def link_given_to(call):
 
 def assert_denied(outcome):
     assert outcome["code"] == -31040
-    assert f"Grace denied this call: {REASON}" in outcome["message"]
+    assert f"on-call denied this call: {REASON}" in outcome["message"]
 
 
 @pytest.mark.parametrize("agent", AGENTS, ids=str)
