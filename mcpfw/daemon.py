@@ -137,6 +137,8 @@ def _announce(firewall: Firewall, url: str) -> None:
             log.warning("tool_off", tool_name=short_name(tool.name), problem=tool.problem)
     if not firewall.settings.approval_signing_key:
         log.warning("no_signing_key", effect="calls that need approval are refused; set APPROVAL_SIGNING_KEY")
+    if not firewall.settings.audit_chain_key:
+        log.warning("no_audit_chain_key", effect="whoever can write the audit can rewrite it; set AUDIT_CHAIN_KEY")
     log.info(
         "listening",
         url=url,

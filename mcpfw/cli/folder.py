@@ -10,7 +10,7 @@ from typing import Any
 from mcpfw.catalog.fetch import Listing, ReplySize
 from mcpfw.catalog.model import catalog_pin, check_catalog
 from mcpfw.configfile import MAX_FILE_BYTES
-from mcpfw.envfile import ENV_FILE_NAME, env_value
+from mcpfw.envfile import ENV_FILE_NAME, env_value, read_env
 from mcpfw.errors import ConfigError
 from mcpfw.operator.tokens import new_token, token_hash
 from mcpfw.policy.draft import draft_limits, draft_policy
@@ -88,6 +88,15 @@ def reviewable_json(document: dict[str, Any]) -> str:
         return line if visible(line) == line else "".join(c if visible(c) == c else json.dumps(c)[1:-1] for c in line)
 
     return "".join(f"{shown(line)}\n" for line in json.dumps(document, indent=2, ensure_ascii=False).split("\n"))
+
+
+def _chain_key(folder: Path) -> str:
+    """The folder's own, if it has one: under another, its audit would no longer open."""
+    try:
+        kept = read_env(folder / ENV_FILE_NAME).get("AUDIT_CHAIN_KEY")
+    except ConfigError:
+        kept = None
+    return kept.value if kept and kept.value else secrets.token_hex(32)
 
 
 def _env_text(sections: dict[str, dict[str, str]]) -> str:

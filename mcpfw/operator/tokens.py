@@ -61,6 +61,8 @@ class OperatorTokens:
         name = short_name((typed or "").strip())
         if not name:
             raise ValueError("the shared token needs an approver's name")
+        if self.identify(name).rights:
+            raise ValueError("that is a token, not a name")
         if any(known.name and known.name.casefold() == name.casefold() for _, known in self._known):
             raise ValueError("that approver has a token of their own, and must use it")
         return name
