@@ -3,13 +3,12 @@
 import asyncio
 import gc
 import signal
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 
 import uvloop
 from aiohttp import web
-from aiohttp.typedefs import Handler
 from yarl import URL
 
 from mcpfw import __version__, log
@@ -26,7 +25,8 @@ from mcpfw.operator.tokens import OperatorTokens
 from mcpfw.proxy.endpoint import Endpoint
 from mcpfw.proxy.origins import Origins
 from mcpfw.proxy.upstream import Upstream
-from mcpfw.ruleset import load_ruleset
+from mcpfw.reload import Reloader
+from mcpfw.ruleset import Ruleset, load_ruleset
 from mcpfw.settings import Settings
 from mcpfw.state.sqlite import SqliteStore, state_path
 from mcpfw.text import short_name
@@ -39,33 +39,43 @@ class Daemon:
     url: str
     operator_url: str
     firewall: Firewall
+    reloader: Reloader
 
 
-def serve(settings: Settings) -> None:
-    """Run until SIGINT or SIGTERM."""
+def serve(read_settings: Callable[[], Settings]) -> None:
+    """Run until SIGINT or SIGTERM. SIGHUP reloads."""
+    settings = read_settings()
 
     async def until_stopped() -> None:
-        stop = asyncio.Event()
+        stop, hung_up = asyncio.Event(), asyncio.Event()
+        asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, hung_up.set)
         for number in (signal.SIGINT, signal.SIGTERM):
             asyncio.get_running_loop().add_signal_handler(number, stop.set)
-        async with running(settings):
+        async with running(settings) as daemon:
+            reloads = asyncio.create_task(_reload_when(hung_up, daemon.reloader, read_settings))
             gc.freeze()  # what start-up built lives for good, so no collection need look at it
             await stop.wait()
+            reloads.cancel()
         log.info("stopped")
 
     log.capture_library_logs()
     uvloop.run(until_stopped())
 
 
+async def _reload_when(asked: asyncio.Event, reloader: Reloader, read_settings: Callable[[], Settings]) -> None:
+    while await asked.wait():
+        asked.clear()
+        await reloader.reload(read_settings)
+
+
 @asynccontextmanager
 async def running(settings: Settings) -> AsyncIterator[Daemon]:
     async with AsyncExitStack() as stack:
         stack.callback(log.flush)
-        firewall = await _assemble(settings, stack)
+        firewall, reloader = await _assemble(settings, stack)
         app = web.Application()
         await stack.enter_async_context(firewall.watch.running())
-        handle = _after_first_check(firewall, Endpoint(firewall))
-        app.add_routes([web.route("*", path, handle) for path in ("/mcp", "/mcp/")])
+        app.add_routes(Endpoint(firewall).routes())
         apart = settings.operator_port is not None
         operator_app = web.Application() if apart else app
         operator_app.add_routes([*OperatorApi(firewall).routes(), *Console(firewall).routes()])
@@ -78,17 +88,21 @@ async def running(settings: Settings) -> AsyncIterator[Daemon]:
             )
         firewall.approvals.operator_url = (settings.operator_url or _reachable(operator_url)).rstrip("/")
         _announce(firewall, url)
-        yield Daemon(url, operator_url, firewall)
+        yield Daemon(url, operator_url, firewall, reloader)
 
 
-async def _assemble(settings: Settings, stack: AsyncExitStack) -> Firewall:
+async def _assemble(settings: Settings, stack: AsyncExitStack) -> tuple[Firewall, Reloader]:
     store = SqliteStore(state_path(settings.audit_db_path))
     stack.push_async_callback(store.close)
     approvals = ApprovalOffice(settings, store)
     stack.push_async_callback(approvals.webhook.close)
-    return Firewall(
+
+    def ruleset_from(current: Settings) -> Ruleset:
+        return load_ruleset(current, lambda scope: Desk(scope, approvals))
+
+    firewall = Firewall(
         settings=settings,
-        ruleset=load_ruleset(settings, lambda scope: Desk(scope, approvals)),
+        ruleset=ruleset_from(settings),
         trail=AuditTrail(await stack.enter_async_context(AuditWriter(settings))),
         upstream=await stack.enter_async_context(Upstream(settings)),
         origins=Origins(store),
@@ -96,17 +110,7 @@ async def _assemble(settings: Settings, stack: AsyncExitStack) -> Firewall:
         store=store,
         operators=OperatorTokens(settings),
     )
-
-
-def _after_first_check(firewall: Firewall, endpoint: Endpoint) -> Handler:
-    ready = firewall.watch.ready
-
-    async def handle(request: web.Request) -> web.StreamResponse:
-        if not ready.is_set():
-            await ready.wait()
-        return await endpoint.handle(request)
-
-    return handle
+    return firewall, Reloader(firewall, ruleset_from)
 
 
 async def _listen(app: web.Application, prefix: str, host: str, port: int, stack: AsyncExitStack) -> str:

@@ -13,6 +13,7 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    IPvAnyNetwork,
     NonNegativeInt,
     PositiveInt,
     ValidationError,
@@ -115,6 +116,14 @@ class LimitSettings(_Group):
 class UpstreamSettings(LimitSettings):
     upstream_mcp_url: WebUrl
     upstream_bearer_token: Token | None = None
+    upstream_headers: str | None = None
+    upstream_oauth_token_url: WebUrl | None = None
+    upstream_oauth_client_id: str | None = None
+    upstream_oauth_client_secret: str | None = None
+    upstream_oauth_scope: str | None = None
+    upstream_ca_path: FilePath | None = None
+    upstream_client_cert_path: FilePath | None = None
+    upstream_client_key_path: FilePath | None = None
     upstream_connect_timeout_seconds: Seconds = 10
     upstream_idle_timeout_seconds: Seconds = 600
 
@@ -183,8 +192,36 @@ class OperatorSettings(_Group):
     approvers: Annotated[dict[Name, Sha256], BeforeValidator(_named_values)] = {}
 
 
+class CallerSettings(_Group):
+    callers_path: FilePath | None = None
+    jwt_issuer: str | None = None
+    jwt_audience: str | None = None
+    jwt_jwks_url: WebUrl | None = None
+    jwt_algorithms: Words = ("RS256", "ES256")
+    jwt_groups_claim: str = "groups"
+    jwt_required_scopes: Words = ()
+    public_url: WebUrl | None = None
+    trusted_proxies: Annotated[tuple[IPvAnyNetwork, ...], BeforeValidator(_comma_list)] = ()
+    allow_unauthenticated: bool = False
+
+
+class OpaSettings(_Group):
+    opa_url: WebUrl | None = None
+    opa_bearer_token: Token | None = None
+    opa_timeout_seconds: Seconds = 0.25
+    opa_on_failure: Literal["local", "deny"] = "local"
+
+
 class Settings(
-    OperatorSettings, ApprovalSettings, ListenSettings, AuditSettings, CatalogSettings, PolicySettings, UpstreamSettings
+    OpaSettings,
+    CallerSettings,
+    OperatorSettings,
+    ApprovalSettings,
+    ListenSettings,
+    AuditSettings,
+    CatalogSettings,
+    PolicySettings,
+    UpstreamSettings,
 ):
     """All that the daemon needs."""
 

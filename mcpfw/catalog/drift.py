@@ -77,6 +77,14 @@ class Drift:
             "catalog_drift", tool_name=short_name(name), status=status if departure or name in self._pinned else "gone"
         )
 
+    def take_over(self, earlier: "Drift") -> None:
+        """After a reload. What was seen of a tool still holds, unless it has been pinned anew."""
+        for name, departure in earlier._departures.items():
+            if name is not None and name in self._pinned and name in earlier._pinned:
+                old, new = earlier._pinned[name].definition, self._pinned[name].definition
+                if old == new or (departure.status is Status.QUARANTINED and same_schemas(old, new)):
+                    self.record(name, departure)
+
     def see_instructions(self, live: Any) -> None:
         if (live or None) == (self._instructions or None):
             self.record(None, None)

@@ -1,6 +1,7 @@
 """`mcpfw serve`."""
 
 import os
+from functools import partial
 from pathlib import Path
 
 import click
@@ -12,11 +13,11 @@ import click
 def serve(host: str | None, port: int | None) -> None:
     """Run the firewall.
 
-    Settings come from the environment, then from .env in this folder.
+    Settings come from the environment, then from .env in this folder. SIGHUP reloads the policy, catalog and callers.
     """
     from mcpfw.daemon import serve
     from mcpfw.settings import load_settings
 
     flags = {"LISTEN_HOST": host, "LISTEN_PORT": port}
     environ = {**os.environ, **{name: str(value) for name, value in flags.items() if value is not None}}
-    serve(load_settings(environ, Path.cwd()))
+    serve(partial(load_settings, environ, Path.cwd()))

@@ -45,7 +45,12 @@ class Endpoint:
         self._json_limits = JsonLimits(settings.max_json_depth, settings.max_json_nodes)
         self._turned_away = RateLimiter()
 
+    def routes(self) -> list[web.RouteDef]:
+        return [web.route("*", path, self.handle) for path in ("/mcp", "/mcp/")]
+
     async def handle(self, request: web.Request) -> web.StreamResponse:
+        if not self._firewall.watch.ready.is_set():
+            await self._firewall.watch.ready.wait()
         firewall, ruleset = self._firewall, self._firewall.ruleset
         arrival, ruling = _Arrival(), Ruling()
         try:
