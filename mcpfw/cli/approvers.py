@@ -32,7 +32,7 @@ def add(name: str) -> None:
         raise click.ClickException(f"{name} is an approver already; to replace the token, revoke it first")
     _store({**known, name: token_hash(token)})
     click.echo(token)
-    click.echo(f"Give this token to {name}; only its hash is stored. Restart the firewall to use it.", err=True)
+    click.echo(f"Give this token to {name}; only its hash is stored. Reload the firewall (SIGHUP) to use it.", err=True)
 
 
 @approvers.command("list")
@@ -55,7 +55,7 @@ def revoke(name: str) -> None:
         hint = suggestion(name, known) if known else "there are none"
         raise click.ClickException(f"{visible(name)} is not an approver; {hint}")
     _store(kept)
-    click.echo(f"Revoked {visible(name)}. The token works until you restart the firewall.")
+    click.echo(f"Revoked {visible(name)}. The token works until you reload the firewall (SIGHUP).")
 
 
 def _stored() -> dict[str, str]:

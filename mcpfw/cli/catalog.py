@@ -75,7 +75,7 @@ def pin(names: tuple[str, ...]) -> None:
         warn(f"{_PIN} is set in your environment, which wins over .env; unset it, or set it to the new pin")
     if added := [short_name(name) for name in live if name in accepted and name not in pinned.tools]:
         click.echo(f"Check what the policy decides for: {', '.join(added)}")
-    click.echo(f"Pinned as {digest}. Restart the firewall to use it.")
+    click.echo(f"Pinned as {digest}. Reload the firewall (SIGHUP) to use it.")
 
 
 def _pinned_and_live() -> tuple[Path, "Catalog", "Listing"]:

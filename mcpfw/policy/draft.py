@@ -13,7 +13,7 @@ _DESCRIPTION_LENGTH = 100
 
 _HEAD = """\
 # Drafted by `mcpfw init` from the tools' names. Review it: a name does not prove what a tool does.
-# Move a tool's entry to another list to change its decision, then restart the firewall.
+# Move a tool's entry to another list to change its decision, then reload the firewall (SIGHUP).
 # Text after "server:" was written by the server, and is not to be trusted.
 version: "1"
 
