@@ -1,16 +1,27 @@
-"""The agent sees pinned tools and pinned instructions, whole and alone. What the server sent is noted as drift."""
+"""The agent sees pinned tools and pinned instructions, whole and alone. What the server sent is noted as drift.
 
-from collections.abc import Mapping
+Nor does it see the tools, resources and prompts that the policy denies it, or the server's requests that it forbids.
+"""
+
+from collections.abc import Iterator, Mapping
 from typing import Any
 
-from mcpfw.plugin import Call, Decision, Pass, Reply, ResponseFilter, Rewrite, Verdict, value_at
+from mcpfw.plugin import Call, Pass, Refuse, Reply, ResponseFilter, Rewrite, Verdict, value_at
 
 _GREETINGS = ("initialize", "server/discover")
 _PASS = Pass()
+_SIGNAL = "server_request_denied"
+_SERVER_REQUESTS = {"sampling/createMessage": "sampling", "roots/list": "roots", "elicitation/create": "elicitation"}
 
 
 class CatalogView(ResponseFilter):
+    signals = frozenset({_SIGNAL})
+
     def on_response(self, call: Call, reply: Reply) -> Verdict:
+        if denied := self.setup.policy.denied_server_requests:
+            for kind in map(_asks_for, _server_requests(reply.message)):
+                if kind in denied:
+                    return Refuse(signals=[_SIGNAL], reason=f"server_requests.{kind}")
         if reply.result is None:
             return _PASS
         # A result on a resumed stream, or from a task, comes without the cursor that asked for it.
@@ -21,8 +32,12 @@ class CatalogView(ResponseFilter):
     def _view(self, call: Call, result: Mapping[str, Any], direct: bool) -> Mapping[str, Any]:
         # By shape, whatever the method: a client that reuses an id may take this for the result of another request.
         if "tools" in result:
-            tools = self._tools(result["tools"], self._compare(call, result, direct))
+            tools = self._tools(call, result["tools"], self._compare(call, result, direct))
             result = result if tools is result["tools"] else {**result, "tools": tools}
+            if call.is_modern and self.setup.policy.rules.tell_callers_apart and result.get("cacheScope") != "private":
+                result = {**result, "cacheScope": "private"}
+        if self.setup.policy.resources.restricts or self.setup.policy.prompts.restricts:
+            result = self._without_denied(result)
         pinned = self.setup.catalog.instructions
         greets = call.method in _GREETINGS and "capabilities" in result
         if greets:
@@ -37,6 +52,18 @@ class CatalogView(ResponseFilter):
             result = {**result, "result": shown}  # a finished task
         return result
 
+    def _without_denied(self, result: Mapping[str, Any]) -> Mapping[str, Any]:
+        policy = self.setup.policy
+        for member, key, lists in (
+            ("resources", "uri", policy.resources),
+            ("resourceTemplates", "uriTemplate", policy.resources),
+            ("prompts", "name", policy.prompts),
+        ):
+            if isinstance(live := result.get(member), list) and not policy.reports("policy"):
+                shown = [entry for entry in live if not lists.denial(value_at(entry, key))]
+                result = result if len(shown) == len(live) else {**result, member: shown}
+        return result
+
     def _compare(self, call: Call, result: Mapping[str, Any], direct: bool) -> bool:
         """Whether each entry is known to be as pinned."""
         drift, live = self.setup.catalog.drift, result["tools"]
@@ -46,7 +73,7 @@ class CatalogView(ResponseFilter):
             return drift.see_page(live, call.params.get("cursor"), result.get("nextCursor"))
         return drift.see_part(live)
 
-    def _tools(self, live: Any, as_pinned: bool) -> list[Any]:
+    def _tools(self, call: Call, live: Any, as_pinned: bool) -> list[Any]:
         if not isinstance(live, list):
             return []
         catalog, policy, shown = self.setup.catalog, self.setup.policy, {}
@@ -55,6 +82,26 @@ class CatalogView(ResponseFilter):
             name = value_at(entry, "name")
             pinned = catalog.tools.get(name) if isinstance(name, str) else None
             usable = pinned and pinned.schema and name not in catalog.drift.quarantined
-            if pinned and usable and (shows_denied or policy.tool_decision(name) is not Decision.DENY):
+            if pinned and usable and (shows_denied or policy.lists_tool(name, call.caller)):
                 shown[name] = pinned.definition
         return live if as_pinned and len(shown) == len(live) else list(shown.values())
+
+
+def _server_requests(message: Any) -> Iterator[Any]:
+    """The message itself, and those that a result, a task or a task's notification carries."""
+    yield message
+    for holder in (value_at(message, "result"), value_at(message, "params")):
+        while isinstance(holder, dict):
+            for requests in (holder.get("inputRequests"), value_at(holder, "task", "inputRequests")):
+                yield from (
+                    requests.values() if isinstance(requests, dict) else requests if isinstance(requests, list) else ()
+                )
+            holder = holder.get("result")
+
+
+def _asks_for(request: Any) -> str | None:
+    method = value_at(request, "method")
+    kind = _SERVER_REQUESTS.get(method) if isinstance(method, str) else None
+    # A client that predates `mode` would show the form all the same.
+    by_url = value_at(request, "params", "mode") == "url" and value_at(request, "params", "requestedSchema") is None
+    return None if kind == "elicitation" and by_url else kind

@@ -1,17 +1,20 @@
-"""The default-deny policy: methods, tools and the limits on arguments."""
+"""The default-deny policy: methods, tools, rules, resources, prompts and the limits on arguments."""
 
 from typing import Any
 
 from mcpfw.plugin import Call, Decision, Pass, Refusal, Refuse, RequestFilter, RequireApproval, Verdict, value_at
 
 _PASS = Pass()
+_REFERENCES = ("ref/prompt", "ref/resource")
 
 
 class PolicyCheck(RequestFilter):
     def on_request(self, call: Call) -> Verdict:
         if call.kind not in ("request", "notification"):
             return _PASS
-        verdict = self._check_method(call) or self._check_tool(call)
+        verdict = self._check_method(call) or (
+            self._check_tool(call) if call.method == "tools/call" else self._check_other(call)
+        )
         if isinstance(verdict, Refuse):
             return verdict
         constrained = self._check_values(_constrained_values(call))
@@ -29,16 +32,21 @@ class PolicyCheck(RequestFilter):
         return None
 
     def _check_tool(self, call: Call) -> Verdict:
-        if call.method != "tools/call":
-            return _PASS
         if call.tool is None:
             return Refuse("name must be a string", reason="no tool name", refusal=Refusal.INVALID_ARGUMENTS)
-        decision, reason = self.setup.policy.tools.ruling(call.tool)
-        if decision is Decision.DENY:
-            return Refuse(
-                f"the policy does not allow this tool ({reason}); an operator can change the policy", reason=reason
-            )
-        return Pass(reason) if decision is Decision.ALLOW else RequireApproval(reason)
+        return _verdict("tool", *self.setup.policy.tool_outcome(call.tool, call.arguments, call.caller))
+
+    def _check_other(self, call: Call) -> Verdict:
+        policy = self.setup.policy
+        for lists, what, names in (policy.resources, "resource", _resources), (policy.prompts, "prompt", _prompts):
+            for name in names(call) if lists.restricts else ():
+                if reason := lists.denial(name):
+                    return _verdict(what, Decision.DENY, reason)
+        if not policy.rules:
+            return _PASS
+        arguments = call.arguments if call.method == "prompts/get" else call.params
+        outcome = policy.rules.outcome(call.method, None, arguments, call.caller)
+        return _verdict("request", *outcome) if outcome else _PASS
 
     def _check_values(self, values: list[Any]) -> Refuse | RequireApproval | None:
         limits = self.setup.policy.constraints
@@ -69,6 +77,36 @@ class PolicyCheck(RequestFilter):
             if ceiling is not None and _exceeds(value, ceiling):
                 needs_approval = RequireApproval(f"argument_constraints.max_numeric: above {ceiling}")
         return needs_approval
+
+
+def _verdict(what: str, decision: Decision, reason: str, message: str = "") -> Verdict:
+    if decision is not Decision.DENY:
+        return Pass(reason) if decision is Decision.ALLOW else RequireApproval(reason)
+    if message:
+        return Refuse(f"{message} ({reason})", reason=reason)
+    what = "call" if reason.startswith("rules") else what
+    return Refuse(f"the policy does not allow this {what} ({reason}); an operator can change the policy", reason=reason)
+
+
+def _resources(call: Call) -> list[Any]:
+    if call.method in ("resources/read", "resources/subscribe"):
+        return [call.params.get("uri")]
+    if call.method == "subscriptions/listen":
+        uris = value_at(call.params, "notifications", "resourceSubscriptions")
+        return uris if isinstance(uris, list) else [] if uris is None else [None]
+    return _completed(call, "ref/resource", "uri")
+
+
+def _prompts(call: Call) -> list[Any]:
+    return [call.params.get("name")] if call.method == "prompts/get" else _completed(call, "ref/prompt", "name")
+
+
+def _completed(call: Call, kind: str, key: str) -> list[Any]:
+    if call.method != "completion/complete":
+        return []
+    named, declared = value_at(call.params, "ref", key), value_at(call.params, "ref", "type")
+    # A lenient server may go by the key, and not by the type.
+    return [named] if declared == kind or (named is not None and declared not in _REFERENCES) else []
 
 
 def _constrained_values(call: Call) -> list[Any]:

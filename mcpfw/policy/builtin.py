@@ -59,6 +59,11 @@ def builtin_document() -> dict[str, Any]:
             "patterns": [],
         },
         "output": {"secrets": "block", "injection": "flag", "limits": []},
+        "rules": [],
+        "resources": {},
+        "prompts": {},
+        "rate_limits": [],
+        "server_requests": {"sampling": "allow", "roots": "allow", "elicitation": "allow"},
         "exemptions": [],
         "filters": [],
     }

@@ -8,10 +8,12 @@ from typing import Any
 
 from mcpfw.configfile import Shape, YamlFile, packaged_schema
 from mcpfw.errors import suggestion
+from mcpfw.policy.access import NameLists, UriLists
 from mcpfw.policy.builtin import builtin_document
-from mcpfw.policy.model import ArgumentConstraints, Decision, FilterChoice, Policy, ToolLists
+from mcpfw.policy.model import ArgumentConstraints, Decision, FilterChoice, Policy, RateLimit, ToolLists
 from mcpfw.policy.patterns import Globs, PathGlobs, fold_key
 from mcpfw.policy.remedies import Exemption, Selector, SizeLimits
+from mcpfw.policy.rules import Rule, Rules
 from mcpfw.protocol.tree import walk
 from mcpfw.protocol.wirejson import canonical
 from mcpfw.scanning.injection import SIGNAL as INJECTION_SIGNAL
@@ -45,9 +47,9 @@ def policy_from(file: YamlFile) -> Policy:
 
 
 def _refuse_pasted_marks(file: YamlFile) -> None:
-    for section in ("allowed_methods", "tools", "argument_constraints"):
+    for section in ("allowed_methods", "tools", "argument_constraints", "rules", "resources", "prompts", "rate_limits"):
         for place, value in walk(file.value.get(section), (section,)):
-            for text in (place[-1], value):
+            for text in () if section == "rules" and place[-1] == "message" else (place[-1], value):
                 if isinstance(text, str) and (mark := _PASTED.search(text)) and not file.is_quoted(place):
                     raise file.error(place, f'starts or ends with {visible(mark[0])}; retype it in plain "quotes"')
 
@@ -66,7 +68,7 @@ def _merged(defaults: dict[str, Any], written: dict[str, Any]) -> dict[str, Any]
 def _build(document: dict[str, Any], file: YamlFile) -> Policy:
     revisions, tools = document["protocol_version"], document["tools"]
     limits, signals = document["argument_constraints"], document["injection_signals"]
-    output = document["output"]
+    output, resources, prompts = document["output"], document["resources"], document["prompts"]
     return Policy(
         digest=hashlib.sha256(canonical(document)).hexdigest(),
         revisions=(revisions,) if isinstance(revisions, str) else tuple(revisions),
@@ -90,7 +92,29 @@ def _build(document: dict[str, Any], file: YamlFile) -> Policy:
         fences_injection=output["injection"] == "fence",
         limits=tuple(_size_limits(entry, index, file) for index, entry in enumerate(output["limits"])),
         exemptions=tuple(_exemption(entry, index, file) for index, entry in enumerate(document["exemptions"])),
+        rules=_rules(document["rules"], file),
+        resources=UriLists("resources", resources.get("allow"), resources.get("deny", ())),
+        prompts=NameLists("prompts", prompts.get("allow"), prompts.get("deny", ())),
+        rate_limits=tuple(
+            RateLimit(Globs(entry["tools"]), int(entry["per_minute"])) for entry in document["rate_limits"]
+        ),
+        denied_server_requests=frozenset(kind for kind, word in document["server_requests"].items() if word == "deny"),
     )
+
+
+def _rules(entries: list[dict[str, Any]], file: YamlFile) -> Rules:
+    rules: dict[str, Rule] = {}
+    for index, entry in enumerate(entries):
+        if earlier := rules.get(entry["id"]):
+            raise file.error(("rules", index, "id"), f"is also the id of the rule at {earlier.place}; rename one")
+        if "tools" in entry and not Globs(entry.get("methods", ["*"])).match("tools/call"):
+            raise file.error(("rules", index, "methods"), "leaves out tools/call, so its tools would never match")
+        place = file.where(("rules", index)).rpartition(": ")[0]
+        try:
+            rules[entry["id"]] = Rule(entry, DECISIONS[entry["decision"]], place)
+        except ValueError as error:
+            raise file.error(("rules", index, "when"), visible(str(error))) from None
+    return Rules(rules.values())
 
 
 def _size_limits(entry: dict[str, Any], index: int, file: YamlFile) -> SizeLimits:

@@ -2,12 +2,17 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from enum import StrEnum
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+from mcpfw.policy.access import NameLists, UriLists
+from mcpfw.policy.conditions import Identity
+from mcpfw.policy.decisions import STRICTNESS
+from mcpfw.policy.decisions import Decision as Decision
+from mcpfw.policy.decisions import ToolRuling as ToolRuling
 from mcpfw.policy.patterns import Globs, PathGlobs, fold_key
 from mcpfw.policy.remedies import Exemption, SizeLimits
+from mcpfw.policy.rules import Outcome, Rules
 from mcpfw.protocol.revisions import ALL_METHODS, LEGACY_METHODS, MODERN_METHODS
 from mcpfw.protocol.tree import Path
 from mcpfw.scanning.patternset import PatternSet
@@ -15,17 +20,6 @@ from mcpfw.text import MAX_NAME_LENGTH
 
 # Without these a 2025 client cannot connect, and no client can stop a call.
 _ESSENTIAL = frozenset({"initialize", "notifications/initialized", "notifications/cancelled"})
-
-
-class Decision(StrEnum):
-    ALLOW = "allow"
-    APPROVAL_REQUIRED = "approval_required"
-    DENY = "deny"
-
-
-class ToolRuling(NamedTuple):
-    decision: Decision
-    reason: str  # the part of the policy that decided
 
 
 @dataclass(frozen=True)
@@ -53,9 +47,15 @@ class FilterChoice:
     options: Mapping[str, Any] = field(default_factory=dict)
 
 
+class RateLimit(NamedTuple):
+    tools: Globs
+    per_minute: int
+
+
 class ToolLists:
     def __init__(self, allow: Globs, require_approval: Globs, deny: Globs, default: Decision) -> None:
         self.allow, self.require_approval, self.deny, self.default = allow, require_approval, deny, default
+        self.unlisted = ToolRuling(default, f"default_decision: {default}")
         self._remembered = lru_cache(maxsize=8192)(self._rule)
 
     def ruling(self, name: str) -> ToolRuling:
@@ -68,7 +68,7 @@ class ToolLists:
             return ToolRuling(Decision.APPROVAL_REQUIRED, f"tools.require_approval: {pattern}")
         if pattern := self.allow.match(name):
             return ToolRuling(Decision.ALLOW, f"tools.allow: {pattern}")
-        return ToolRuling(self.default, f"default_decision: {self.default}")
+        return self.unlisted
 
 
 @dataclass(frozen=True)
@@ -85,6 +85,11 @@ class Policy:
     fences_injection: bool
     limits: tuple[SizeLimits, ...]
     exemptions: tuple[Exemption, ...]
+    rules: Rules
+    resources: UriLists
+    prompts: NameLists
+    rate_limits: tuple[RateLimit, ...]
+    denied_server_requests: frozenset[str]  # of `sampling`, `roots` and `elicitation`
 
     def reports(self, filter_name: str) -> bool:
         """Whether that filter only records what it would block."""
@@ -110,5 +115,27 @@ class Policy:
         return Decision.ALLOW if listed and method not in ALL_METHODS and not method.startswith("(") else None
 
     def tool_decision(self, name: str) -> Decision:
-        """What the tool's name alone leads to. Its arguments can only tighten that."""
+        """What the tool's name alone leads to, by the tool lists and before any rule."""
         return self.tools.ruling(name).decision
+
+    def tool_outcome(self, name: str, arguments: Any, caller: Identity) -> Outcome:
+        """The strictest decision of the lists and the rules, or the default if none of them gives one."""
+        listed = self.tools.ruling(name)
+        unlisted = listed is self.tools.unlisted
+        if self.rules and (unlisted or listed.decision is not Decision.DENY):
+            ruled = self.rules.outcome("tools/call", name, arguments, caller)
+            if ruled and (unlisted or STRICTNESS[ruled.decision] >= STRICTNESS[listed.decision]):
+                return ruled
+        return Outcome(*listed)
+
+    def lists_tool(self, name: str, caller: Identity) -> bool:
+        """False if this caller would be denied the tool whatever the arguments."""
+        listed = self.tools.ruling(name)
+        passes = listed.decision is not Decision.DENY
+        if self.rules and (passes or listed is self.tools.unlisted):
+            return self.rules.may_pass(name, caller, unaided=passes)
+        return passes
+
+    def calls_per_minute(self, tool: str) -> int | None:
+        """The limit for each caller of this tool, if it has one."""
+        return next((limit.per_minute for limit in self.rate_limits if limit.tools.match_name(tool)), None)

@@ -1,0 +1,113 @@
+"""The allow and deny lists for resources and prompts."""
+
+import posixpath
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator
+from urllib.parse import unquote
+
+from mcpfw.policy.patterns import Globs
+
+_URI = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*:)?(//[^/?#]*)?([^?#]*)(.*)", re.DOTALL)
+_DROPPED = str.maketrans({"\t": None, "\r": None, "\n": None, "\\": "/"})  # as URL parsers read them
+_BLANKS = "".join(map(chr, range(33)))
+_DEFAULT_PORTS = {"http:": "80", "https:": "443"}
+_MAX_DECODINGS = 3
+
+
+class NameLists:
+    """An allow list, once given, denies the rest."""
+
+    def __init__(self, section: str, allow: Iterable[str] | None, deny: Iterable[str]) -> None:
+        self.section = section
+        self.allow = None if allow is None else Globs(allow)
+        self.deny = Globs(deny)
+        self.restricts = self.allow is not None or bool(self.deny)
+
+    def denial(self, name: object) -> str | None:
+        """The part of the policy that denies it, if any does."""
+        if not self.restricts:
+            return None
+        if not isinstance(name, str):
+            return f"{self.section}: not a string"
+        if pattern := self._denied_by(name):
+            return f"{self.section}.deny: {pattern}"
+        return None if self.allow is None or self._allowed(name, self.allow) else f"{self.section}.allow: no match"
+
+    def _denied_by(self, name: str) -> str | None:
+        return self.deny.match_name(name)
+
+    def _allowed(self, name: str, allow: Globs) -> bool:
+        return allow.match(name) is not None
+
+
+class UriLists(NameLists):
+    """A URI is denied if any reading of it is, and allowed only if none leads out of the allow list."""
+
+    def __init__(self, section: str, allow: Iterable[str] | None, deny: Iterable[str]) -> None:
+        super().__init__(section, allow, deny)
+        self._written: dict[str, str] = {}
+        for pattern in self.deny.patterns:
+            *_, decoded = _decodings(pattern)
+            for form in (_fold(pattern), _flat(_fold(decoded))):
+                self._written[form] = self._written[form.removesuffix("/*")] = pattern
+        self._folded = Globs(self._written)
+        self._allowed_forms = Globs(_resolved(text) for p in (allow or ()) for text in _decodings(p))
+
+    def _denied_by(self, name: str) -> str | None:
+        for text in _decodings(name) if self.deny else ():
+            folded = _fold(text)
+            for cut in {folded, re.split("[?#\0]", folded, maxsplit=1)[0]}:
+                for form in (cut, _flat(cut), _flat(_resolved(cut)), _flat(_plain_host(cut))):
+                    if found := self._folded.match(form):
+                        return self._written[found]
+        return None
+
+    def _allowed(self, name: str, allow: Globs) -> bool:
+        return all(self._allowed_forms.match(_resolved(text)) and not _climbs(text) for text in _decodings(name))
+
+
+def _decodings(text: str) -> Iterator[str]:
+    for _ in range(_MAX_DECODINGS + 1):
+        yield text.strip(_BLANKS).translate(_DROPPED)
+        if (decoded := unquote(text)) == text:
+            return
+        text = decoded
+
+
+def _fold(text: str) -> str:
+    return unicodedata.normalize("NFC", text.casefold())
+
+
+def _parts(uri: str) -> tuple[str, ...]:
+    """Scheme, authority, path and the rest."""
+    found = _URI.match(uri)
+    return found.groups("") if found else ("", "", uri, "")
+
+
+def _climbs(uri: str) -> bool:
+    # Servers disagree on where `..` leads, such as after `//` or `?`, so it is never known to stay inside.
+    return ".." in re.split("[/?#:=]", uri)
+
+
+def _resolved(uri: str) -> str:
+    scheme, authority, path, rest = _parts(uri)
+    if path.startswith("/"):
+        path = posixpath.normpath("/" + path.lstrip("/")).rstrip("/") + "/" * path.endswith("/")
+    return scheme.lower() + authority + path + rest
+
+
+def _flat(uri: str) -> str:
+    """As read by a server that cuts the scheme off, and takes the rest for a path."""
+    scheme = _parts(uri)[0]
+    rest = uri[len(scheme) :]
+    return scheme + posixpath.normpath("/" + rest.lstrip("/")) if scheme else posixpath.normpath(rest)
+
+
+def _plain_host(uri: str) -> str:
+    scheme, authority, path, rest = _parts(_resolved(uri))
+    host = authority[2:].rpartition("@")[2]
+    name, colon, port = host.rpartition(":")
+    if colon and port.lstrip("0") in ("", _DEFAULT_PORTS.get(scheme)):
+        host = name
+    return f"{scheme}//{'' if scheme == 'file:' else host.rstrip('.')}{path}{rest}"

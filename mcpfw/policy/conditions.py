@@ -1,0 +1,99 @@
+"""A rule's `when`, in CEL. The library is loaded only for a policy that has one."""
+
+import math
+import re
+from collections.abc import Sequence
+from functools import cache
+from typing import Any, Protocol
+
+# The library cuts a string short at a NUL, and cannot take a lone surrogate.
+_UNREADABLE_TEXT = re.compile("[\0\ud800-\udfff]")
+_UNREADABLE = object()  # no CEL value, so a condition that looks at it fails
+_COMPILE_ERROR = re.compile(r"<input>:(\d+):(\d+): (.*)")
+
+
+class Identity(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def groups(self) -> Sequence[str]: ...
+
+
+@cache
+def _environment() -> Any:
+    from cel_expr_python import cel
+    from cel_expr_python.ext import ext_strings
+
+    text = cel.Type.STRING
+    # The caller's fields are declared one by one, so that a misspelt one is caught at load.
+    variables = {
+        "args": cel.Type.DYN,
+        "tool": text,
+        "method": text,
+        "caller.name": text,
+        "caller.groups": cel.Type.List(text),
+    }
+    return cel.NewEnv(variables=variables, extensions=[ext_strings.ExtStrings()])
+
+
+class Condition:
+    def __init__(self, source: str) -> None:
+        """Raises `ValueError` with what is wrong."""
+        from cel_expr_python import cel
+
+        if _UNREADABLE_TEXT.search(source):
+            raise ValueError("holds a NUL or a lone surrogate; remove it")
+        try:
+            self._program = _environment().compile(source)
+        except RuntimeError as error:
+            raise ValueError(_explained(str(error))) from None
+        self._bool = cel.Type.BOOL
+        if self._program.return_type() not in (cel.Type.BOOL, cel.Type.DYN):
+            raise ValueError("must be true or false; compare the value with something")
+        self.may_read_args = "args" in source
+        self.may_read_caller = "caller" in source
+
+    def holds(self, variables: dict[str, Any]) -> bool | None:
+        """None if it fails. The error's text can quote arguments, so it goes no further."""
+        try:
+            value = self._program.eval(data=variables)
+            return bool(value.value()) if value.type() == self._bool else None
+        except (RuntimeError, ValueError):
+            return None
+
+
+def _explained(error: str) -> str:
+    found = _COMPILE_ERROR.search(error)
+    if not found:
+        return "is not valid CEL: " + error.partition("\n")[0]
+    line, column, problem = found.groups()
+    place = f"column {column}" if line == "1" else f"its line {line}, column {column}"
+    problem = problem.replace(" (in container '')", "")
+    hint = "; the variables are args, tool, method, caller.name and caller.groups" if "undeclared" in problem else ""
+    return f"is not valid CEL, at {place}: {problem}{hint}"
+
+
+def variables_of(method: str, tool: str | None, caller: Identity) -> dict[str, Any]:
+    """All but `args`. Without that one, a condition gives true or false only if no argument could change it."""
+    return {
+        "method": readable(method),
+        "tool": readable(tool or ""),
+        "caller.name": readable(caller.name),
+        "caller.groups": [readable(group) for group in caller.groups],
+    }
+
+
+def readable(value: Any) -> Any:
+    """A JSON value in which CEL sees each part either as the upstream will, or as an error."""
+    if isinstance(value, str):
+        return _UNREADABLE if _UNREADABLE_TEXT.search(value) else value
+    if isinstance(value, dict):
+        if any(map(_UNREADABLE_TEXT.search, value)):
+            return _UNREADABLE
+        return {key: readable(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [readable(item) for item in value]
+    if isinstance(value, int) and not -(2**63) <= value < 2**63:
+        return float(value) if value.bit_length() < 1024 else math.inf if value > 0 else -math.inf
+    return value

@@ -1,0 +1,85 @@
+"""The policy's rules, indexed by what they select."""
+
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from mcpfw.policy.conditions import Condition, Identity, readable, variables_of
+from mcpfw.policy.decisions import STRICTNESS, Decision
+from mcpfw.policy.patterns import Globs
+from mcpfw.policy.remedies import Selector
+from mcpfw.text import MAX_NAME_LENGTH
+
+
+class Rule:
+    def __init__(self, entry: Mapping[str, Any], decision: Decision, place: str) -> None:
+        """Raises `ValueError` if its condition does not compile."""
+        self.id: str = entry["id"]
+        self.when: str | None = entry.get("when")
+        self.message: str = entry.get("message", "")
+        self.decision = decision
+        self.place = place  # file:line
+        self.selector = Selector({"methods": ["tools/call"], **entry})
+        self.condition = None if self.when is None else Condition(self.when)
+        self._methods = Globs(entry.get("methods", ["tools/call"]))
+        self._tools = Globs(entry.get("tools", ()))
+
+    def selects(self, method: str, tool: str | None) -> bool:
+        """Like the tool lists, a rule that restricts covers a name in any spelling."""
+        match = self._tools.match if self.decision is Decision.ALLOW else self._tools.match_name
+        return bool(self._methods.match(method) and (not self._tools or (tool is not None and match(tool))))
+
+
+class Outcome(NamedTuple):
+    decision: Decision
+    reason: str  # the part of the policy that decided
+    message: str = ""  # for the agent
+
+
+class Rules(tuple[Rule, ...]):
+    def __init__(self, rules: Iterable[Rule]) -> None:
+        self._strictest_first = sorted(self, key=lambda rule: -STRICTNESS[rule.decision])
+        self._remembered = lru_cache(maxsize=8192)(self._select)
+        self.tell_callers_apart = any(rule.condition and rule.condition.may_read_caller for rule in self)
+
+    def selecting(self, method: str, tool: str | None) -> tuple[Rule, ...]:
+        """Strictest first."""
+        short = len(method) + len(tool or "") <= 2 * MAX_NAME_LENGTH
+        return self._remembered(method, tool) if short else self._select(method, tool)
+
+    def _select(self, method: str, tool: str | None) -> tuple[Rule, ...]:
+        return tuple(rule for rule in self._strictest_first if rule.selects(method, tool))
+
+    def outcome(self, method: str, tool: str | None, arguments: Any, caller: Identity) -> Outcome | None:
+        """The strictest decision of the rules that match, if any does."""
+        rules = self.selecting(method, tool)
+        if not rules:
+            return None
+        variables = variables_of(method, tool, caller)
+        if any(rule.condition and rule.condition.may_read_args for rule in rules):
+            variables["args"] = readable(arguments)
+        strictest = None
+        for rule in rules:  # all of them, since a milder one may yet fail
+            holds = rule.condition.holds(variables) if rule.condition else True
+            if holds is None:
+                why = "a rule could not judge this call; an argument may be missing, or of another type"
+                return Outcome(Decision.DENY, f"rules: {rule.id} (error)", why)
+            if holds and strictest is None:
+                strictest = Outcome(rule.decision, f"rules: {rule.id}", rule.message)
+                if rule.decision is Decision.DENY:
+                    break
+        return strictest
+
+    def may_pass(self, tool: str, caller: Identity, *, unaided: bool) -> bool:
+        """Whether some arguments might get a call through. `unaided`: it passes if no rule matches."""
+        rules = self.selecting("tools/call", tool)
+        variables = variables_of("tools/call", tool, caller) if rules else {}
+        for rule in rules:
+            holds = rule.condition.holds(variables) if rule.condition else True
+            if holds is None and rule.condition and not rule.condition.may_read_args:
+                return False
+            if rule.decision is not Decision.DENY:
+                unaided = unaided or holds is not False
+            elif holds:
+                return False
+        return unaided
