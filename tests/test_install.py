@@ -12,6 +12,17 @@ import pytest
 from tests.support.programs import need
 
 ROOT = Path(__file__).parent.parent
+CARD = "4" + "1" * 15
+RELEASE_A_REPLY = """
+import asyncio, pathlib, sys
+from mcpfw import testing
+from mcpfw.chain.replies import Inspection
+from mcpfw.offline import offline_ruleset
+
+chain = offline_ruleset({"POLICY_PATH": "policy.yaml"}, pathlib.Path.cwd(), needs_catalog=False).replies
+reply = asyncio.run(chain.inspect(testing.call("search"), testing.reply(sys.argv[1]), Inspection()))
+print(reply.result["content"][0]["text"])
+"""
 
 
 def run(*command, cwd):
@@ -48,14 +59,23 @@ def git_url(source):
 
 
 @pytest.mark.parametrize("package", [wheel, git_url])
-def test_the_demo_runs_from_a_clean_install(package, source, tmp_path):
+def test_the_demo_and_a_plugin_run_from_a_clean_install(package, source, tmp_path):
     environment = tmp_path / "venv"
     venv.create(environment, symlinks=True)
     python = environment / "bin" / "python"
     pip = (sys.executable, "-m", "pip", "--python", python, "--disable-pip-version-check")
-    run(*pip, "install", "--no-compile", "--constraint", ROOT / "constraints.txt", package(source), cwd=tmp_path)
+    plugins = [source / "filters" / "payment_cards"] if package is wheel else []  # once is enough
+    install = (*pip, "install", "--no-compile", "--constraint", ROOT / "constraints.txt")
+    run(*install, package(source), *plugins, cwd=tmp_path)
     shutil.rmtree(source)
 
     assert "All 8 steps went as expected" in run(environment / "bin" / "mcpfw", "demo", cwd=tmp_path)
     assert list(environment.glob("lib/*/site-packages/mcpfw_filters"))
     assert not list(environment.glob("lib/*/site-packages/filters"))
+    for name in ("mcpfw", "mcpfw_filters"):
+        assert list(environment.glob(f"lib/*/site-packages/{name}/py.typed"))
+    assert ("payment-cards" in run(environment / "bin" / "mcpfw", "filters", cwd=tmp_path)) == bool(plugins)
+    if plugins:
+        for policy, released in [("", CARD), ("filters: [{name: payment-cards}]", "[REDACTED:payment_card]")]:
+            (tmp_path / "policy.yaml").write_text(f'version: "1"\n{policy}\n')
+            assert run(python, "-c", RELEASE_A_REPLY, CARD, cwd=tmp_path).strip() == released

@@ -1,11 +1,10 @@
 """The response filters, run in order on one message."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from mcpfw.chain.notes import Notes
 from mcpfw.chain.stage import BadVerdict, Stage
-from mcpfw.chain.verdicts import Pass, Refuse, RequireApproval, Rewrite
+from mcpfw.chain.verdicts import Pass, Refuse, RequireApproval, Rewrite, Verdict
 from mcpfw.chain.views import Call, Reply
 from mcpfw.protocol import jsonrpc
 
@@ -40,10 +39,7 @@ class ReplyChain:
             if isinstance(verdict, Pass):
                 continue
             try:
-                if isinstance(verdict, RequireApproval):
-                    raise BadVerdict("only a request filter can require approval")
-                if isinstance(verdict, Rewrite):
-                    reply = _rewritten(reply, verdict.message)
+                reply = reply_after(reply, verdict)
             except Exception as error:
                 verdict = stage.failure(error)
             if isinstance(verdict, Refuse):
@@ -53,8 +49,13 @@ class ReplyChain:
         return reply
 
 
-def _rewritten(reply: Reply, message: Any) -> Reply:
-    new = reply.with_message(message)
+def reply_after(reply: Reply, verdict: Verdict) -> Reply:
+    """No size limit applies to a rewrite: those are for what an upstream sends."""
+    if isinstance(verdict, RequireApproval):
+        raise BadVerdict("only a request filter can require approval")
+    if not isinstance(verdict, Rewrite):
+        return reply
+    new = reply.with_message(verdict.message)
     value = new.message
     if reply.kind is None:
         if jsonrpc.claims_to_be_message(value):

@@ -107,16 +107,7 @@ class RequestChain:
         return True
 
     def _rewritten(self, call: Call, message: Any, *, declared_headers_only: bool = False) -> Call:
-        document = call.document if message is call.message else Document.of(message)
-        kind = jsonrpc.message_kind(document.value)
-        new = Call(document, kind, call.headers, call.caller, call.method)
-        if (kind, new.message.get("id"), new.method, new.tool) != (
-            call.kind,
-            call.message.get("id"),
-            call.method,
-            call.tool,
-        ):
-            raise BadVerdict("a rewrite must keep the message's id, method and tool")
+        new = rewritten_call(call, message)
         # Mirrored headers follow the body. Those that no schema declares were seen by no approver.
         declared = self._catalog.mirrored_headers(call.tool, call.arguments)
         forwarded = {
@@ -130,3 +121,18 @@ class RequestChain:
             forwarded[headers.NAME_KEY] = headers.encode_value(new.target)
         new.headers, new._receipt = forwarded, call._receipt
         return new
+
+
+def rewritten_call(call: Call, message: Any) -> Call:
+    """No size limit applies: those are for what a client sends."""
+    document = call.document if message is call.message else Document.of(message)
+    kind = jsonrpc.message_kind(document.value)
+    new = Call(document, kind, call.headers, call.caller, call.method)
+    if (kind, new.message.get("id"), new.method, new.tool) != (
+        call.kind,
+        call.message.get("id"),
+        call.method,
+        call.tool,
+    ):
+        raise BadVerdict("a rewrite must keep the message's id, method and tool")
+    return new
