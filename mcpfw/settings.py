@@ -23,7 +23,8 @@ from pydantic import (
 from yarl import URL
 
 from mcpfw import log
-from mcpfw.envfile import ENV_FILE_NAME, read_env
+from mcpfw.credentials import FILE_SUFFIX, check_upstream_credentials, fixed_headers, is_secret, read_secret
+from mcpfw.envfile import ENV_FILE_NAME, EnvEntry, read_env
 from mcpfw.errors import ConfigError
 from mcpfw.text import visible
 
@@ -116,7 +117,7 @@ class LimitSettings(_Group):
 class UpstreamSettings(LimitSettings):
     upstream_mcp_url: WebUrl
     upstream_bearer_token: Token | None = None
-    upstream_headers: str | None = None
+    upstream_headers: Annotated[dict[str, str], BeforeValidator(fixed_headers)] = {}
     upstream_oauth_token_url: WebUrl | None = None
     upstream_oauth_client_id: str | None = None
     upstream_oauth_client_secret: str | None = None
@@ -126,6 +127,11 @@ class UpstreamSettings(LimitSettings):
     upstream_client_key_path: FilePath | None = None
     upstream_connect_timeout_seconds: Seconds = 10
     upstream_idle_timeout_seconds: Seconds = 600
+
+    @model_validator(mode="after")
+    def _credentials_agree(self) -> Self:
+        check_upstream_credentials({name.upper(): value for name, value in self if value})
+        return self
 
 
 class PolicySettings(_Group):
@@ -225,6 +231,14 @@ class Settings(
 ):
     """All that the daemon needs."""
 
+    def secrets(self) -> list[str]:
+        """Each value that must not cross the firewall in a message."""
+        found = [value for name, value in self if is_secret(name) and isinstance(value, str)]
+        for name, value in self.upstream_headers.items():
+            # What follows the scheme is the whole credential, with or without it.
+            found.append(value.split(maxsplit=1)[-1] if name.lower() == "authorization" else value)
+        return found
+
 
 Group = TypeVar("Group", bound=_Group)
 
@@ -235,15 +249,35 @@ def load_settings(environ: Mapping[str, str], folder: Path) -> Settings: ...
 def load_settings(environ: Mapping[str, str], folder: Path, model: type[Group]) -> Group: ...
 def load_settings(environ: Mapping[str, str], folder: Path, model: type[_Group] = Settings) -> _Group:
     """The environment wins over `folder/.env`. An empty value is the same as none."""
+    return _load(environ, read_env(folder / ENV_FILE_NAME), folder, model)
+
+
+def load_without_env_file(environ: Mapping[str, str], folder: Path, model: type[Group]) -> Group:
+    return _load(environ, {}, folder, model)
+
+
+def _load(environ: Mapping[str, str], stored: Mapping[str, EnvEntry], folder: Path, model: type[Group]) -> Group:
     env_file = folder / ENV_FILE_NAME
-    stored = read_env(env_file)
     given = {name: entry.value for name, entry in stored.items()} | dict(environ)
     values = {field: text for field in model.model_fields if (text := given.get(field.upper(), "").strip())}
     known = [field.upper() for field in Settings.model_fields]
+    known += [name + FILE_SUFFIX for name in known if is_secret(name)]
     for name in stored.keys() - known:
         cutoff = 0.6 if name.upper().startswith("POLICY") else 0.9  # or the built-in policy would apply unnoticed
         if close := difflib.get_close_matches(name.upper(), known, n=1, cutoff=cutoff):
             log.warning("unknown_setting", place=f"{env_file}:{stored[name].line}", name=name, did_you_mean=close[0])
+
+    def placed(name: str) -> str:
+        return f"{env_file}:{stored[name].line}: {name}" if name in stored and name not in environ else name
+
+    from_files = {}
+    for field in filter(is_secret, model.model_fields):
+        name = field.upper() + FILE_SUFFIX
+        if path := given.get(name, "").strip():
+            if field in values:
+                raise ConfigError(f"{placed(field.upper())} and {name} are both set; keep one")
+            values[field] = read_secret(placed(name), folder / Path(path).expanduser())
+            from_files[field.upper()] = name
     try:
         return model.model_validate(values, context={"folder": folder})
     except ValidationError as failure:
@@ -255,5 +289,4 @@ def load_settings(environ: Mapping[str, str], folder: Path, model: type[_Group] 
         if error["type"] == "missing":
             fix = f"set it in the environment or {env_file}, or run: mcpfw init URL"
             raise ConfigError(f"{name} is not set; {fix}") from None
-        place = f"{env_file}:{stored[name].line}: " if name in stored and name not in environ else ""
-        raise ConfigError(f"{place}{name}: {problem}") from None
+        raise ConfigError(f"{placed(from_files.get(name, name))}: {problem}") from None

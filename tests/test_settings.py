@@ -65,3 +65,48 @@ def test_a_missing_setting_is_named(tmp_path):
 def test_a_misspelt_setting_is_pointed_out(tmp_path, capsys):
     load(tmp_path, ENV + "MAX_RESPONSE_BYTE=1")
     assert '"did_you_mean":"MAX_RESPONSE_BYTES"' in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("name", ["UPSTREAM_BEARER_TOKEN", "AUDIT_CHAIN_KEY", "APPROVAL_WEBHOOK_URL"])
+def test_a_secret_may_come_from_a_file(tmp_path, name):
+    secret = "https://localhost/" + "hidden" * 5
+    (tmp_path / "secret").write_bytes(f"\ufeff{secret}\r\n".encode())
+    settings = load(tmp_path, f"{ENV}{name}_FILE=secret")
+    assert settings == load(tmp_path, f"{ENV}{name}={secret}") and settings.secrets() == [secret]
+
+
+def test_header_values_are_secrets(tmp_path):
+    settings = load(tmp_path, ENV + r'UPSTREAM_HEADERS="X-Key: first\nauthorization: Basic second"')
+    assert settings.secrets() == ["first", "second"]
+
+
+OAUTH = "UPSTREAM_OAUTH_CLIENT_ID=a\nUPSTREAM_OAUTH_CLIENT_SECRET=hidden\nUPSTREAM_OAUTH_TOKEN_URL="
+
+
+@pytest.mark.parametrize(
+    ("lines", "expected"),
+    [
+        ("AUDIT_READ_TOKEN=hidden\nAUDIT_READ_TOKEN_FILE=hidden", "both set"),
+        ("AUDIT_READ_TOKEN_FILE=hidden", "AUDIT_READ_TOKEN_FILE: cannot be read"),
+        ("AUDIT_READ_TOKEN_FILE=empty", "is empty"),
+        ("AUDIT_CHAIN_KEY_FILE=short", "AUDIT_CHAIN_KEY_FILE: must be 32 bytes"),
+        ("UPSTREAM_HEADERS=hidden", "Name: value"),
+        ("UPSTREAM_HEADERS=A: hidden, B: hidden", "one header on each line"),
+        (r'UPSTREAM_HEADERS="A: hidden\na: hidden"', "each header once"),
+        ("UPSTREAM_HEADERS=MCP-Session-Id: hidden", "which the firewall sets"),
+        ("UPSTREAM_HEADERS=Authorization: hidden\nUPSTREAM_BEARER_TOKEN=hidden", "keep one"),
+        (OAUTH + "https://localhost\nUPSTREAM_BEARER_TOKEN=hidden", "keep one"),
+        (OAUTH, "needs UPSTREAM_OAUTH_TOKEN_URL"),
+        (OAUTH + "http://issuer.invalid", "https://"),
+        ("UPSTREAM_CLIENT_KEY_PATH=a", "needs UPSTREAM_CLIENT_CERT_PATH"),
+        ("UPSTREAM_CLIENT_CERT_PATH=a", "https://"),
+        ("UPSTREAM_CA_PATH=a", "https://"),
+    ],
+)
+def test_a_bad_credential_gets_one_line_that_does_not_quote_it(tmp_path, lines, expected):
+    (tmp_path / "empty").write_text("\n")
+    (tmp_path / "short").write_text("hidden")
+    with pytest.raises(ConfigError) as caught:
+        load(tmp_path, ENV + lines)
+    message = str(caught.value)
+    assert expected in message and message.isprintable() and "hidden" not in message

@@ -3,6 +3,7 @@
 import json
 import os
 import secrets
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -29,12 +30,18 @@ class Written:
     audit_token: str
 
 
-def write_folder(folder: Path, upstream: UpstreamSettings, listing: Listing, *, overwrite: bool = False) -> Written:
+def write_folder(
+    folder: Path,
+    upstream: UpstreamSettings,
+    listing: Listing,
+    *,
+    credentials: Mapping[str, str] | None = None,
+    overwrite: bool = False,
+) -> Written:
     check_catalog(listing.document, "the server's tool list")
     issuer_token, audit_token = new_token(), new_token()
-    credential = {"UPSTREAM_BEARER_TOKEN": upstream.upstream_bearer_token} if upstream.upstream_bearer_token else {}
     sections = {
-        "The server behind the firewall.": {"UPSTREAM_MCP_URL": upstream.upstream_mcp_url, **credential},
+        "The server behind the firewall.": {"UPSTREAM_MCP_URL": upstream.upstream_mcp_url, **(credentials or {})},
         "`mcpfw catalog pin` updates the pin. After an edit of your own, use `mcpfw catalog hash`.": {
             "POLICY_PATH": POLICY_FILE_NAME,
             "TRUSTED_TOOL_CATALOG_PATH": CATALOG_FILE_NAME,
@@ -43,9 +50,7 @@ def write_folder(folder: Path, upstream: UpstreamSettings, listing: Listing, *, 
         "Whoever reads this key can forge approvals: keep this file from the agent, and out of version control.": {
             "APPROVAL_SIGNING_KEY": secrets.token_hex(32)
         },
-        "Keys the audit's hash chain. Keep a copy elsewhere, and do not change it.": {
-            "AUDIT_CHAIN_KEY": _chain_key(folder)
-        },
+        "Keys the audit's hash chain. Keep a copy elsewhere, and do not change it.": _chain_key(folder),
         "Hashes of the operator tokens. The tokens were shown once, and are stored nowhere.": {
             "APPROVAL_ISSUER_TOKEN_SHA256": token_hash(issuer_token),
             "AUDIT_READ_TOKEN_SHA256": token_hash(audit_token),
@@ -90,13 +95,15 @@ def reviewable_json(document: dict[str, Any]) -> str:
     return "".join(f"{shown(line)}\n" for line in json.dumps(document, indent=2, ensure_ascii=False).split("\n"))
 
 
-def _chain_key(folder: Path) -> str:
+def _chain_key(folder: Path) -> dict[str, str]:
     """The folder's own, if it has one: under another, its audit would no longer open."""
     try:
-        kept = read_env(folder / ENV_FILE_NAME).get("AUDIT_CHAIN_KEY")
+        stored = read_env(folder / ENV_FILE_NAME)
     except ConfigError:
-        kept = None
-    return kept.value if kept and kept.value else secrets.token_hex(32)
+        stored = {}
+    forms = stored.keys() & {"AUDIT_CHAIN_KEY", "AUDIT_CHAIN_KEY_FILE"}
+    kept = {name: stored[name].value for name in sorted(forms) if stored[name].value}
+    return kept or {"AUDIT_CHAIN_KEY": secrets.token_hex(32)}
 
 
 def _env_text(sections: dict[str, dict[str, str]]) -> str:

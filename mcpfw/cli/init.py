@@ -20,19 +20,20 @@ if TYPE_CHECKING:
 def init(url: str, force: bool) -> None:
     """Ask the MCP server at URL for its tools, and write catalog.json, policy.yaml and .env in this folder.
 
-    If the server needs a token, set UPSTREAM_BEARER_TOKEN in the environment.
+    If the server needs a credential, set it in the environment: UPSTREAM_BEARER_TOKEN, UPSTREAM_HEADERS, the
+    UPSTREAM_OAUTH_ settings or a certificate. It is kept in .env.
     """
     import asyncio
 
     from mcpfw.cli.folder import FILE_NAMES, write_folder
-    from mcpfw.cli.pinning import list_tools, upstream_at
+    from mcpfw.cli.pinning import credentials_in, list_tools, upstream_at
 
     folder = Path.cwd()
     if not force and (present := [name for name in FILE_NAMES if os.path.lexists(folder / name)]):
         raise click.ClickException(f"this folder already has {', '.join(present)}; use another folder, or --force")
     upstream = upstream_at(url, os.environ)
     listing = asyncio.run(list_tools(upstream))
-    written = write_folder(folder, upstream, listing, overwrite=force)
+    written = write_folder(folder, upstream, listing, credentials=credentials_in(os.environ), overwrite=force)
     _print_tools(folder, listing)
     _print_warnings(listing, written)
     _print_next_steps(folder, written)
@@ -62,6 +63,8 @@ def _print_warnings(listing: "Listing", written: "Written") -> None:
     for name, value in written.settings.items():
         if os.environ.get(name, value).strip() != value:
             warn(f"{name} is set in your environment, which wins over .env; unset it before `mcpfw serve`")
+        if os.environ.get(f"{name}_FILE", "").strip():
+            warn(f"{name}_FILE is set in your environment; unset it, or take {name} out of .env")
 
 
 def _print_next_steps(folder: Path, written: "Written") -> None:
@@ -69,7 +72,8 @@ def _print_next_steps(folder: Path, written: "Written") -> None:
     from mcpfw.settings import ListenSettings, load_settings
 
     listen = load_settings(os.environ, folder, ListenSettings)
-    credential = ", and the server's token" if "UPSTREAM_BEARER_TOKEN" in written.settings else ""
+    kept = any(name.startswith("UPSTREAM_") for name in written.settings.keys() - {"UPSTREAM_MCP_URL"})
+    credential = ", and the server's credential" if kept else ""
     click.echo(f"""
 Wrote
   catalog.json  the tools as the agent will see them; read their descriptions

@@ -35,6 +35,13 @@ def rotate(stage: bool, swap: bool, force: bool) -> None:
     if swap and (stage or force):
         raise click.UsageError("--swap takes no other option")
     path, now = env_file(), datetime.now(UTC)
+    given = {name: entry.value for name, entry in read_env(path).items()} | dict(os.environ)
+    if in_files := [f"{name}_FILE" for name in (_CURRENT, _PREVIOUS) if given.get(f"{name}_FILE", "").strip()]:
+        raise click.ClickException(
+            f"{in_files[0]} is set, and this command changes only .env; move the current key to the file that "
+            f"{_PREVIOUS}_FILE names, put a new one (openssl rand -hex 32) in its place, "
+            f"set {_END}={_iso(now + _TIME_TO_RESTART)}, and restart"
+        )
     # The keys are the file's. The lifetimes are those that the daemon would have.
     environ = {name: value for name, value in os.environ.items() if name not in (_CURRENT, _PREVIOUS, _END)}
     settings = load_settings(environ, path.parent, ApprovalSettings)

@@ -2,14 +2,14 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import click
 
 from mcpfw.catalog.fetch import FetchError, Listing, fetch_catalog
 from mcpfw.cli.terminal import without_log_lines
+from mcpfw.credentials import FILE_SUFFIX, is_secret
 from mcpfw.proxy.upstream import Upstream
-from mcpfw.settings import UpstreamSettings, load_settings
+from mcpfw.settings import UpstreamSettings, load_without_env_file
 from mcpfw.text import visible
 
 
@@ -17,8 +17,16 @@ def upstream_at(url: str, environ: Mapping[str, str]) -> UpstreamSettings:
     if not url.strip():
         raise click.UsageError("the URL is empty")
     # No `.env` is read: it may hold another server's credential, which must not be sent to this one.
-    with TemporaryDirectory() as empty:
-        return load_settings({**environ, "UPSTREAM_MCP_URL": url}, Path(empty), UpstreamSettings)
+    return load_without_env_file({**environ, "UPSTREAM_MCP_URL": url}, Path.cwd(), UpstreamSettings)
+
+
+def credentials_in(environ: Mapping[str, str]) -> dict[str, str]:
+    """The upstream's credential as it was given, so that a secret in a file stays there."""
+    names = [name.upper() for name in UpstreamSettings.model_fields if is_secret(name)]
+    names += [name + FILE_SUFFIX for name in names]
+    names += [f"UPSTREAM_OAUTH_{part}" for part in ("TOKEN_URL", "CLIENT_ID", "SCOPE")]
+    names += [f"UPSTREAM_{part}_PATH" for part in ("CA", "CLIENT_CERT", "CLIENT_KEY")]
+    return {name: value for name in sorted(names) if (value := environ.get(name, "").strip())}
 
 
 async def list_tools(settings: UpstreamSettings) -> Listing:

@@ -9,6 +9,8 @@ from yarl import URL
 
 from mcpfw import __version__, log
 from mcpfw.protocol.refusals import Refusal, Refused
+from mcpfw.proxy.upstream_oauth import AccessTokens
+from mcpfw.proxy.upstream_tls import upstream_context
 from mcpfw.settings import UpstreamSettings
 from mcpfw.text import short_name
 
@@ -48,12 +50,21 @@ class Upstream:
         )
         self._listen_timeout = aiohttp.ClientTimeout(sock_connect=connect)
         self._headers = {"User-Agent": f"mcpfw/{__version__}", "Accept-Encoding": "identity"}
+        self._headers |= settings.upstream_headers
+        self._credential_settings = _credential_settings(settings)
         if settings.upstream_bearer_token:
             self._headers["Authorization"] = f"Bearer {settings.upstream_bearer_token}"
+        self._tls = upstream_context(settings)
+        self._tokens = AccessTokens(settings) if settings.upstream_oauth_token_url else None
+
+    @property
+    def fetched_tokens(self) -> tuple[str, ...]:
+        """The latest OAuth access tokens. They are secrets that no setting holds."""
+        return tuple(self._tokens.latest) if self._tokens else ()
 
     async def __aenter__(self) -> Self:
         self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_KEEPALIVE_SECONDS),
+            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_KEEPALIVE_SECONDS, ssl=self._tls or True),
             cookie_jar=aiohttp.DummyCookieJar(),
             auto_decompress=False,
             headers=self._headers,
@@ -63,6 +74,8 @@ class Upstream:
     async def __aexit__(
         self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
     ) -> None:
+        if self._tokens:
+            await self._tokens.close()
         await self._session.close()
 
     async def send(
@@ -70,6 +83,8 @@ class Upstream:
     ) -> aiohttp.ClientResponse:
         """The response, with its body unread; the caller closes it. Raises `Refused` if there is none to relay."""
         url, timeout = self.url, self._listen_timeout if listening else self._call_timeout
+        if token := await self._tokens.current() if self._tokens else None:
+            headers = {**headers, "Authorization": f"Bearer {token}"}
         for _ in range(_MAX_REDIRECTS + 1):
             try:
                 # aiohttp never retries a POST, so a call is sent again only if the upstream redirects it.
@@ -83,9 +98,11 @@ class Upstream:
             response.close()
             if response.status >= 400:
                 log.degraded("upstream_refused_credential", status=response.status)
+                if self._tokens and response.status == 401:
+                    self._tokens.drop(token)  # the next call gets another; this one may have run
                 raise Refused(
                     Refusal.UPSTREAM_UNREACHABLE,
-                    "it refused the firewall's own credential; the operator must check UPSTREAM_BEARER_TOKEN",
+                    f"it refused the firewall's own credential; the operator must check {self._credential_settings}",
                 )
             url = self._redirect_target(url, response)
         raise Refused(Refusal.UPSTREAM_UNREACHABLE, "it redirects in a loop; the operator must check UPSTREAM_MCP_URL")
@@ -103,6 +120,16 @@ class Upstream:
         same_words = (target.host, target.raw_path.rstrip("/")) == (self.url.host, self.url.raw_path.rstrip("/"))
         kind = Refused if same_words and target.scheme in ("http", "https") else Redirected
         raise kind(Refusal.UPSTREAM_UNREACHABLE, f"it redirects; if that is right, set UPSTREAM_MCP_URL to {shown}")
+
+
+def _credential_settings(settings: UpstreamSettings) -> str:
+    given = {
+        "UPSTREAM_BEARER_TOKEN": settings.upstream_bearer_token,
+        "the UPSTREAM_OAUTH_ settings": settings.upstream_oauth_token_url,
+        "UPSTREAM_HEADERS": settings.upstream_headers,
+        "UPSTREAM_CLIENT_CERT_PATH": settings.upstream_client_cert_path,
+    }
+    return " and ".join(name for name, value in given.items() if value) or "UPSTREAM_BEARER_TOKEN"
 
 
 def _refuses_credential(response: aiohttp.ClientResponse) -> bool:
