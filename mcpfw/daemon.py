@@ -19,6 +19,7 @@ from mcpfw.audit.writer import AuditWriter
 from mcpfw.console.app import Console
 from mcpfw.errors import ConfigError
 from mcpfw.firewall import Firewall
+from mcpfw.opa.client import OpaClient
 from mcpfw.operator.api import OperatorApi
 from mcpfw.operator.http import json_response
 from mcpfw.operator.tokens import OperatorTokens
@@ -96,9 +97,12 @@ async def _assemble(settings: Settings, stack: AsyncExitStack) -> tuple[Firewall
     stack.push_async_callback(store.close)
     approvals = ApprovalOffice(settings, store)
     stack.push_async_callback(approvals.webhook.close)
+    opa = OpaClient(settings.opa_url, settings) if settings.opa_url else None
+    if opa:
+        stack.push_async_callback(opa.close)
 
     def ruleset_from(current: Settings) -> Ruleset:
-        return load_ruleset(current, lambda scope: Desk(scope, approvals))
+        return load_ruleset(current, lambda scope: Desk(scope, approvals), opa)
 
     firewall = Firewall(
         settings=settings,

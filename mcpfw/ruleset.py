@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from mcpfw import log
 from mcpfw.approvals.binding import Scope
 from mcpfw.catalog.model import Catalog, load_catalog
-from mcpfw.chain.base import Approvals, Setup
-from mcpfw.chain.loading import build_chains, installed_filters
+from mcpfw.chain.base import Approvals, Opa, Setup
+from mcpfw.chain.loading import OPA, build_chains, installed_filters
 from mcpfw.chain.replies import ReplyChain
 from mcpfw.chain.requests import RequestChain
 from mcpfw.chain.views import Call, Origin
@@ -48,19 +48,26 @@ class Ruleset:
             return WITHHELD
 
 
-def load_ruleset(settings: Settings, approvals_in: Callable[[Scope], Approvals]) -> Ruleset:
+def load_ruleset(settings: Settings, approvals_in: Callable[[Scope], Approvals], opa: Opa | None = None) -> Ruleset:
     policy = load_policy(settings.policy_path)
     catalog = load_catalog(settings.trusted_tool_catalog_path, settings.trusted_tool_catalog_sha256)
     scope = Scope(settings.upstream_mcp_url, policy.digest, catalog.pin)
-    ruleset = build_ruleset(policy, catalog, scope, approvals_in(scope), _own_secrets(settings))
+    ruleset = build_ruleset(policy, catalog, scope, approvals_in(scope), _own_secrets(settings), opa)
     for choice in policy.filters:
-        if policy.reports(choice.name):
+        if choice.name == OPA and opa is None:
+            log.warning("opa_not_set", effect="the policy names the filter opa, but OPA is not asked; set OPA_URL")
+        elif policy.reports(choice.name):
             log.warning("report_mode", filter=choice.name, effect="what it would block is recorded, and passes")
     return ruleset
 
 
 def build_ruleset(
-    policy: Policy, catalog: Catalog, scope: Scope, approvals: Approvals, own_secrets: Iterable[str] = ()
+    policy: Policy,
+    catalog: Catalog,
+    scope: Scope,
+    approvals: Approvals,
+    own_secrets: Iterable[str] = (),
+    opa: Opa | None = None,
 ) -> Ruleset:
     setup = Setup(
         options={},
@@ -69,6 +76,7 @@ def build_ruleset(
         secrets=SecretScanner(own_secrets),
         injection=InjectionScanner(),
         approvals=approvals,
+        opa=opa,
     )
     return Ruleset(policy, catalog, scope, setup.secrets, *build_chains(setup, installed_filters()))
 

@@ -19,6 +19,11 @@ hypothesis.settings.register_profile(
 hypothesis.settings.load_profile("seeded")
 
 
+def pytest_configure(config):
+    """`.ci/run` installs the programs that tests need in `.tools`."""
+    os.environ["PATH"] = f"{config.rootpath / '.tools' / 'bin'}{os.pathsep}{os.environ['PATH']}"
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
     return fail_if_skipped_in_ci((yield))

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Protocol
 from mcpfw.catalog.model import Catalog
 from mcpfw.chain.verdicts import Verdict
 from mcpfw.chain.views import Call, Reply
+from mcpfw.opa.wire import Answer
 from mcpfw.policy.model import Policy
 from mcpfw.scanning.injection import InjectionScanner
 from mcpfw.scanning.secrets import SecretScanner
@@ -17,6 +18,10 @@ class Approvals(Protocol):
     async def settle(self, call: Call) -> Verdict:
         """Spend a person's approval on `call`, or say how to get one."""
         ...
+
+
+class Opa(Protocol):
+    async def ask(self, call: Call) -> Answer: ...
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,6 +34,7 @@ class Setup:
     secrets: SecretScanner
     injection: InjectionScanner
     approvals: Approvals
+    opa: Opa | None = None
 
 
 class Filter:

@@ -15,10 +15,12 @@ from mcpfw.chain.requests import RequestChain
 from mcpfw.chain.stage import Stage
 from mcpfw.configfile import Shape, dotted
 from mcpfw.errors import ConfigError, suggestion
+from mcpfw.opa.chain import ChainWithOpa
 from mcpfw.policy.model import FilterChoice
 from mcpfw.text import visible
 
 PLUGIN_TIMEOUT_MS = 1000
+OPA = "opa"
 
 _PLUGINS = "(plugins)"
 _NO_REPORT_MODE = ("integrity",)
@@ -44,7 +46,7 @@ REQUEST = Side(
     RequestFilter,
     "on_request",
     ("call",),
-    ("integrity", "policy", "catalog", "outbound-secrets", "argument-signals", _PLUGINS, "approval"),
+    ("integrity", "policy", "catalog", "outbound-secrets", "argument-signals", _PLUGINS, OPA, "approval"),
 )
 RESPONSE = Side(
     "response",
@@ -86,7 +88,10 @@ def build_chains(setup: Setup, installed: Sequence[Installed]) -> tuple[RequestC
             problem = f"no filter named {visible(choice.name)} is installed beside mcpfw"
             raise ConfigError(f"{choice.place}: {problem}; {suggestion(choice.name, names)}")
     *checks, approval = _stages(REQUEST, setup, installed)
-    return RequestChain(checks, approval, setup.catalog), ReplyChain(_stages(RESPONSE, setup, installed))
+    replies = ReplyChain(_stages(RESPONSE, setup, installed))
+    if setup.opa is None:
+        return RequestChain(checks, approval, setup.catalog), replies
+    return ChainWithOpa(checks[:-1], checks[-1], approval, setup.catalog), replies
 
 
 def _stages(side: Side, setup: Setup, installed: Sequence[Installed]) -> list[Stage]:
@@ -94,6 +99,8 @@ def _stages(side: Side, setup: Setup, installed: Sequence[Installed]) -> list[St
     built_in_names = {*REQUEST.order, *RESPONSE.order}
     stages = []
     for slot in side.order:
+        if slot == OPA and setup.opa is None:
+            continue
         for name in [name for name in choices if name not in built_in_names] if slot == _PLUGINS else [slot]:
             # A plugin that takes a built-in filter's name does not take its place.
             found = [f for f in installed if f.side is side and f.name == name and (f.built_in or slot == _PLUGINS)]

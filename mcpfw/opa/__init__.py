@@ -1,0 +1,1 @@
+"""Asking Open Policy Agent about what the local policy does not deny."""
