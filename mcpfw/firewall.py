@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 
 from mcpfw.approvals.office import ApprovalOffice
 from mcpfw.audit.trail import AuditTrail
+from mcpfw.callers.keys import ApiKeys
+from mcpfw.callers.setup import load_keys
 from mcpfw.catalog.watch import CatalogWatch
 from mcpfw.operator.tokens import OperatorTokens
 from mcpfw.proxy.origins import Origins
@@ -23,8 +25,10 @@ class Firewall:
     approvals: ApprovalOffice
     store: Store
     operators: OperatorTokens
+    keys: ApiKeys | None = field(init=False)
     watch: CatalogWatch = field(init=False)
 
     def __post_init__(self) -> None:
+        self.keys = load_keys(self.settings)
         interval = self.settings.catalog_check_interval_seconds
         self.watch = CatalogWatch(self.upstream, lambda: self.ruleset.catalog, interval)

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable
 
 from mcpfw import log
+from mcpfw.callers.setup import load_keys
 from mcpfw.errors import ConfigError
 from mcpfw.firewall import Firewall
 from mcpfw.operator.tokens import OperatorTokens
@@ -33,12 +34,15 @@ class Reloader:
                 read = await asyncio.to_thread(read_settings)
                 settings = firewall.settings.model_copy(update={name: getattr(read, name) for name in _RELOADED})
                 ruleset = await asyncio.to_thread(self._load_ruleset, settings)
+                keys = await asyncio.to_thread(load_keys, settings)
+                if firewall.keys and not (keys or settings.jwt_issuer):
+                    raise ConfigError("CALLERS_PATH is no longer set; to let anyone call, restart the firewall")
             except Exception as error:
                 problem = str(error) if isinstance(error, ConfigError) else log.fault(error)
                 log.warning("reload_failed", error=problem, effect="the last good policy, catalog and callers stay")
                 return False
             ruleset.catalog.drift.take_over(firewall.ruleset.catalog.drift)
-            firewall.ruleset, firewall.operators = ruleset, OperatorTokens(settings)
+            firewall.ruleset, firewall.keys, firewall.operators = ruleset, keys, OperatorTokens(settings)
         unapplied = [name.upper() for name, value in read if value != getattr(settings, name)]
         log.info("reloaded", policy=ruleset.policy.digest, catalog=ruleset.catalog.pin, needs_restart=unapplied)
         await firewall.watch.check()

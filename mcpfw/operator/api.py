@@ -11,13 +11,12 @@ from mcpfw import log
 from mcpfw.audit.reader import AuditReader
 from mcpfw.audit.records import OUTPUT, REQUEST
 from mcpfw.chain.requests import Ruling
-from mcpfw.chain.views import ANONYMOUS
 from mcpfw.configfile import Shape
 from mcpfw.errors import Unavailable
 from mcpfw.firewall import Firewall
 from mcpfw.operator import tokens
 from mcpfw.operator.approvals import ApprovalRoutes
-from mcpfw.operator.described import judge_described
+from mcpfw.operator.described import CALLER_FIELDS, described_caller, judge_described
 from mcpfw.operator.http import Rejected, json_response, read_json, whole_number
 from mcpfw.operator.tokens import Right
 from mcpfw.protocol.refusals import Refusal, Refused
@@ -34,7 +33,7 @@ class OperatorApi:
         self._settings = firewall.settings
         self._hosts = HostCheck(firewall.settings)
         self._audit = AuditReader(firewall.settings.audit_db_path)
-        self._described = Shape({"type": "object"})
+        self._described = Shape({"type": "object", "properties": CALLER_FIELDS})
 
     def routes(self) -> list[web.RouteDef]:
         approvals = ApprovalRoutes(self._firewall)
@@ -76,7 +75,8 @@ class OperatorApi:
             ruling = Ruling()
             ruling.refuse(refused)
         else:
-            ruling, _ = await judge_described(self._firewall, self._firewall.ruleset, described, ANONYMOUS)
+            caller = described_caller(self._firewall, described)
+            ruling, _ = await judge_described(self._firewall, self._firewall.ruleset, described, caller)
         verdict = {
             "decision": ruling.decision,
             "risk": ruling.risk,

@@ -6,11 +6,10 @@ from aiohttp import web
 
 from mcpfw import log
 from mcpfw.approvals.queue import NotWaiting
-from mcpfw.chain.views import ANONYMOUS, Caller
 from mcpfw.configfile import Shape
 from mcpfw.firewall import Firewall
 from mcpfw.operator import tokens
-from mcpfw.operator.described import judge_described
+from mcpfw.operator.described import CALLER_FIELDS, described_caller, judge_described
 from mcpfw.operator.http import Rejected, read_json
 from mcpfw.text import short_name, timestamp
 
@@ -20,7 +19,7 @@ _NAME = {"type": ["string", "null"], "minLength": 1, "maxLength": 128}
 _ISSUE = {
     "request": {"type": "object", "required": ["body"]},
     "approver": _NAME,
-    "caller": _NAME,
+    **CALLER_FIELDS,
     "ttl_seconds": {"type": ["integer", "null"], "minimum": 1},
 }
 _DECISION = {"approver": _NAME, "reason": {"type": ["string", "null"], "maxLength": MAX_REASON_LENGTH}}
@@ -40,7 +39,7 @@ class ApprovalRoutes:
         approver, ttl = self._approver(request, body), int(body.get("ttl_seconds") or self._settings.receipt_seconds)
         if ttl > (longest := self._settings.approval_max_ttl_seconds):
             raise Rejected(400, f"ttl_seconds is past APPROVAL_MAX_TTL_SECONDS ({longest})")
-        caller = Caller(body.get("caller") or ANONYMOUS.name)
+        caller = described_caller(self._firewall, body)
         ruling, call = await judge_described(self._firewall, ruleset, body["request"], caller)
         if call is None:
             raise Rejected(409, f"no receipt can open this call. {ruling.refused and ruling.refused.message}")

@@ -3,7 +3,7 @@
 from typing import Any
 
 from mcpfw.chain.requests import Ruling
-from mcpfw.chain.views import Call, Caller
+from mcpfw.chain.views import ANONYMOUS, Call, Caller
 from mcpfw.errors import Unavailable
 from mcpfw.firewall import Firewall
 from mcpfw.protocol import headers, wirejson
@@ -16,6 +16,17 @@ _HEADER_FIELDS = {
     "mcp_method": headers.METHOD_KEY,
     "mcp_name": headers.NAME_KEY,
 }
+CALLER_FIELDS = {
+    "caller": {"type": ["string", "null"], "minLength": 1, "maxLength": 259},  # jwt: and the longest subject
+    "groups": {"type": ["array", "null"], "items": {"type": "string"}},
+}
+
+
+def described_caller(firewall: Firewall, body: dict[str, Any]) -> Caller:
+    """A key's groups are those in the callers file, whatever the body says."""
+    name = body.get("caller") or ANONYMOUS.name
+    known = firewall.keys.by_name.get(name) if firewall.keys else None
+    return known or Caller(name, tuple(body.get("groups") or ()))
 
 
 async def judge_described(

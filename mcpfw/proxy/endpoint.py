@@ -5,6 +5,8 @@ import asyncio
 from aiohttp import web
 
 from mcpfw import log
+from mcpfw.callers import challenges
+from mcpfw.callers.sessions import UnknownSession, check_session
 from mcpfw.chain.requests import Ruling
 from mcpfw.chain.views import ANONYMOUS, Call, Caller, Origin
 from mcpfw.errors import Unavailable
@@ -27,10 +29,11 @@ _TURNED_AWAY_RECORDS_PER_MINUTE = 600
 class _Arrival:
     """What is known of a request so far, so that a refusal at any step can be answered and recorded."""
 
-    __slots__ = ("body", "call", "caller", "id")
+    __slots__ = ("admitted", "body", "call", "caller", "id")
 
     def __init__(self) -> None:
-        self.caller: Caller | None = None
+        self.caller = ANONYMOUS
+        self.admitted = False
         self.body: bytes | None = None
         self.id: jsonrpc.RequestId | None = None
         self.call: Call | None = None
@@ -46,7 +49,17 @@ class Endpoint:
         self._turned_away = RateLimiter()
 
     def routes(self) -> list[web.RouteDef]:
-        return [web.route("*", path, self.handle) for path in ("/mcp", "/mcp/")]
+        routes = [web.route("*", path, self.handle) for path in ("/mcp", "/mcp/")]
+        if self._firewall.settings.jwt_issuer:
+            routes += [web.get(challenges.METADATA_PATH + path, self._metadata) for path in ("", "/mcp")]
+        return routes
+
+    async def _metadata(self, request: web.Request) -> web.Response:
+        try:
+            self._gate.hosts.check(request)
+        except Refused as refused:
+            return refusal_response(refused, None)
+        return web.json_response(challenges.metadata(self._firewall.settings, request.host))
 
     async def handle(self, request: web.Request) -> web.StreamResponse:
         if not self._firewall.watch.ready.is_set():
@@ -54,8 +67,14 @@ class Endpoint:
         firewall, ruleset = self._firewall, self._firewall.ruleset
         arrival, ruling = _Arrival(), Ruling()
         try:
-            arrival.caller = self._gate.admit(request)
-            call = arrival.call = await self._read_call(request, arrival.caller, arrival)
+            caller = arrival.caller = await self._gate.identify(request, firewall.keys)
+            await self._gate.admit(request, caller)
+            arrival.admitted = True
+            call = arrival.call = await self._read_call(request, caller, arrival)
+            if caller is not ANONYMOUS:
+                await check_session(firewall.store, call)
+            if call.tool is not None:
+                await self._gate.admit_tool(request, caller, call.tool, ruleset)
             if call.method == "notifications/cancelled":
                 await firewall.approvals.cancellations.note(call)
             call = await ruleset.requests.judge(call, ruling)
@@ -72,7 +91,10 @@ class Endpoint:
         context = trace.new_span(_parent_span(request, arrival.call))
         committed = self._record(arrival, ruling, context.trace_id)
         if ruling.refused or committed is None:
-            return refusal_response(ruling.refused or Refused(Refusal.CANNOT_DECIDE), arrival.id)
+            response = refusal_response(ruling.refused or Refused(Refusal.CANNOT_DECIDE), arrival.id)
+            if isinstance(ruling.refused, UnknownSession):
+                response.set_status(404)
+            return response
         try:
             try:
                 await committed
@@ -104,11 +126,11 @@ class Endpoint:
 
     def _record(self, arrival: _Arrival, ruling: Ruling, trace_id: str) -> asyncio.Future[None] | None:
         # A flood that the gate turns away must not fill the disk in its place.
-        if arrival.caller is None and self._turned_away.wait_for("", _TURNED_AWAY_RECORDS_PER_MINUTE):
+        if not arrival.admitted and self._turned_away.wait_for("", _TURNED_AWAY_RECORDS_PER_MINUTE):
             log.degraded("refusals_not_recorded")
             return None
         origin = self._firewall.ruleset.origin_of(arrival.call) if arrival.call else _UNREAD
-        return self._firewall.trail.request((arrival.caller or ANONYMOUS).name, origin, ruling, arrival.body, trace_id)
+        return self._firewall.trail.request(arrival.caller.name, origin, ruling, arrival.body, trace_id)
 
 
 def _parent_span(request: web.Request, call: Call | None) -> trace.TraceContext | None:

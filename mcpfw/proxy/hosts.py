@@ -7,15 +7,16 @@ from aiohttp import web
 from yarl import URL
 
 from mcpfw.protocol.refusals import Refusal, Refused
-from mcpfw.settings import ListenSettings
+from mcpfw.settings import Settings
 
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
 class HostCheck:
-    def __init__(self, settings: ListenSettings) -> None:
+    def __init__(self, settings: Settings) -> None:
         listed = (_address(host) for host in (*settings.allowed_hosts, settings.listen_host, settings.operator_host))
-        self._names = {*_LOOPBACK, *(url.host for url in (*listed, _parsed(settings.operator_url or "")) if url)}
+        own = (_parsed(url) for url in (settings.operator_url, settings.public_url) if url)
+        self._names = {*_LOOPBACK, *(url.host for url in (*listed, *own) if url)}
         self._origins = {_origin(URL(origin)) for origin in settings.allowed_origins}
         self._problem = lru_cache(maxsize=256)(self._find_problem)
 

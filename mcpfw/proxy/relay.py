@@ -5,6 +5,7 @@ import asyncio
 import aiohttp
 from aiohttp import web
 
+from mcpfw.callers.sessions import note_session
 from mcpfw.chain.replies import CLEAN
 from mcpfw.chain.views import Call
 from mcpfw.protocol import headers, tree, wirejson
@@ -45,7 +46,10 @@ class Relay:
         linger = False
         try:
             inspector.start()
-            relayed = labels.relayed_headers(received) | _session_header(exchange, received.get(headers.SESSION))
+            relayed = labels.relayed_headers(received)
+            if (session := received.get(headers.SESSION)) is not None:
+                await _accept_session(exchange, session)
+                relayed[headers.SESSION] = session
             if not inspector.is_stream:
                 return await _relay_body(exchange, response, inspector, relayed)
             stream = StreamRelay(request, exchange, response, inspector, relayed)
@@ -77,15 +81,13 @@ def _outgoing(call: Call, trace: TraceContext) -> tuple[dict[str, str], bytes | 
     return sent, wirejson.encode(tree.replaced(call.message, ("params", "_meta"), own))
 
 
-def _session_header(exchange: Exchange, session: str | None) -> dict[str, str]:
-    if session is None:
-        return {}
+async def _accept_session(exchange: Exchange, session: str) -> None:
     if session != exchange.call.headers.get(headers.SESSION_KEY):
         if not headers.is_plain(session) or len(session) > _MAX_SESSION_ID_LENGTH:
             raise Breach(NOT_TEXT)
         if signal := exchange.credential_in(session.encode()):
             raise Breach(signal)
-    return {headers.SESSION: session}
+        await note_session(exchange.firewall.store, exchange.call, session)
 
 
 async def _relay_body(

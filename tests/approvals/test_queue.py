@@ -5,19 +5,23 @@ from contextlib import closing
 import aiohttp
 import pytest
 
-from mcpfw.chain.views import Caller
 from mcpfw.operator.tokens import new_token, token_hash
-from mcpfw.proxy.gate import Gate
 from tests.approvals.people import DENIED, POLICY, REQUIRED, TOOLS, ask, code, decide, hold, waiting
+from tests.support.callers import add_key
 from tests.support.firewall import AUDIT_TOKEN, ISSUER_TOKEN, Firewall, in_process, prepare
 from tests.support.messages import notification
 
 
 @pytest.fixture
-def caller(monkeypatch):
-    """Stands in for authentication: gives a client whom the gate knows by this name."""
-    monkeypatch.setattr(Gate, "admit", lambda _, request: Caller(request.headers["X-Test-Caller"]))
-    return lambda fw, name: fw.client.with_headers({"X-Test-Caller": name})
+def callers_path(tmp_path):
+    return tmp_path / "callers.yaml"
+
+
+@pytest.fixture
+def caller(callers_path):
+    """Gives a client that signs in with this name's key."""
+    keys = {name: add_key(callers_path, name) for name in "ab"}
+    return lambda fw, name: fw.client.with_headers(keys[name])
 
 
 async def test_a_call_approved_in_time_goes_on_in_the_same_request(holding, upstream, version):
@@ -57,13 +61,14 @@ async def test_identical_calls_share_an_entry_and_one_is_opened(fw, upstream):
     assert len(upstream.seen) == 1
 
 
-async def test_an_approval_is_for_its_caller_only(fw, caller):
+async def test_an_approval_is_for_its_caller_only(start, caller, callers_path):
+    fw = await start(CALLERS_PATH=callers_path)
     await decide(fw, await ask(caller(fw, "a")))
     assert [code(await caller(fw, name).call("send")) for name in "ba"] == [REQUIRED, None]
 
 
-async def test_the_queue_is_bounded_for_each_caller_and_in_all(start, caller):
-    fw = await start(APPROVAL_QUEUE_SIZE=3, APPROVAL_QUEUE_SIZE_PER_CALLER=2)
+async def test_the_queue_is_bounded_for_each_caller_and_in_all(start, caller, callers_path):
+    fw = await start(APPROVAL_QUEUE_SIZE=3, APPROVAL_QUEUE_SIZE_PER_CALLER=2, CALLERS_PATH=callers_path)
     replies = [await caller(fw, name).call("send", {"n": n}) for n, name in enumerate("aaabb")]
     assert ["too many" in reply.error["message"] for reply in replies] == [False, False, True, False, True]
     await decide(fw, await ask(caller(fw, "a"), {"n": 0}), "deny")

@@ -2,9 +2,8 @@ import asyncio
 
 import pytest
 
-from mcpfw.chain.views import Caller
-from mcpfw.proxy.gate import Gate
 from tests.approvals.people import ask, code, decide
+from tests.support.callers import AUDIENCE, bearer, serving_issuer
 from tests.support.upstream import ABORT, FOREVER, serving_upstream
 from tests.support.waiting import eventually
 
@@ -51,8 +50,9 @@ async def test_a_caller_that_hangs_up_while_joining_is_still_announced(start, ho
     await eventually(lambda: hook.seen)
 
 
-async def test_a_name_stays_text(start, hook, monkeypatch):
-    monkeypatch.setattr(Gate, "admit", lambda *_: Caller("`<!channel>\n"))
-    await ask((await start(APPROVAL_WEBHOOK_URL=hook.url)).client)
+async def test_a_name_stays_text(start, hook):
+    async with serving_issuer() as issuer:
+        fw = await start(APPROVAL_WEBHOOK_URL=hook.url, JWT_ISSUER=issuer.url, JWT_AUDIENCE=AUDIENCE)
+        await ask(fw.client.with_headers(bearer(issuer.token(sub="`<!channel>"))))
     await eventually(lambda: hook.seen)
-    assert "from `'&lt;!channel&gt;\\n` is" in hook.last.json["text"]
+    assert "from `jwt:'&lt;!channel&gt;` is" in hook.last.json["text"]

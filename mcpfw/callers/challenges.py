@@ -1,0 +1,50 @@
+"""Telling a client how to sign in: the challenges of RFC 6750, and the metadata of RFC 9728."""
+
+from typing import Any
+
+from yarl import URL
+
+from mcpfw.callers.setup import public_base
+from mcpfw.protocol.refusals import Refusal, Refused
+from mcpfw.settings import CallerSettings
+
+METADATA_PATH = "/.well-known/oauth-protected-resource"
+
+
+class NotSignedIn(Exception):
+    """Its message is fixed text, which a caller may read."""
+
+    refusal = Refusal.UNAUTHENTICATED
+    error: str | None = None
+
+
+class BadToken(NotSignedIn):
+    error = "invalid_token"
+
+
+class MissingScope(NotSignedIn):
+    refusal = Refusal.FOREIGN_ORIGIN  # 403 Forbidden
+    error = "insufficient_scope"
+
+
+def challenge(settings: CallerSettings, host: str, failure: NotSignedIn) -> Refused:
+    fields = {"error": failure.error, "realm": "mcpfw"}
+    if settings.jwt_issuer:
+        fields["resource_metadata"] = f"{_base(settings, host)}{METADATA_PATH}/mcp"
+        fields["scope"] = " ".join(settings.jwt_required_scopes)
+    written = ", ".join(f'{name}="{value}"' for name, value in fields.items() if value)
+    return Refused(failure.refusal, str(failure), headers={"WWW-Authenticate": f"Bearer {written}"})
+
+
+def metadata(settings: CallerSettings, host: str) -> dict[str, Any]:
+    return {
+        "resource": f"{_base(settings, host)}/mcp",
+        "authorization_servers": [settings.jwt_issuer],
+        "bearer_methods_supported": ["header"],
+        **({"scopes_supported": list(settings.jwt_required_scopes)} if settings.jwt_required_scopes else {}),
+    }
+
+
+def _base(settings: CallerSettings, host: str) -> str:
+    base = public_base(settings)
+    return str(URL(base) if base else URL(f"http://{host}").origin())

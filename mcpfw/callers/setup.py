@@ -1,0 +1,46 @@
+"""What the settings say about signing in, checked before anything listens."""
+
+import ipaddress
+
+from yarl import URL
+
+from mcpfw.callers.keys import ApiKeys
+from mcpfw.errors import ConfigError
+from mcpfw.settings import CallerSettings, Settings
+
+
+def load_keys(settings: Settings) -> ApiKeys | None:
+    """None if keys are not in use. Raises `ConfigError` for settings that would leave the firewall open by mistake."""
+    if not settings.jwt_issuer and (settings.jwt_audience or settings.jwt_jwks_url or settings.jwt_required_scopes):
+        raise ConfigError("JWT_ISSUER is not set, so the other JWT_ settings would check nothing; set it")
+    if settings.callers_path:
+        return ApiKeys(settings.callers_path)
+    if not (settings.jwt_issuer or settings.allow_unauthenticated or _is_loopback(settings.listen_host)):
+        raise ConfigError(
+            "LISTEN_HOST is not loopback, and callers need not sign in; run `mcpfw callers add NAME`, "
+            "set JWT_ISSUER, or set ALLOW_UNAUTHENTICATED=true"
+        )
+    return None
+
+
+def public_base(settings: CallerSettings) -> str | None:
+    """PUBLIC_URL, whether or not it was written with the endpoint's path."""
+    return settings.public_url and settings.public_url.rstrip("/").removesuffix("/mcp")
+
+
+def is_protected(url: str) -> bool:
+    """Whether nobody on the network can change what this URL serves."""
+    try:
+        parsed = URL(url)
+        return bool(
+            parsed.host and (parsed.scheme == "https" or (parsed.scheme == "http" and _is_loopback(parsed.host)))
+        )
+    except ValueError:
+        return False
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"

@@ -1,0 +1,80 @@
+"""Access tokens (JWTs) from the team's identity provider."""
+
+from typing import Any
+
+import jwt
+
+from mcpfw.callers.challenges import BadToken, MissingScope
+from mcpfw.callers.jwks import ALGORITHMS, SigningKeys
+from mcpfw.callers.setup import is_protected, public_base
+from mcpfw.chain.views import Caller
+from mcpfw.errors import ConfigError
+from mcpfw.protocol.tree import value_at
+from mcpfw.settings import CallerSettings
+
+_LEEWAY_SECONDS = 30
+_MAX_SUBJECT_LENGTH = 255
+_PROBLEMS: dict[type[Exception], str] = {
+    jwt.ExpiredSignatureError: "the token has expired",
+    jwt.ImmatureSignatureError: "the token is not valid yet",
+    jwt.InvalidAudienceError: "the token is for another audience",
+    jwt.InvalidIssuerError: "the token is from another issuer",
+    jwt.InvalidSignatureError: "the token's signature is wrong",
+    jwt.MissingRequiredClaimError: "the token lacks one of iss, aud, exp and sub",
+}
+
+
+class TokenVerifier:
+    def __init__(self, issuer: str, settings: CallerSettings) -> None:
+        for name, url in (("JWT_ISSUER", issuer), ("JWT_JWKS_URL", settings.jwt_jwks_url)):
+            if url and not is_protected(url):
+                raise ConfigError(f"{name} must be an https:// URL, unless it is on loopback")
+        if not settings.jwt_algorithms or set(settings.jwt_algorithms) - ALGORITHMS.keys():
+            raise ConfigError(f"JWT_ALGORITHMS must be among {', '.join(ALGORITHMS)}")
+        if not all("!" <= c <= "~" and c not in '"\\' for c in "".join(settings.jwt_required_scopes)):
+            raise ConfigError("JWT_REQUIRED_SCOPES must be scope names with commas between them")
+        if not (settings.jwt_audience or settings.public_url):
+            raise ConfigError("JWT_ISSUER needs JWT_AUDIENCE or PUBLIC_URL, or a token for any service would do")
+        self._issuer, self._settings = issuer, settings
+        self._audience = settings.jwt_audience or f"{public_base(settings)}/mcp"
+        self._keys = SigningKeys(issuer, settings.jwt_jwks_url, settings.jwt_algorithms)
+
+    async def holder_of(self, token: str) -> Caller:
+        claims = await self._claims(token)
+        subject = claims["sub"]
+        if not (0 < len(subject) <= _MAX_SUBJECT_LENGTH and subject.isprintable()):
+            raise BadToken(f"the token's subject must be 1 to {_MAX_SUBJECT_LENGTH} printable characters")
+        scopes = claims.get("scope", claims.get("scp"))
+        granted = scopes.split() if isinstance(scopes, str) else scopes if isinstance(scopes, list) else []
+        if any(scope not in granted for scope in self._settings.jwt_required_scopes):
+            raise MissingScope("the token lacks a required scope")
+        return Caller(f"jwt:{subject}", self._groups(claims))
+
+    async def _claims(self, token: str) -> dict[str, Any]:
+        try:
+            header = jwt.get_unverified_header(token)
+            algorithm = header.get("alg", "")
+            if algorithm not in self._settings.jwt_algorithms:
+                raise BadToken("the token's algorithm is not in JWT_ALGORITHMS")
+            if (key := await self._keys.find(header.get("kid"), algorithm)) is None:
+                raise BadToken("the token is not signed with a key of the issuer")
+            return jwt.decode(
+                token,
+                key,
+                [algorithm],
+                options={"require": ["iss", "aud", "exp", "sub"]},
+                audience=self._audience,
+                issuer=self._issuer,
+                leeway=_LEEWAY_SECONDS,
+            )
+        except (jwt.PyJWTError, ValueError, TypeError, OverflowError, RecursionError) as error:
+            raise BadToken(_PROBLEMS.get(type(error), "the token is malformed")) from None
+
+    def _groups(self, claims: dict[str, Any]) -> tuple[str, ...]:
+        name = self._settings.jwt_groups_claim
+        found = claims[name] if name in claims else value_at(claims, *name.split("."))
+        groups = [] if found is None else found if isinstance(found, list) else [found]
+        # A rule may deny by group, so groups that were left out or cannot be read are not the same as none.
+        if value_at(claims, "_claim_names", name) or not all(isinstance(group, str) for group in groups):
+            raise BadToken("the token's groups claim is not a list of names")
+        return tuple(groups)
