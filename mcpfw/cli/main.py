@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from mcpfw import __version__
-from mcpfw.cli import approvals, approvers, audit, catalog, demo, filters, init, keys, scan, serve
+from mcpfw.cli import approvals, approvers, audit, callers, catalog, demo, filters, init, keys, policy, scan, serve
 from mcpfw.errors import ConfigError
 from mcpfw.text import visible
 
@@ -27,6 +27,8 @@ class _OneLineErrors(click.Group):
         serve.serve,
         demo.demo,
         catalog.catalog,
+        policy.policy,
+        callers.callers,
         scan.scan,
         filters.filters,
         audit.audit,
