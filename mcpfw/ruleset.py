@@ -52,7 +52,7 @@ def load_ruleset(settings: Settings, approvals_in: Callable[[Scope], Approvals],
     policy = load_policy(settings.policy_path)
     catalog = load_catalog(settings.trusted_tool_catalog_path, settings.trusted_tool_catalog_sha256)
     scope = Scope(settings.upstream_mcp_url, policy.digest, catalog.pin)
-    ruleset = build_ruleset(policy, catalog, scope, approvals_in(scope), _own_secrets(settings), opa)
+    ruleset = build_ruleset(policy, catalog, scope, approvals_in(scope), settings.secrets(), opa)
     for choice in policy.filters:
         if choice.name == OPA and opa is None:
             log.warning("opa_not_set", effect="the policy names the filter opa, but OPA is not asked; set OPA_URL")
@@ -79,9 +79,3 @@ def build_ruleset(
         opa=opa,
     )
     return Ruleset(policy, catalog, scope, setup.secrets, *build_chains(setup, installed_filters()))
-
-
-def _own_secrets(settings: Settings) -> list[str]:
-    return [
-        value for name, value in settings if name.endswith(("_token", "_key", "_secret")) and isinstance(value, str)
-    ]
