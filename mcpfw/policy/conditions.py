@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 # The library cuts a string short at a NUL, and cannot take a lone surrogate.
 _UNREADABLE_TEXT = re.compile("[\0\ud800-\udfff]")
-_UNREADABLE = object()  # no CEL value, so a condition that looks at it fails
+_UNREADABLE = object()  # no CEL value, so reading the variable that holds it fails
 _COMPILE_ERROR = re.compile(r"<input>:(\d+):(\d+): (.*)")
 
 
@@ -22,8 +22,8 @@ class Identity(Protocol):
 
 @cache
 def _environment() -> Any:
-    from cel_expr_python import cel
-    from cel_expr_python.ext import ext_strings
+    from cel_expr_python import cel  # type: ignore[import-untyped]
+    from cel_expr_python.ext import ext_strings  # type: ignore[import-untyped]
 
     text = cel.Type.STRING
     # The caller's fields are declared one by one, so that a misspelt one is caught at load.
@@ -85,7 +85,7 @@ def variables_of(method: str, tool: str | None, caller: Identity) -> dict[str, A
 
 
 def readable(value: Any) -> Any:
-    """A JSON value in which CEL sees each part either as the upstream will, or as an error."""
+    """A JSON value that CEL sees either as the upstream will, or as an error."""
     if isinstance(value, str):
         return _UNREADABLE if _UNREADABLE_TEXT.search(value) else value
     if isinstance(value, dict):

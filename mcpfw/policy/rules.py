@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from mcpfw.policy.conditions import Condition, Identity, readable, variables_of
 from mcpfw.policy.decisions import STRICTNESS, Decision
-from mcpfw.policy.patterns import Globs
+from mcpfw.policy.patterns import snake_case
 from mcpfw.policy.remedies import Selector
 from mcpfw.text import MAX_NAME_LENGTH
 
@@ -21,13 +21,13 @@ class Rule:
         self.place = place  # file:line
         self.selector = Selector({"methods": ["tools/call"], **entry})
         self.condition = None if self.when is None else Condition(self.when)
-        self._methods = Globs(entry.get("methods", ["tools/call"]))
-        self._tools = Globs(entry.get("tools", ()))
 
     def selects(self, method: str, tool: str | None) -> bool:
         """Like the tool lists, a rule that restricts covers a name in any spelling."""
-        match = self._tools.match if self.decision is Decision.ALLOW else self._tools.match_name
-        return bool(self._methods.match(method) and (not self._tools or (tool is not None and match(tool))))
+        spellings = (
+            (tool,) if tool is None or self.decision is Decision.ALLOW else (tool, tool.lower(), snake_case(tool))
+        )
+        return any(self.selector.covers(method, name) for name in spellings)
 
 
 class Outcome(NamedTuple):
