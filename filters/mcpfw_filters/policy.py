@@ -1,10 +1,12 @@
 """The default-deny policy: methods, tools, rules, resources, prompts and the limits on arguments."""
 
+import re
 from typing import Any
 
 from mcpfw.plugin import Call, Decision, Pass, Refusal, Refuse, RequestFilter, RequireApproval, Verdict, value_at
 
 _PASS = Pass()
+_PATH_LIKE = re.compile(r"\A\.|[/\\%]")  # not a bare word: a key named `etc` is no folder
 _REFERENCES = ("ref/prompt", "ref/resource")
 
 
@@ -59,7 +61,7 @@ class PolicyCheck(RequestFilter):
                 for key, item in value.items():
                     if item is not None and limits.denies_key(key):
                         return _denied("denied_keys", "an argument's key names a secret; leave it out")
-                    if "/" in key or len(key) > limits.max_string_length:  # some tools take a map of paths
+                    if _PATH_LIKE.search(key) or len(key) > limits.max_string_length:  # some tools take a map of paths
                         pending.append((key, None))
                     limit = limits.numeric_limit(key)
                     pending.append(

@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+import stringprep
 import unicodedata
 from collections.abc import Iterable, Iterator
 from urllib.parse import unquote
@@ -11,7 +12,7 @@ from mcpfw.policy.patterns import Globs
 _URI = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*:)?(//[^/?#]*)?([^?#]*)(.*)", re.DOTALL)
 _DROPPED = str.maketrans({"\t": None, "\r": None, "\n": None, "\\": "/"})  # as URL parsers read them
 _BLANKS = "".join(map(chr, range(33)))
-_DEFAULT_PORTS = {"http:": "80", "https:": "443"}
+_DEFAULT_PORTS = {"http:": "80", "https:": "443", "ws:": "80", "wss:": "443", "ftp:": "21"}
 _MAX_DECODINGS = 3
 
 
@@ -49,16 +50,26 @@ class UriLists(NameLists):
         self._written: dict[str, str] = {}
         for pattern in self.deny.patterns:
             *_, decoded = _decodings(pattern)
-            for form in (_fold(pattern), _flat(_fold(decoded))):
+            folded = _fold(decoded)
+            plain = _flat(_plain_host(folded)) if _parts(folded)[0] in _DEFAULT_PORTS else _flat(folded)
+            for form in (_fold(pattern), _flat(folded), plain):
                 self._written[form] = self._written[form.removesuffix("/*")] = pattern
         self._folded = Globs(self._written)
         self._allowed_forms = Globs(_resolved(text) for p in (allow or ()) for text in _decodings(p))
+
+    def denial(self, name: object) -> str | None:
+        if self.restricts and isinstance(name, str):
+            *_, decoded = _decodings(name)
+            if unquote(decoded) != decoded:
+                return f"{self.section}: encoded too many times"
+        return super().denial(name)
 
     def _denied_by(self, name: str) -> str | None:
         for text in _decodings(name) if self.deny else ():
             folded = _fold(text)
             for cut in {folded, re.split("[?#\0]", folded, maxsplit=1)[0]}:
-                for form in (cut, _flat(cut), _flat(_resolved(cut)), _flat(_plain_host(cut))):
+                readings = (cut, _resolved(cut), _plain_host(cut), _plain_host(_as_url(cut)))
+                for form in {cut, *map(_flat, readings)}:
                     if found := self._folded.match(form):
                         return self._written[found]
         return None
@@ -102,6 +113,25 @@ def _flat(uri: str) -> str:
     scheme = _parts(uri)[0]
     rest = uri[len(scheme) :]
     return scheme + posixpath.normpath("/" + rest.lstrip("/")) if scheme else posixpath.normpath(rest)
+
+
+def _as_url(uri: str) -> str:
+    """As the URL Standard reads it: any slashes before a web host, and `..` undoes an empty segment too."""
+    scheme = _parts(uri)[0]
+    if scheme in _DEFAULT_PORTS:
+        uri = f"{scheme}//{uri[len(scheme) :].lstrip('/')}"
+    scheme, authority, path, rest = _parts(uri)
+    if not authority.isascii():
+        kept = "".join(c for c in authority if not stringprep.in_table_b1(c))
+        authority = unicodedata.normalize("NFKC", kept).casefold().replace("\u3002", ".")
+    first, *segments = path.split("/")
+    left: list[str] = []
+    for segment in segments:
+        if segment == "..":
+            del left[-1:]
+        elif segment != ".":
+            left.append(segment)
+    return scheme + authority + "/".join([first, *left]) + rest
 
 
 def _plain_host(uri: str) -> str:
