@@ -23,7 +23,7 @@ class BadToken(NotSignedIn):
 
 
 class MissingScope(NotSignedIn):
-    refusal = Refusal.FOREIGN_ORIGIN  # 403 Forbidden
+    refusal = Refusal.INSUFFICIENT_SCOPE
     error = "insufficient_scope"
 
 

@@ -12,10 +12,6 @@ _IDLE_SECONDS = 7 * 86400
 _RENEW_SECONDS = 3600
 
 
-class UnknownSession(Refused):
-    """Sent with HTTP 404, on which a client starts a session of its own."""
-
-
 async def note_session(store: Store, call: Call, session: str) -> None:
     if call.caller is not ANONYMOUS:
         await store.put(_key(call, session), b"%d" % time.time(), _IDLE_SECONDS)
@@ -28,7 +24,7 @@ async def check_session(store: Store, call: Call) -> None:
         return
     noted = await store.get(_key(call, session)) if headers.is_plain(session) else None
     if noted is None:
-        raise UnknownSession(Refusal.BAD_ENVELOPE, "this caller has no such session; initialize a new one")
+        raise Refused(Refusal.UNKNOWN_SESSION, "this caller has no such session; initialize a new one")
     if time.time() - int(noted) > _RENEW_SECONDS:
         await note_session(store, call, session)
 

@@ -23,6 +23,8 @@ class Refusal(Enum):
     RATE_LIMITED = 429, -31033, "Too many requests"
     SLOW_SENDER = 408, -31034, "Request timed out"
     WRONG_HTTP_METHOD = 405, -31035, "Method not allowed"
+    INSUFFICIENT_SCOPE = 403, -31036, "Forbidden"
+    UNKNOWN_SESSION = 404, -31037, "Session not found"  # on 404, a client starts a session of its own
     # Well-formed calls are refused with 200: on any other status the TypeScript SDKs lose the error.
     UNKNOWN_METHOD = 404, -32601, "Method not found"
     UNKNOWN_LEGACY_METHOD = 200, -32601, "Method not found"  # in 2025, 404 means that the session is over

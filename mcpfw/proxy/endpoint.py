@@ -6,7 +6,7 @@ from aiohttp import web
 
 from mcpfw import log
 from mcpfw.callers import challenges
-from mcpfw.callers.sessions import UnknownSession, check_session
+from mcpfw.callers.sessions import check_session
 from mcpfw.chain.requests import Ruling
 from mcpfw.chain.views import ANONYMOUS, Call, Caller, Origin
 from mcpfw.errors import Unavailable
@@ -64,23 +64,9 @@ class Endpoint:
     async def handle(self, request: web.Request) -> web.StreamResponse:
         if not self._firewall.watch.ready.is_set():
             await self._firewall.watch.ready.wait()
-        firewall, ruleset = self._firewall, self._firewall.ruleset
-        arrival, ruling = _Arrival(), Ruling()
+        arrival, ruling, exchange = _Arrival(), Ruling(), None
         try:
-            caller = arrival.caller = await self._gate.identify(request, firewall.keys)
-            await self._gate.admit(request, caller)
-            arrival.admitted = True
-            call = arrival.call = await self._read_call(request, caller, arrival)
-            if caller is not ANONYMOUS:
-                await check_session(firewall.store, call)
-            if call.tool is not None:
-                await self._gate.admit_tool(request, caller, call.tool, ruleset)
-            if call.method == "notifications/cancelled":
-                await firewall.approvals.cancellations.note(call)
-            call = await ruleset.requests.judge(call, ruling)
-            if not ruling.refused:
-                asker = await firewall.origins.asker_of(call)
-                arrival.body = call.document.raw
+            exchange = await self._decide(request, arrival, ruling)
         except Exception as error:
             ruling.refuse(_as_refusal(error))
         except asyncio.CancelledError:
@@ -90,23 +76,40 @@ class Endpoint:
 
         context = trace.new_span(_parent_span(request, arrival.call))
         committed = self._record(arrival, ruling, context.trace_id)
-        if ruling.refused or committed is None:
-            response = refusal_response(ruling.refused or Refused(Refusal.CANNOT_DECIDE), arrival.id)
-            if isinstance(ruling.refused, UnknownSession):
-                response.set_status(404)
-            return response
+        if exchange is None or committed is None:
+            return refusal_response(ruling.refused or Refused(Refusal.CANNOT_DECIDE), arrival.id)
+        exchange.trace_id = context.trace_id
         try:
-            try:
-                await committed
-            except Unavailable:  # its log line said that it was allowed
-                log.traffic("not_sent", {"trace_id": context.trace_id, "reasons": ["audit unavailable"]})
-                raise
-            exchange = Exchange(firewall, ruleset, call, asker, context.trace_id, ruling.approved_by)
+            await committed
+        except Unavailable as error:  # its log line said that it was allowed
+            log.traffic("not_sent", {"trace_id": context.trace_id, "reasons": ["audit unavailable"]})
+            return refusal_response(_as_refusal(error), arrival.id)
+
+        try:
             return await self._relay.run(request, exchange, context)
         except Exception as error:
             if request.writer.output_size:  # a response has begun, so all that is left is to cut it
                 raise
             return refusal_response(_as_refusal(error), arrival.id)
+
+    async def _decide(self, request: web.Request, arrival: _Arrival, ruling: Ruling) -> Exchange | None:
+        """The exchange, if the call may go ahead."""
+        firewall, ruleset = self._firewall, self._firewall.ruleset
+        caller = arrival.caller = await self._gate.identify(request, firewall.keys)
+        await self._gate.admit(request, caller)
+        arrival.admitted = True
+        call = arrival.call = await self._read_call(request, caller, arrival)
+        if caller is not ANONYMOUS:
+            await check_session(firewall.store, call)
+        if call.tool is not None:
+            await self._gate.admit_tool(request, caller, call.tool, ruleset)
+        if call.method == "notifications/cancelled":
+            await firewall.approvals.cancellations.note(call)
+        call = await ruleset.requests.judge(call, ruling)
+        if ruling.refused:
+            return None
+        arrival.body = call.document.raw
+        return Exchange(firewall, ruleset, call, await firewall.origins.asker_of(call), ruling.approved_by)
 
     async def _read_call(self, request: web.Request, caller: Caller, arrival: _Arrival) -> Call:
         forwarded, settings = intake.forwarded_headers(request), self._firewall.settings

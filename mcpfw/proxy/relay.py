@@ -38,6 +38,7 @@ class Relay:
             response = await exchange.firewall.upstream.send(request.method, sent, body, listening=listening)
         except Redirected as redirected:
             raise Refused(redirected.refusal, "it redirects; the operator must check UPSTREAM_MCP_URL") from None
+        exchange.ruleset.secrets.know_fetched(exchange.firewall.upstream.fetched_tokens)
         received = response.headers
         limits = self._limits.for_reply(exchange.ruleset.policy, exchange.asker.call)
         inspector = Inspector(

@@ -23,8 +23,8 @@ class Exchange:
     ruleset: Ruleset
     call: Call
     asker: Asker
-    trace_id: str
     approved_by: str | None
+    trace_id: str = ""
 
     async def screen(self, message: Message, asker: Asker) -> tuple[bytes, Inspection]:
         """The bytes to release. Raises `Refused` if the message is blocked."""

@@ -48,11 +48,16 @@ class SecretScanner:
     """For any thread. A scan raises `Breach` when the text would take more than its share of work."""
 
     def __init__(self, own_secrets: Iterable[str] = ()) -> None:
-        self._sets: list[tuple[Sequence[Detector], PatternSet]] = [(DETECTORS, _patterns())]
-        if own := own_detectors(own_secrets):
-            self._sets.append((own, PatternSet([detector.pattern for detector in own])))
+        self._own = tuple(own_secrets)
+        self._fetched: tuple[str, ...] = ()
+        self._sets = _sets_with(self._own)
         self._triggers = Triggers()
         self._plain_keys: set[str] = set()
+
+    def know_fetched(self, tokens: tuple[str, ...]) -> None:
+        """Own secrets that no setting holds, in place of those given last."""
+        if tokens != self._fetched:
+            self._sets, self._fetched = _sets_with(self._own + tokens), tokens
 
     def scan(self, document: Document) -> list[Finding]:
         text = document.text
@@ -114,6 +119,13 @@ class SecretScanner:
                 self._plain_keys = set()
             self._plain_keys.update([key for key in unknown - sensitive if len(key) <= _MAX_REMEMBERED_LENGTH])
         return sensitive
+
+
+def _sets_with(own_secrets: Iterable[str]) -> list[tuple[Sequence[Detector], PatternSet]]:
+    sets: list[tuple[Sequence[Detector], PatternSet]] = [(DETECTORS, _patterns())]
+    if own := own_detectors(own_secrets):
+        sets.append((own, PatternSet([detector.pattern for detector in own])))
+    return sets
 
 
 @cache
