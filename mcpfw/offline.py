@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from mcpfw.approvals.binding import Scope
+from mcpfw.callers.keys import ApiKeys
 from mcpfw.catalog.model import Catalog, load_catalog, read_catalog
 from mcpfw.chain.requests import Ruling
 from mcpfw.chain.verdicts import Refuse, Verdict
@@ -24,7 +25,7 @@ from mcpfw.protocol.revisions import (
 )
 from mcpfw.protocol.wirejson import Document
 from mcpfw.ruleset import Ruleset, build_ruleset
-from mcpfw.settings import CatalogSettings, PolicySettings, load_settings
+from mcpfw.settings import CallerSettings, CatalogSettings, PolicySettings, load_settings
 
 
 class NoApprovals:
@@ -54,6 +55,12 @@ def chosen_catalog(environ: Mapping[str, str], folder: Path, given: Path | None 
 def _pinned_catalog(environ: Mapping[str, str], folder: Path) -> Catalog:
     pinned = load_settings(environ, folder, CatalogSettings)
     return load_catalog(pinned.trusted_tool_catalog_path, pinned.trusted_tool_catalog_sha256)
+
+
+def as_the_daemon_knows(caller: Caller, environ: Mapping[str, str], folder: Path) -> Caller:
+    """A key's groups are those in the callers file."""
+    path = load_settings(environ, folder, CallerSettings).callers_path
+    return ApiKeys(path).by_name.get(caller.name, caller) if path and path.exists() else caller
 
 
 def ruleset_of(policy: Policy, catalog: Catalog) -> Ruleset:

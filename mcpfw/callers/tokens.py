@@ -75,6 +75,7 @@ class TokenVerifier:
         found = claims[name] if name in claims else value_at(claims, *name.split("."))
         groups = [] if found is None else found if isinstance(found, list) else [found]
         # A rule may deny by group, so groups that were left out or cannot be read are not the same as none.
-        if value_at(claims, "_claim_names", name) or not all(isinstance(group, str) for group in groups):
+        left_out = value_at(claims, "_claim_names", name) or (found is None and claims.get("hasgroups"))
+        if left_out or not all(isinstance(group, str) for group in groups):
             raise BadToken("the token's groups claim is not a list of names")
         return tuple(groups)

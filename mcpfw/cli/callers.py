@@ -9,7 +9,7 @@ from mcpfw.errors import suggestion
 from mcpfw.text import visible
 
 _FILE_NAME = "callers.yaml"
-_RELOAD = "reload the firewall (SIGHUP) or restart it"
+_RELOAD = "reload the firewall (SIGHUP) and its log says `reloaded`"
 
 
 @click.group()

@@ -12,7 +12,7 @@ from mcpfw.chain.requests import Ruling
 from mcpfw.chain.views import Caller
 from mcpfw.cli.terminal import COLOURS, warn
 from mcpfw.errors import ConfigError
-from mcpfw.offline import chosen_catalog, chosen_policy_path, dry_run, is_set, ruleset_of
+from mcpfw.offline import as_the_daemon_knows, chosen_catalog, chosen_policy_path, dry_run, is_set, ruleset_of
 from mcpfw.policy.cases import Case
 from mcpfw.policy.load import load_policy
 from mcpfw.protocol import wirejson
@@ -47,7 +47,9 @@ def parsed_arguments(text: str) -> dict[str, Any]:
 
 
 def explain(ruleset: Ruleset, tool: str, arguments: dict[str, Any], caller: Caller) -> None:
-    ruling = asyncio.run(dry_run(ruleset, "tools/call", tool, arguments, caller))
+    ruling = asyncio.run(
+        dry_run(ruleset, "tools/call", tool, arguments, as_the_daemon_knows(caller, os.environ, Path.cwd()))
+    )
     click.echo(f"Decision: {click.style(ruling.decision, COLOURS[ruling.decision], bold=True)}")
     deciding = _deciding(ruling)
     for reason in ruling.reasons:
@@ -64,7 +66,15 @@ def run_cases(ruleset: Ruleset, cases: Sequence[Case]) -> bool:
     failed = 0
     with asyncio.Runner() as runner:
         for case in cases:
-            ruling = runner.run(dry_run(ruleset, case.method, case.target, case.arguments, case.caller))
+            ruling = runner.run(
+                dry_run(
+                    ruleset,
+                    case.method,
+                    case.target,
+                    case.arguments,
+                    as_the_daemon_knows(case.caller, os.environ, Path.cwd()),
+                )
+            )
             failed += not _report(case, ruling)
             if case.method == "tools/call":
                 _warn_if_unpinned(ruleset, case.target or "", f"{case.place}: ")

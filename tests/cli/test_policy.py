@@ -201,3 +201,14 @@ async def test_the_schema_is_usable(run):
     validate({"version": "1", "rules": [{"id": "x", "decision": "deny"}]})
     with pytest.raises(fastjsonschema.JsonSchemaException):
         validate({"tols": {}})
+
+
+def test_a_keys_groups_come_from_the_callers_file(tmp_path):
+    from mcpfw.callers.keys import editing
+    from mcpfw.chain.views import Caller
+    from mcpfw.offline import as_the_daemon_knows
+
+    with editing(tmp_path / "callers.yaml") as entries:
+        entries["on-call"] = {"sha256": "a" * 64, "groups": ["admins"]}
+    known = as_the_daemon_knows(Caller("on-call", ("ci",)), {"CALLERS_PATH": "callers.yaml"}, tmp_path)
+    assert known == Caller("on-call", ("admins",))
