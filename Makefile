@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint safety bench conformance python-packages node-packages constraints clean
+.PHONY: faults demo test lint safety bench conformance python-packages node-packages constraints clean
 
 demo: $(VENV)/.runtime
 	$(BIN)/mcpfw demo
@@ -18,6 +18,9 @@ lint: $(VENV)/.dev
 
 safety: $(VENV)/.dev
 	$(BIN)/python -m bench.safety $(ARGS)
+
+faults: $(VENV)/.dev
+	$(BIN)/python -m bench.faults $(ARGS)
 
 bench: $(VENV)/.dev
 	$(BIN)/python -m bench $(ARGS)

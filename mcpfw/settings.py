@@ -45,6 +45,12 @@ def _web_url(text: str) -> str:
     return text
 
 
+def _redis_url(text: str) -> str:
+    if URL(text).scheme not in ("redis", "rediss") or not URL(text).host:
+        raise ValueError("must be a URL that starts with redis:// or rediss://")
+    return text
+
+
 def _long_key(text: str) -> str:
     if len(text.encode()) < 32:
         raise ValueError("must be 32 bytes or more; make one with: openssl rand -hex 32")
@@ -101,6 +107,7 @@ class _Group(BaseModel):
 
 class AuditSettings(_Group):
     audit_db_path: FilePath = Path("data/audit.db")
+    audit_jsonl_path: FilePath | None = None
     audit_chain_key: Key | None = None
     audit_retention_days: Annotated[float, Field(ge=0, le=36500)] = 0
 
@@ -218,7 +225,32 @@ class OpaSettings(_Group):
     opa_on_failure: Literal["local", "deny"] = "local"
 
 
+class StateSettings(_Group):
+    state_url: Annotated[str, AfterValidator(_redis_url)] | None = None
+
+
+class TelemetrySettings(_Group):
+    otel_enabled: bool = False
+    otel_service_name: str = "mcp-agent-firewall"
+    otel_exporter_otlp_endpoint: WebUrl | None = None
+    metrics_enabled: bool = False
+    audit_otlp_enabled: bool = False
+
+
+class DaemonSettings(_Group):
+    tls_cert_path: FilePath | None = None
+    tls_key_path: FilePath | None = None
+    max_connections: PositiveInt = 10000
+    max_streams: PositiveInt = 5000
+    max_calls_in_flight: PositiveInt = 1000
+    write_timeout_seconds: Seconds = 30
+    drain_seconds: Seconds = 20
+
+
 class Settings(
+    DaemonSettings,
+    TelemetrySettings,
+    StateSettings,
     OpaSettings,
     CallerSettings,
     OperatorSettings,
@@ -237,7 +269,7 @@ class Settings(
         for name, value in self.upstream_headers.items():
             # What follows the scheme is the whole credential, with or without it.
             found.append(value.split(maxsplit=1)[-1] if name.lower() == "authorization" else value)
-        return found
+        return [*found, *filter(None, [self.state_url and URL(self.state_url).password])]
 
 
 Group = TypeVar("Group", bound=_Group)

@@ -36,6 +36,7 @@ class Refusal(Enum):
     UPSTREAM_UNREACHABLE = 502, -31050, "Upstream MCP server unavailable"
     UPSTREAM_TIMEOUT = 504, -31051, "Upstream MCP server timed out"
     CANNOT_DECIDE = 503, -31052, "mcpfw cannot decide"
+    OVERLOADED = 503, -31053, "mcpfw is at its limit"
     REPLY_BLOCKED = 502, -32046, "Upstream MCP response blocked by output containment"
 
     def __init__(self, status: int, code: int, title: str) -> None:
