@@ -25,6 +25,8 @@ class Firewall:
     approvals: ApprovalOffice
     store: Store
     operators: OperatorTokens
+    workers: int = 1
+    worker: int = 0  # its index among them
     keys: ApiKeys | None = field(init=False)
     watch: CatalogWatch = field(init=False)
 
