@@ -1,0 +1,1 @@
+"""Traces and metrics. Only `attach` may be imported while they are off."""
