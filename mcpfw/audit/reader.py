@@ -6,9 +6,10 @@ from typing import Any
 
 import orjson
 
-from mcpfw.audit.chain import read_head
+from mcpfw.audit.chain import read_head, text_or_bytes
 from mcpfw.audit.records import COLUMNS, MIGRATIONS, REQUEST, Record
 from mcpfw.database import reading
+from mcpfw.errors import ConfigError
 from mcpfw.text import timestamp
 
 _WINDOW = 2000
@@ -27,6 +28,7 @@ class AuditReader:
         order = "DESC" if after is None else "ASC"
         query = f"SELECT {COLUMNS} FROM records WHERE {' AND '.join(['1', *given])} ORDER BY id {order} LIMIT ?"
         with reading(self._path, MIGRATIONS) as connection:
+            connection.text_factory = text_or_bytes
             rows = connection.execute(query, [*given.values(), limit]).fetchall()
         return [as_event(row[0], Record(*row[1:-1]), row[-1]) for row in rows]
 
@@ -36,6 +38,7 @@ class AuditReader:
             WHERE id > :after AND id <= :end AND (:since IS NULL OR created_ms >= :since)
             AND (:until IS NULL OR created_ms < :until) ORDER BY id LIMIT {_WINDOW}"""
         with reading(self._path, MIGRATIONS) as connection:
+            connection.text_factory = text_or_bytes
             bounds = {"after": 0, "end": read_head(connection).id, "since": since_ms, "until": until_ms}
             while rows := connection.execute(query, bounds).fetchall():
                 yield from (as_event(row[0], Record(*row[1:-1]), row[-1]) for row in rows)
@@ -44,12 +47,21 @@ class AuditReader:
 
 def as_event(record_id: int, record: Record, link: str) -> dict[str, Any]:
     """A record as the operator API shows it. A request's has `decision`; an output's has `outcome`."""
+    try:
+        event = _event(record_id, record, link)
+        orjson.dumps(event)  # refuses a BLOB in any field
+    except (TypeError, ValueError, OverflowError, OSError):
+        raise ConfigError(f"audit record {record_id} was edited and cannot be read; run `mcpfw audit verify`") from None
+    return event
+
+
+def _event(record_id: int, record: Record, link: str) -> dict[str, Any]:
     event: dict[str, Any] = {
         "id": record_id,
         "created_at": timestamp(record.created_ms / 1000),
         "method": record.method,
         "tool_name": record.tool_name,
-        "signals": orjson.loads(record.signals),
+        "signals": _words(record.signals),
         "link": link,
     }
     if record.kind != REQUEST:
@@ -58,8 +70,15 @@ def as_event(record_id: int, record: Record, link: str) -> dict[str, Any]:
         "caller": record.caller,
         "decision": record.verdict,
         "risk": record.risk,
-        "reasons": orjson.loads(record.reasons or "[]"),
+        "reasons": _words(record.reasons or "[]"),
         "request_sha256": record.sha256,
         "trace_id": record.trace_id,
         "approved_by": record.approved_by,
     }
+
+
+def _words(stored: str) -> list[str]:
+    words = orjson.loads(stored)
+    if not isinstance(words, list) or not all(isinstance(word, str) for word in words):
+        raise TypeError
+    return words

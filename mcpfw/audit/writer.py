@@ -2,11 +2,12 @@
 
 import asyncio
 import contextlib
+import itertools
 import sqlite3
 import time
 from collections.abc import Callable
 from types import TracebackType
-from typing import Self
+from typing import Any, Self
 
 from mcpfw import database, log
 from mcpfw.audit import retention
@@ -16,6 +17,7 @@ from mcpfw.errors import Unavailable
 from mcpfw.settings import AuditSettings
 
 _INSERT = f"INSERT INTO records ({COLUMNS}) VALUES ({', '.join('?' * (len(Record._fields) + 2))})"
+_BAD_RECORD = (TypeError, ValueError, OverflowError, sqlite3.IntegrityError, sqlite3.ProgrammingError)
 _LOCK_PATIENCE_SECONDS = 2.0
 _LOCK_RETRY_SECONDS = 0.001
 _CHECKPOINT_SECONDS = 0.5
@@ -104,6 +106,12 @@ class AuditWriter:
                 self._connection.execute("BEGIN IMMEDIATE")
                 rows = self._linked()
                 self._connection.executemany(_INSERT, rows)
+        except _BAD_RECORD as error:
+            if self._sift():
+                self.flush()
+            else:
+                self._failed(error)
+            return
         except sqlite3.Error as error:
             self._failed(error)
             return
@@ -126,16 +134,33 @@ class AuditWriter:
             rows.append((record_id, *record, link))
         return rows
 
-    def _failed(self, error: sqlite3.Error) -> None:
-        if database.is_busy(error):
+    def _sift(self) -> bool:
+        """Escape or drop each record that cannot be stored, lest it hold up the rest. False if there was none."""
+        kept = []
+        with contextlib.closing(sqlite3.connect(":memory:")) as trial:
+            for statement in itertools.chain(*MIGRATIONS):
+                trial.execute(statement)
+            for record, committed in self._pending:
+                escaped = Record._make(map(_encodable, record))
+                try:
+                    trial.execute(_INSERT, (None, *escaped, self._linker.link(0, escaped, "")))
+                except _BAD_RECORD as error:
+                    log.degraded("audit_records_lost", error=log.fault(error))
+                    _refuse(committed)
+                else:
+                    kept.append((escaped, committed))
+        changed, self._pending = kept != self._pending, kept
+        return changed
+
+    def _failed(self, error: Exception) -> None:
+        if isinstance(error, sqlite3.OperationalError) and database.is_busy(error):
             self._locked_since = self._locked_since or self._loop.time()
             if self._loop.time() - self._locked_since < _LOCK_PATIENCE_SECONDS:
                 self._scheduled = self._loop.call_later(_LOCK_RETRY_SECONDS, self.flush)
                 return
-        log.degraded("audit_unavailable", error=error.sqlite_errorname)
+        log.degraded("audit_unavailable", error=getattr(error, "sqlite_errorname", None) or log.fault(error))
         for _, committed in self._pending:
-            if committed and not committed.done():
-                committed.set_exception(Unavailable("the audit record could not be written, so the call was not sent"))
+            _refuse(committed)
         # A record that was waited for says that its call went ahead, which is no longer true.
         self._pending = [entry for entry in self._pending if entry[1] is None]
 
@@ -171,3 +196,12 @@ class AuditWriter:
 
     def _checkpoint(self) -> None:
         self._upkeep.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
+
+
+def _encodable(field: Any) -> Any:
+    return field.encode(errors="backslashreplace").decode() if isinstance(field, str) else field
+
+
+def _refuse(committed: asyncio.Future[None] | None) -> None:
+    if committed and not committed.done():
+        committed.set_exception(Unavailable("the audit record could not be written, so the call was not sent"))
