@@ -77,6 +77,9 @@ class Drift:
             "catalog_drift", tool_name=short_name(name), status=status if departure or name in self._pinned else "gone"
         )
 
+    def quarantine_of(self, name: str) -> Departure | None:
+        return self._departures[name] if name in self.quarantined else None
+
     def take_over(self, earlier: "Drift") -> None:
         """After a reload. What was seen of a tool still holds, unless it has been pinned anew."""
         for name, departure in earlier._departures.items():

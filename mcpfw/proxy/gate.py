@@ -4,23 +4,27 @@ import math
 
 from aiohttp import web
 
+from mcpfw import log
 from mcpfw.callers.challenges import BadToken, NotSignedIn, challenge
 from mcpfw.callers.keys import PREFIX, ApiKeys
 from mcpfw.chain.views import ANONYMOUS, Caller
+from mcpfw.errors import Unavailable
 from mcpfw.protocol.refusals import Refusal, Refused
 from mcpfw.proxy.addresses import client_address
 from mcpfw.proxy.hosts import HostCheck
 from mcpfw.proxy.ratelimit import RateLimiter
 from mcpfw.ruleset import Ruleset
 from mcpfw.settings import Settings
+from mcpfw.state.store import Buckets, Store
 
 
 class Gate:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, store: Store | None = None) -> None:
         self.hosts = HostCheck(settings)
         self._settings = settings
         self._per_minute = settings.max_requests_per_minute
         self._limiter = RateLimiter()
+        self._shared = store if isinstance(store, Buckets) else None
         self._tokens = None
         if settings.jwt_issuer:
             from mcpfw.callers.tokens import TokenVerifier  # PyJWT takes memory that others need not spend
@@ -49,7 +53,15 @@ class Gate:
 
     async def _take(self, bucket: str, per_minute: int, limit: str) -> None:
         """Every rate limit on callers is taken here."""
-        if wait := self._limiter.wait_for(bucket, per_minute):
+        # Counted here first, so that a flood does not reach the store, and an outage grants no fresh allowance.
+        wait = self._limiter.wait_for(bucket, per_minute)
+        if self._shared and not wait:
+            try:
+                if wait := await self._shared.take_token(bucket, per_minute):
+                    self._limiter.give_back(bucket, per_minute)
+            except Unavailable:
+                log.degraded("rate_limits_not_shared", effect="each replica counts by itself")
+        if wait:
             seconds = str(math.ceil(wait))
             detail = f"past {limit}; try again in {seconds} s"
             raise Refused(Refusal.RATE_LIMITED, detail, headers={"Retry-After": seconds})

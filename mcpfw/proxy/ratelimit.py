@@ -23,3 +23,7 @@ class RateLimiter:
         if len(self._full_at) > _MAX_KEYS:
             self._full_at.popitem(last=False)
         return max(wait, 0.0)
+
+    def give_back(self, key: str, per_minute: int) -> None:
+        if key in self._full_at:
+            self._full_at[key] -= 60 / per_minute

@@ -81,6 +81,9 @@ class SqliteStore:
 
         return await self._durably(move_if_unchanged, erase=True)
 
+    async def ping(self) -> None:
+        await self.get("")
+
     async def close(self) -> None:
         self._sweeper.cancel()
         await self._run(lambda db: db.close())

@@ -1,7 +1,7 @@
 """What the daemon asks of a state store."""
 
 from collections.abc import Mapping
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 
 class Store(Protocol):
@@ -34,4 +34,15 @@ class Store(Protocol):
         """If `key` holds `expected`, remove it and put `new_key`. Says whether it did."""
         ...
 
+    async def ping(self) -> None: ...
+
     async def close(self) -> None: ...
+
+
+@runtime_checkable
+class Buckets(Protocol):
+    """A store that is quick enough to count every call."""
+
+    async def take_token(self, bucket: str, per_minute: int) -> float:
+        """Take one token and give 0, or give the seconds until there is one."""
+        ...

@@ -1,19 +1,24 @@
 """The `Store` protocol, which each kind of store must keep."""
 
 import asyncio
+from contextlib import nullcontext
 
 import pytest
 
+from mcpfw.state.redis import RedisStore
 from mcpfw.state.sqlite import SqliteStore
+from tests.support.redis import redis_server
 
 LONG, BRIEF = 60, 0.02
 
 
-@pytest.fixture(params=["sqlite"])
+@pytest.fixture(params=["sqlite", "redis"])
 async def store(request, tmp_path):
-    opened = {"sqlite": lambda: SqliteStore(tmp_path / "state.db")}[request.param]()
-    yield opened
-    await opened.close()
+    async with redis_server() if request.param == "redis" else nullcontext() as server:
+        opened = RedisStore(server.url, "upstream") if server else SqliteStore(tmp_path / "state.db")
+        await opened.ping()
+        yield opened
+        await opened.close()
 
 
 async def test_put_replaces_and_keeps_any_bytes(store):

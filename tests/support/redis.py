@@ -1,0 +1,60 @@
+"""A real redis-server on a free loopback port. It keeps nothing on disk, so a restart empties it."""
+
+import asyncio
+import signal
+import socket
+import subprocess
+import tempfile
+from contextlib import asynccontextmanager
+
+from redis.asyncio import Redis
+
+from tests.support.programs import need
+from tests.support.waiting import PATIENCE_SECONDS
+
+
+class RedisServer:
+    def __init__(self, folder):
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            self.port = free.getsockname()[1]
+        self.url = f"redis://127.0.0.1:{self.port}"
+        self._folder = folder
+        self._process = None
+
+    async def start(self):
+        command = [need("redis-server"), "--bind", "127.0.0.1", "--port", str(self.port), "--save", ""]
+        self._process = subprocess.Popen(command, cwd=self._folder, stdout=subprocess.DEVNULL)  # noqa: ASYNC220
+        async with asyncio.timeout(PATIENCE_SECONDS):
+            while True:
+                assert self._process.poll() is None, "redis-server ended as it started"
+                with socket.socket() as probe:
+                    if probe.connect_ex(("127.0.0.1", self.port)) == 0:
+                        return
+                await asyncio.sleep(0.005)
+
+    def kill(self):
+        if self._process:
+            self._process.kill()
+            self._process.wait()
+
+    def freeze(self):
+        """Its port stays open, and nothing is answered."""
+        self._process.send_signal(signal.SIGSTOP)
+
+    def thaw(self):
+        self._process.send_signal(signal.SIGCONT)
+
+    async def command(self, *words):
+        async with Redis.from_url(self.url) as client:
+            return await client.execute_command(*words)
+
+
+@asynccontextmanager
+async def redis_server():
+    with tempfile.TemporaryDirectory() as folder:
+        server = RedisServer(folder)
+        try:
+            await server.start()
+            yield server
+        finally:
+            server.kill()
