@@ -35,7 +35,7 @@ def is_protected(url: str) -> bool:
         return bool(
             parsed.host and (parsed.scheme == "https" or (parsed.scheme == "http" and _is_loopback(parsed.host)))
         )
-    except ValueError:
+    except (ValueError, IndexError):  # yarl raises the second for `//[]@`
         return False
 
 

@@ -45,7 +45,7 @@ def _parsed(text: str) -> URL | None:
     try:
         url = URL(text)
         return url if url.host and url.port and not url.user else None
-    except ValueError:
+    except (ValueError, IndexError):  # yarl raises the second for brackets before an empty host, as in `[]@`
         return None
 
 

@@ -112,7 +112,7 @@ class Upstream:
             target = url.join(URL(response.headers["Location"]))
             same_origin = (target.scheme, target.host, target.port) == (url.scheme, url.host, url.port)
             shown = short_name(str(target.with_user(None).with_query(None).with_fragment(None)))
-        except (KeyError, ValueError):
+        except (KeyError, ValueError, IndexError):  # yarl raises the last for `//[]@`
             raise Refused(Refusal.UPSTREAM_UNREACHABLE, "it redirects, but not to a usable URL") from None
         if response.status in (307, 308) and same_origin and not target.user:
             return target

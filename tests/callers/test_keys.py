@@ -114,6 +114,7 @@ async def test_listening_widely_needs_sign_in_or_a_setting(fw):
 def test_signing_keys_come_over_tls_or_loopback():
     urls = ["https://id.example.com", "http://[::1]:1", "http://id.example.com", "id.example.com"]
     assert list(map(is_protected, urls)) == [True, True, False, False]
+    assert not is_protected("https://[::1]@")
 
 
 def test_add_list_and_revoke(path, monkeypatch):

@@ -121,6 +121,8 @@ async def test_required_meta_is_missing(fw, upstream, key):
         {"Origin": "http://localhost.other.example"},
         {"Host": "other.example"},
         {"Host": "127.0.0.1.other.example"},
+        {"Host": "[::1]@"},
+        {"Origin": "http://[::1]@"},
     ],
     ids=str,
 )

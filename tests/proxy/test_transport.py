@@ -110,6 +110,12 @@ async def test_a_redirect_to_another_origin_is_not_followed(fw, upstream):
     assert other.seen == []
 
 
+@pytest.mark.parametrize("location", ["http://[", "http://[::1]@"])
+async def test_a_redirect_to_a_malformed_url_is_refused(fw, upstream, location):
+    upstream.handler = redirecting(upstream, 307, location)
+    assert (await fw.client.call()).refusal == (502, -31050)
+
+
 async def test_a_redirect_loop_ends(fw, upstream):
     upstream.handler = redirecting(upstream, 307, "/mcp")
     assert (await fw.client.call()).refusal == (502, -31050)
