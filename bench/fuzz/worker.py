@@ -1,0 +1,33 @@
+"""One target under libFuzzer: `python -m bench.fuzz.worker TARGET FOLDER SECONDS`."""
+
+import sys
+from importlib import import_module
+from pathlib import Path
+
+_LONGEST_INPUT = 4096
+_HANG_SECONDS = 30
+
+
+def fuzz(name: str, folder: Path, seconds: int) -> None:
+    atheris = import_module("atheris")  # an optional extra, without types
+    with atheris.instrument_imports(include=["mcpfw"]):
+        target = import_module(f"bench.fuzz.{name}")
+    corpus, words = folder / "corpus", folder / "words"
+    corpus.mkdir(exist_ok=True)
+    for index, seed in enumerate(target.seeds()):
+        (corpus / f"seed-{index}").write_bytes(seed)
+    words.write_text("".join('"' + "".join(f"\\x{byte:02x}" for byte in word) + '"\n' for word in target.WORDS))
+    options = {
+        "dict": words,
+        "artifact_prefix": f"{folder}/",
+        "max_total_time": seconds,
+        "max_len": _LONGEST_INPUT,
+        "timeout": _HANG_SECONDS,
+        "print_final_stats": 1,
+    }
+    atheris.Setup([name, str(corpus), *(f"-{option}={value}" for option, value in options.items())], target.check)
+    atheris.Fuzz()
+
+
+if __name__ == "__main__":
+    fuzz(sys.argv[1], Path(sys.argv[2]), int(sys.argv[3]))
