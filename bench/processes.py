@@ -31,6 +31,15 @@ def free_port() -> int:
         return int(probe.getsockname()[1])
 
 
+@contextmanager
+def reserved_port() -> Iterator[int]:
+    """A port for a server that comes and goes. Between its lives, connections are refused and nobody else gets it."""
+    with socket.socket() as holder:
+        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        holder.bind(("127.0.0.1", 0))
+        yield holder.getsockname()[1]
+
+
 def on_cores(cores: Sequence[int]) -> list[str]:
     """A command prefix that keeps a process, and every thread that it starts, on these cores."""
     return ["taskset", "--cpu-list", ",".join(map(str, cores))]
@@ -55,7 +64,14 @@ def started(
 
 
 def firewall(
-    folder: Path, upstream_url: str, catalog: dict[str, Any], policy: str | None = None, *, prefix: Sequence[str] = ()
+    folder: Path,
+    upstream_url: str,
+    catalog: dict[str, Any],
+    policy: str | None = None,
+    *,
+    prefix: Sequence[str] = (),
+    settings: Mapping[str, str] | None = None,
+    port: int | None = None,
 ) -> AbstractContextManager[Server]:
     """`mcpfw serve` with every default filter, the audit and the rate limiter on. It logs to `firewall.log`."""
     (folder / "catalog.json").write_text(json.dumps(catalog), encoding="utf-8")
@@ -67,11 +83,12 @@ def firewall(
         "MAX_REQUESTS_PER_MINUTE": "100000000",
         "APPROVAL_SIGNING_KEY": secrets.token_hex(32),
         "APPROVAL_ISSUER_TOKEN": secrets.token_hex(32),
+        **(settings or {}),
     }
     if policy is not None:
         (folder / "policy.yaml").write_text(policy, encoding="utf-8")
         environ["POLICY_PATH"] = "policy.yaml"
-    port = free_port()
+    port = port or free_port()
     command = [*prefix, sys.executable, "-m", "mcpfw", "serve", "--port", str(port)]
     return started(command, port, folder / "firewall.log", folder=folder, environ=environ)
 

@@ -1,0 +1,1 @@
+"""Faults that a running `mcpfw serve` must survive."""
