@@ -4,8 +4,10 @@ import asyncio
 import contextlib
 import logging
 import sys
+import threading
 import time
 import traceback
+from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -14,6 +16,10 @@ import orjson
 _LINE = orjson.OPT_APPEND_NEWLINE | orjson.OPT_UTC_Z
 _REPEAT_SECONDS = 30.0
 
+listeners: list[Callable[[str, Mapping[str, object]], None]] = []
+"""Told of each event but traffic, and of each fault as `degraded`, even when no line is written."""
+
+_flushing = threading.Lock()  # exporters report their faults from threads
 _unwritten: list[bytes] = []
 _last_warned: dict[str, float] = {}
 
@@ -21,15 +27,18 @@ _last_warned: dict[str, float] = {}
 def info(event: str, **fields: object) -> None:
     _add("info", event, fields)
     flush()
+    _tell(event, fields)
 
 
 def warning(event: str, **fields: object) -> None:
     _add("warning", event, fields)
     flush()
+    _tell(event, fields)
 
 
 def degraded(mode: str, **fields: object) -> None:
     """Warn of a fault that may repeat with every call. One line stands for each half minute of it."""
+    _tell("degraded", {**fields, "mode": mode})
     now = time.monotonic()
     if now - _last_warned.get(mode, -_REPEAT_SECONDS) >= _REPEAT_SECONDS:
         _last_warned[mode] = now
@@ -51,12 +60,18 @@ def fault(error: BaseException) -> str:
 
 
 def flush() -> None:
-    lines = b"".join(_unwritten)
-    _unwritten.clear()
+    with _flushing:
+        taken = _unwritten[:]
+        del _unwritten[: len(taken)]
     # The audit is the record that calls depend on; a full or closed log must not stop them.
     with contextlib.suppress(OSError, ValueError):
-        sys.stderr.write(lines.decode())
+        sys.stderr.write(b"".join(taken).decode())
         sys.stderr.flush()
+
+
+def _tell(event: str, fields: Mapping[str, object]) -> None:
+    for listener in tuple(listeners):
+        listener(event, fields)
 
 
 def _add(level: str, event: str, fields: dict[str, object]) -> None:

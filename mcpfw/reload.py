@@ -41,6 +41,8 @@ class Reloader:
                 problem = str(error) if isinstance(error, ConfigError) else log.fault(error)
                 log.warning("reload_failed", error=problem, effect="the last good policy, catalog and callers stay")
                 return False
+            if firewall.trail.observer is not None:
+                firewall.trail.observer.wrap_ruleset(ruleset)
             ruleset.catalog.drift.take_over(firewall.ruleset.catalog.drift)
             firewall.ruleset, firewall.keys, firewall.operators = ruleset, keys, OperatorTokens(settings)
         unapplied = [name.upper() for name, value in read if value != getattr(settings, name)]

@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 import time
+from typing import TYPE_CHECKING
 
 import orjson
 
@@ -14,10 +15,14 @@ from mcpfw.chain.requests import Ruling
 from mcpfw.chain.views import Origin
 from mcpfw.policy.model import Decision
 
+if TYPE_CHECKING:
+    from mcpfw.telemetry.observer import Observer
+
 
 class AuditTrail:
     def __init__(self, writer: AuditWriter) -> None:
         self.writer = writer
+        self.observer: Observer | None = None  # set while telemetry is on
 
     def request(
         self, caller: str, origin: Origin, ruling: Ruling, body: bytes | None, trace_id: str

@@ -44,7 +44,10 @@ class Endpoint:
         settings = firewall.settings
         self._firewall = firewall
         self._gate = Gate(settings)
-        self._relay = Relay(settings)
+        self._observer = observer = firewall.trail.observer
+        relay = Relay(settings)
+        self._dispatch = observer.around_dispatch(relay.run) if observer else relay.run
+        self.handle = observer.around_request(self._handle) if observer else self._handle
         self._json_limits = JsonLimits(settings.max_json_depth, settings.max_json_nodes)
         self._turned_away = RateLimiter()
 
@@ -61,7 +64,7 @@ class Endpoint:
             return refusal_response(refused, None)
         return web.json_response(challenges.metadata(self._firewall.settings, request.host))
 
-    async def handle(self, request: web.Request) -> web.StreamResponse:
+    async def _handle(self, request: web.Request) -> web.StreamResponse:
         if not self._firewall.watch.ready.is_set():
             await self._firewall.watch.ready.wait()
         arrival, ruling, exchange = _Arrival(), Ruling(), None
@@ -71,10 +74,10 @@ class Endpoint:
             ruling.refuse(_as_refusal(error))
         except asyncio.CancelledError:
             if arrival.call:
-                self._record_hang_up(arrival, ruling, trace.new_span(_parent_span(request, arrival.call)).trace_id)
+                self._record_hang_up(request, arrival, ruling)
             raise
 
-        context = trace.new_span(_parent_span(request, arrival.call))
+        context = self._trace_context(request, arrival, ruling)
         committed = self._record(arrival, ruling, context.trace_id)
         if exchange is None or committed is None:
             return refusal_response(ruling.refused or Refused(Refusal.CANNOT_DECIDE), arrival.id)
@@ -86,7 +89,7 @@ class Endpoint:
             return refusal_response(_as_refusal(error), arrival.id)
 
         try:
-            return await self._relay.run(request, exchange, context)
+            return await self._dispatch(request, exchange, context)
         except Exception as error:
             if request.writer.output_size:  # a response has begun, so all that is left is to cut it
                 raise
@@ -123,9 +126,15 @@ class Endpoint:
         arrival.id, call._receipt = call.id, request.headers.get(headers.RECEIPT)
         return call
 
-    def _record_hang_up(self, arrival: _Arrival, ruling: Ruling, trace_id: str) -> None:
+    def _trace_context(self, request: web.Request, arrival: _Arrival, ruling: Ruling) -> trace.TraceContext:
+        parent = _parent_span(request, arrival.call)
+        if self._observer is None:
+            return trace.new_span(parent)
+        return self._observer.decided(parent, arrival.call, ruling, arrival.body)
+
+    def _record_hang_up(self, request: web.Request, arrival: _Arrival, ruling: Ruling) -> None:
         ruling.refuse(Refused(Refusal.APPROVAL_REQUIRED if ruling.approval_reasons else Refusal.DENIED), "hung up")
-        self._record(arrival, ruling, trace_id)
+        self._record(arrival, ruling, self._trace_context(request, arrival, ruling).trace_id)
 
     def _record(self, arrival: _Arrival, ruling: Ruling, trace_id: str) -> asyncio.Future[None] | None:
         # A flood that the gate turns away must not fill the disk in its place.

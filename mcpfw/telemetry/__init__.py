@@ -1,1 +1,1 @@
-"""Traces and metrics. Only `attach` may be imported while they are off."""
+"""Traces and metrics. While they are off, only `attach` is imported."""
