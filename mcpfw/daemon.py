@@ -3,9 +3,10 @@
 import asyncio
 import gc
 import signal
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
+from functools import partial
 
 import uvloop
 from aiohttp import web
@@ -14,25 +15,29 @@ from yarl import URL
 from mcpfw import __version__, log
 from mcpfw.approvals.desk import Desk
 from mcpfw.approvals.office import ApprovalOffice
+from mcpfw.audit.sinks import audit_sinks
 from mcpfw.audit.trail import AuditTrail
 from mcpfw.audit.writer import AuditWriter
+from mcpfw.catalog.sharing import shared_quarantines
 from mcpfw.console.app import Console
-from mcpfw.errors import ConfigError
 from mcpfw.firewall import Firewall
 from mcpfw.opa.client import OpaClient
 from mcpfw.operator.api import OperatorApi
-from mcpfw.operator.http import json_response
 from mcpfw.operator.tokens import OperatorTokens
 from mcpfw.proxy.endpoint import Endpoint
 from mcpfw.proxy.origins import Origins
 from mcpfw.proxy.upstream import Upstream
 from mcpfw.reload import Reloader
 from mcpfw.ruleset import Ruleset, load_ruleset
+from mcpfw.server.draining import drain
+from mcpfw.server.listener import listening
+from mcpfw.server.ports import bound_ports, raise_descriptor_limit
+from mcpfw.server.probes import Probes
+from mcpfw.server.workers import SIGNALS, Seat, Supervisor
 from mcpfw.settings import Settings
-from mcpfw.state.sqlite import SqliteStore, state_path
+from mcpfw.state.opening import open_store
+from mcpfw.telemetry.attach import telemetry
 from mcpfw.text import short_name
-
-_SHUTDOWN_SECONDS = 0.5
 
 
 @dataclass(frozen=True)
@@ -41,26 +46,43 @@ class Daemon:
     operator_url: str
     firewall: Firewall
     reloader: Reloader
+    drain: Callable[[], Awaitable[None]]
 
 
-def serve(read_settings: Callable[[], Settings]) -> None:
-    """Run until SIGINT or SIGTERM. SIGHUP reloads."""
+def serve(read_settings: Callable[[], Settings], workers: int = 1) -> None:
+    """Run until SIGINT or SIGTERM, and then drain. SIGHUP reloads."""
     settings = read_settings()
 
-    async def until_stopped() -> None:
-        stop, hung_up = asyncio.Event(), asyncio.Event()
-        asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, hung_up.set)
-        for number in (signal.SIGINT, signal.SIGTERM):
-            asyncio.get_running_loop().add_signal_handler(number, stop.set)
-        async with running(settings) as daemon:
-            reloads = asyncio.create_task(_reload_when(hung_up, daemon.reloader, read_settings))
-            gc.freeze()  # what start-up built lives for good, so no collection need look at it
-            await stop.wait()
-            reloads.cancel()
-        log.info("stopped")
+    def work(seat: Seat | None) -> None:
+        # A reload may have moved the catalog's pin since the supervisor read it.
+        current = read_settings() if seat and seat.is_replacement else settings
+        uvloop.run(_until_stopped(current, read_settings, seat))
 
     log.capture_library_logs()
-    uvloop.run(until_stopped())
+    raise_descriptor_limit(settings)
+    if workers == 1:
+        work(None)
+    else:
+        with bound_ports(settings) as ports:
+            Supervisor(workers, ports, work, settings.drain_seconds).run()
+    log.info("stopped")
+
+
+async def _until_stopped(settings: Settings, read_settings: Callable[[], Settings], seat: Seat | None) -> None:
+    loop, stop, hung_up = asyncio.get_running_loop(), asyncio.Event(), asyncio.Event()
+    for number in SIGNALS:
+        loop.add_signal_handler(number, hung_up.set if number == signal.SIGHUP else stop.set)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, SIGNALS)
+    if seat:
+        loop.add_reader(seat.lifeline, stop.set)
+    async with running(settings, seat) as daemon:
+        reloads = asyncio.create_task(_reload_when(hung_up, daemon.reloader, read_settings))
+        gc.freeze()  # what start-up built lives for good, so no collection need look at it
+        await stop.wait()
+        if seat:
+            loop.remove_reader(seat.lifeline)
+        reloads.cancel()
+        await daemon.drain()
 
 
 async def _reload_when(asked: asyncio.Event, reloader: Reloader, read_settings: Callable[[], Settings]) -> None:
@@ -70,30 +92,36 @@ async def _reload_when(asked: asyncio.Event, reloader: Reloader, read_settings: 
 
 
 @asynccontextmanager
-async def running(settings: Settings) -> AsyncIterator[Daemon]:
+async def running(settings: Settings, seat: Seat | None = None) -> AsyncIterator[Daemon]:
+    """Leaving it cuts what is still in flight, so `drain` comes first where that matters."""
     async with AsyncExitStack() as stack:
         stack.callback(log.flush)
         firewall, reloader = await _assemble(settings, stack)
-        app = web.Application()
+        if seat:
+            firewall.workers, firewall.worker = seat.count, seat.index
+        ports = seat.ports if seat else stack.enter_context(bound_ports(settings))
+        await stack.enter_async_context(audit_sinks(settings, firewall.trail.writer))
+        metrics = await stack.enter_async_context(telemetry(firewall))
+        await stack.enter_async_context(shared_quarantines(firewall))
         await stack.enter_async_context(firewall.watch.running())
-        app.add_routes(Endpoint(firewall).routes())
-        apart = settings.operator_port is not None
-        operator_app = web.Application() if apart else app
-        operator_app.add_routes([*OperatorApi(firewall).routes(), *Console(firewall).routes()])
-        for each in (app, operator_app) if apart else (app,):
-            each.add_routes([web.get("/health", _health), web.get("/ready", _health)])
-        url = operator_url = await _listen(app, "LISTEN", settings.listen_host, settings.listen_port, stack)
-        if settings.operator_port is not None:
-            operator_url = await _listen(
-                operator_app, "OPERATOR", settings.operator_host, settings.operator_port, stack
-            )
+        url, operator_url = ports[0].url, ports[-1].url
         firewall.approvals.operator_url = (settings.operator_url or _reachable(operator_url)).rstrip("/")
-        _announce(firewall, url)
-        yield Daemon(url, operator_url, firewall, reloader)
+        apps, probes = [web.Application() for _ in ports], Probes(firewall)
+        apps[0].add_routes(
+            web.route(route.method, route.path, firewall.load.capped(route.handler)) if route.method == "*" else route
+            for route in Endpoint(firewall).routes()
+        )
+        apps[-1].add_routes([*OperatorApi(firewall).routes(), *Console(firewall).routes(), *metrics])
+        listeners = []
+        for app, port in zip(apps, ports, strict=True):
+            app.add_routes(probes.routes())
+            listeners.append(await stack.enter_async_context(listening(app, port, settings)))
+        _announce(firewall, url, seat)
+        yield Daemon(url, operator_url, firewall, reloader, partial(drain, firewall, listeners[0]))
 
 
 async def _assemble(settings: Settings, stack: AsyncExitStack) -> tuple[Firewall, Reloader]:
-    store = SqliteStore(state_path(settings.audit_db_path))
+    store = open_store(settings)
     stack.push_async_callback(store.close)
     approvals = ApprovalOffice(settings, store)
     stack.push_async_callback(approvals.webhook.close)
@@ -117,44 +145,26 @@ async def _assemble(settings: Settings, stack: AsyncExitStack) -> tuple[Firewall
     return firewall, Reloader(firewall, ruleset_from)
 
 
-async def _listen(app: web.Application, prefix: str, host: str, port: int, stack: AsyncExitStack) -> str:
-    # Cancelling the handler is how a client's hang-up reaches the upstream. A body is judged as it was sent.
-    runner = web.AppRunner(
-        app, handler_cancellation=True, access_log=None, auto_decompress=False, shutdown_timeout=_SHUTDOWN_SECONDS
-    )
-    await runner.setup()
-    stack.push_async_callback(runner.cleanup)
-    try:
-        await web.TCPSite(runner, host, port, backlog=2048).start()
-    except (OSError, UnicodeError) as error:
-        problem = getattr(error, "strerror", None) or error
-        raise ConfigError(
-            f"cannot listen on {host}:{port} ({problem}); change {prefix}_HOST or {prefix}_PORT"
-        ) from None
-    return str(URL.build(scheme="http", host=host, port=runner.addresses[0][1]))
-
-
 def _reachable(url: str) -> str:
     return str(URL(url).with_host("localhost")) if URL(url).host in ("0.0.0.0", "::") else url
 
 
-def _announce(firewall: Firewall, url: str) -> None:
-    catalog = firewall.ruleset.catalog
-    for tool in catalog.tools.values():
+def _announce(firewall: Firewall, url: str, seat: Seat | None) -> None:
+    if firewall.worker == 0:
+        _warn_of_gaps(firewall)
+    console, tools = f"{firewall.approvals.operator_url}/console", len(firewall.ruleset.catalog.tools)
+    fields = {"url": url, "console": console, "version": __version__, "tools": tools}
+    if seat:
+        seat.report_ready(fields)
+    else:
+        log.info("listening", **fields)
+
+
+def _warn_of_gaps(firewall: Firewall) -> None:
+    for tool in firewall.ruleset.catalog.tools.values():
         if tool.problem:
             log.warning("tool_off", tool_name=short_name(tool.name), problem=tool.problem)
     if not firewall.settings.approval_signing_key:
         log.warning("no_signing_key", effect="calls that need approval are refused; set APPROVAL_SIGNING_KEY")
     if not firewall.settings.audit_chain_key:
         log.warning("no_audit_chain_key", effect="whoever can write the audit can rewrite it; set AUDIT_CHAIN_KEY")
-    log.info(
-        "listening",
-        url=url,
-        console=f"{firewall.approvals.operator_url}/console",
-        version=__version__,
-        tools=len(catalog.tools),
-    )
-
-
-async def _health(request: web.Request) -> web.Response:
-    return json_response({"status": "ok"})

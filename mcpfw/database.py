@@ -52,6 +52,21 @@ def reading(path: Path, migrations: Migrations) -> Iterator[sqlite3.Connection]:
             raise ConfigError(f"{path}: is damaged or cannot be read ({error})") from None
 
 
+def can_write(path: Path, seconds: float) -> bool:
+    """Whether a commit succeeds within `seconds`. It rewrites one page as it was."""
+    try:
+        uri = f"{path.absolute().as_uri()}?mode=rw"
+        with closing(sqlite3.connect(uri, seconds, uri=True, isolation_level=None)) as connection:
+            connection.execute("PRAGMA synchronous = NORMAL")
+            with connection:
+                connection.execute("BEGIN IMMEDIATE")
+                (version,) = connection.execute("PRAGMA user_version").fetchone()
+                connection.execute(f"PRAGMA user_version = {version}")
+    except sqlite3.Error:
+        return False
+    return True
+
+
 def is_busy(error: sqlite3.Error) -> bool:
     return error.sqlite_errorcode & 0xFF == sqlite3.SQLITE_BUSY
 

@@ -11,6 +11,7 @@ from mcpfw.operator.tokens import OperatorTokens
 from mcpfw.proxy.origins import Origins
 from mcpfw.proxy.upstream import Upstream
 from mcpfw.ruleset import Ruleset
+from mcpfw.server.load import Load
 from mcpfw.settings import Settings
 from mcpfw.state.store import Store
 
@@ -29,8 +30,10 @@ class Firewall:
     worker: int = 0  # its index among them
     keys: ApiKeys | None = field(init=False)
     watch: CatalogWatch = field(init=False)
+    load: Load = field(init=False)
 
     def __post_init__(self) -> None:
         self.keys = load_keys(self.settings)
+        self.load = Load(self.settings)
         interval = self.settings.catalog_check_interval_seconds
         self.watch = CatalogWatch(self.upstream, lambda: self.ruleset.catalog, interval)

@@ -10,7 +10,8 @@ import click
 @click.command()
 @click.option("--host", metavar="ADDRESS", help="Listen here, whatever LISTEN_HOST says.")
 @click.option("--port", type=click.IntRange(0, 65535), metavar="PORT", help="Listen here, whatever LISTEN_PORT says.")
-def serve(host: str | None, port: int | None) -> None:
+@click.option("--workers", type=click.IntRange(1, 256), default=1, metavar="N", help="Serve from N processes.")
+def serve(host: str | None, port: int | None, workers: int) -> None:
     """Run the firewall.
 
     Settings come from the environment, then from .env in this folder. SIGHUP reloads the policy, catalog and callers.
@@ -20,4 +21,4 @@ def serve(host: str | None, port: int | None) -> None:
 
     flags = {"LISTEN_HOST": host, "LISTEN_PORT": port}
     environ = {**os.environ, **{name: str(value) for name, value in flags.items() if value is not None}}
-    serve(partial(load_settings, environ, Path.cwd()))
+    serve(partial(load_settings, environ, Path.cwd()), workers)

@@ -9,7 +9,7 @@ from aiohttp import web
 from mcpfw import log
 from mcpfw.chain.replies import CLEAN, Inspection
 from mcpfw.errors import Unavailable
-from mcpfw.protocol import sse
+from mcpfw.protocol import sse, wirejson
 from mcpfw.protocol.breach import Breach
 from mcpfw.protocol.inspector import Inspector, Message
 from mcpfw.protocol.refusals import Refusal, Refused
@@ -23,9 +23,14 @@ _HEADER_WAIT_SECONDS = 1.0
 _MAX_HELD_BYTES = 16384
 _EVENTS_PER_TURN = 256
 _KEEPALIVE = b": keep-alive\n\n"
+_SUBSCRIPTION_ID = "io.modelcontextprotocol/subscriptionId"
 
 
 class _ClientGone(Exception):
+    pass
+
+
+class _Stopping(Exception):
     pass
 
 
@@ -52,6 +57,7 @@ class StreamRelay:
         self._noted = self._is_get  # whether `Origins` knows the request
         self._unnoted_ids: list[bytes] = []
         self._resumable = False
+        self._store_failed = False
         # What an error event would stand in for.
         self._asker = exchange.asker
         self._event_id: bytes | None = None
@@ -59,7 +65,7 @@ class StreamRelay:
     async def run(self) -> web.StreamResponse:
         with contextlib.suppress(_ClientGone):
             try:
-                await self._pump()
+                await (self._listen() if self._exchange.call.method in LISTENING_METHODS else self._pump())
             except Breach as breach:
                 self._event_id = self._inspector.pending_event_id
                 await self._end_with(self._exchange.block(breach.signal, self._inspector))
@@ -74,6 +80,30 @@ class StreamRelay:
             sent = self._headers | labels.label_headers(notes.outcome if self._held else CLEAN, notes.signals)
             return web.Response(status=self._upstream.status, body=bytes(self._held), headers=sent)
         return self._response
+
+    async def _listen(self) -> None:
+        """A listening stream has no end of its own, so a drain gives it one."""
+        load = self._exchange.firewall.load
+        if self._exchange.asker.id is not None and self._is_get:  # it resumes a call, which may finish like any other
+            return await self._pump()
+        load.on_drain.add(self._interrupt)
+        try:
+            if load.draining:
+                self._interrupt()
+            await self._pump()
+        except _Stopping:
+            if not self._is_get:
+                asked = self._exchange.asker.id
+                result = {"resultType": "complete", "_meta": {_SUBSCRIPTION_ID: asked}}
+                self._held += sse.message_event(
+                    wirejson.encode({"jsonrpc": "2.0", "id": asked, "result": result}), None
+                )
+            await self._write()
+        finally:
+            load.on_drain.discard(self._interrupt)
+
+    def _interrupt(self) -> None:
+        self._upstream.content.set_exception(_Stopping())
 
     async def _pump(self) -> None:
         if self._is_get:  # a block here must keep its event's id, which only a stream can carry
@@ -164,20 +194,25 @@ class StreamRelay:
     async def _note_for_resuming(self) -> None:
         """Before the client sees an event's id, since it may resume from there at once."""
         asker, origins = self._exchange.asker, self._exchange.firewall.origins
-        if not self._noted and not asker.call.is_modern and asker.id is not None:
-            await origins.note_unanswered(asker)
-            self._noted = True
-        while self._unnoted_ids:
-            await origins.note_event(asker, self._unnoted_ids.pop())
+        if self._store_failed:  # asking again would hold up each event
+            return self._unnoted_ids.clear()
+        try:
+            if not self._noted and not asker.call.is_modern and asker.id is not None:
+                await origins.note_unanswered(asker)
+                self._noted = True
+            while self._unnoted_ids:
+                await origins.note_event(asker, self._unnoted_ids.pop())
+        except Unavailable:
+            self._store_failed = True
+            log.degraded("stream_not_resumable")
 
     async def _broke_off(self, refused: Refused) -> None:
         can_resume = self._resumable and refused.refusal is not Refusal.UPSTREAM_TIMEOUT
-        if not (can_resume or self._is_get):
-            return await self._end_with(refused)
-        try:
-            return await self._flush()
-        except Unavailable:
-            return await self._end_with(refused)
+        if can_resume:
+            await self._note_for_resuming()
+        if self._is_get or (can_resume and not self._store_failed):
+            return await self._write()
+        return await self._end_with(refused)
 
     async def _end_with(self, refused: Refused) -> None:
         self.answered = False

@@ -1,0 +1,1 @@
+"""The daemon as a server: its ports, limits, probes and worker processes."""

@@ -1,0 +1,34 @@
+"""Stopping without losing a call."""
+
+import asyncio
+
+from mcpfw import log
+from mcpfw.approvals.cancellations import Cancellations
+from mcpfw.chain.views import Call
+from mcpfw.errors import Unavailable
+from mcpfw.firewall import Firewall
+from mcpfw.server.listener import Listener
+
+_POLL_SECONDS = 0.02
+
+
+class _Stopping(Cancellations):
+    """Ends each held call when it next asks whether to go on waiting. Its place in the queue is kept."""
+
+    async def came_since(self, call: Call, moment: float) -> bool:
+        raise Unavailable("it is stopping; the call still waits for approval, so make the same call again")
+
+
+async def drain(firewall: Firewall, agents: Listener) -> None:
+    """Returns when nothing is in flight, or after DRAIN_SECONDS. The operators' own port stays open meanwhile."""
+    load = firewall.load
+    agents.stop_accepting()
+    load.start_draining()
+    firewall.approvals.cancellations = _Stopping(firewall.store)
+    log.info("draining", calls=load.calls, streams=load.streams)
+    try:
+        async with asyncio.timeout(firewall.settings.drain_seconds):
+            while load.calls or load.streams or agents.has_unsent:
+                await asyncio.sleep(_POLL_SECONDS)
+    except TimeoutError:
+        log.warning("drain_cut_short", calls=load.calls, streams=load.streams, fix="raise DRAIN_SECONDS")
