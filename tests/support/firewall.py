@@ -109,7 +109,7 @@ async def in_process(http, folder, environ):
 
 
 @asynccontextmanager
-async def as_subprocess(http, folder, environ):
+async def as_subprocess(http, folder, environ, *flags):
     log = folder / "stderr.log"
     with log.open("wb") as stderr:
         process = await asyncio.create_subprocess_exec(
@@ -117,6 +117,7 @@ async def as_subprocess(http, folder, environ):
             "-m",
             "mcpfw",
             "serve",
+            *flags,
             cwd=folder,
             env={"PATH": os.environ["PATH"], **environ},
             stderr=stderr,

@@ -1,0 +1,102 @@
+"""`mcpfw serve --workers`, with real processes."""
+
+import asyncio
+import contextlib
+import os
+import signal
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import aiohttp
+import pytest
+from click.testing import CliRunner
+from yarl import URL
+
+from mcpfw.cli.main import main
+from tests.support.defaults import POLICY, TOOLS
+from tests.support.firewall import ISSUER_TOKEN, as_subprocess, prepare
+from tests.support.messages import result, text
+from tests.support.waiting import eventually
+
+
+@pytest.fixture
+async def fw(upstream, tmp_path):
+    async with (
+        aiohttp.ClientSession(connector=aiohttp.TCPConnector(force_close=True)) as http,
+        as_subprocess(http, tmp_path, prepare(tmp_path, upstream.url, POLICY, TOOLS), "--workers", "2") as started,
+    ):
+        yield started
+
+
+def workers_of(fw):
+    return [int(pid) for pid in Path(f"/proc/{fw.process.pid}/task/{fw.process.pid}/children").read_text().split()]
+
+
+@contextlib.contextmanager
+def paused(pid):
+    """So that the other worker takes each connection."""
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        os.kill(pid, signal.SIGCONT)
+
+
+def is_served(url):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", URL(url).port)) == 0
+
+
+async def test_workers_share_the_queue_receipts_and_chain_and_drain_together(fw, upstream, monkeypatch):
+    first, second = workers_of(fw)
+    with paused(first):
+        waiting = (await fw.client.call("send_email")).error["data"]["approval_id"]
+    with paused(second):
+        assert (
+            await fw.operator(f"/v1/approvals/{waiting}/approve", ISSUER_TOKEN, {"approver": "on-call"})
+        ).status == 200
+        assert (await fw.client.call("send_email")).result
+    message = fw.client.tool_call("delete_file")
+    receipt = await fw.approve(message)
+    replies = await asyncio.gather(*(fw.client.send(message, receipt) for _ in range(40)))
+    assert (sum("result" in reply.json for reply in replies), len(upstream.seen)) == (1, 2)
+
+    go = asyncio.Event()
+    upstream.stream(go, result(text("done")))
+    call = asyncio.create_task(fw.client.call())
+    await eventually(lambda: len(upstream.seen) == 3)
+    fw.process.terminate()
+    await eventually(lambda: len(fw.logs("draining")) == 2 and not is_served(fw.url))
+    go.set()
+    assert (await call).result
+    assert await fw.process.wait() == 0
+    assert len(fw.logs("listening")) == len(fw.logs("stopped")) == 1
+    monkeypatch.chdir(fw.folder)
+    verified = CliRunner().invoke(main, ["audit", "verify"])
+    assert verified.exit_code == 0, verified.output
+    assert "46" in verified.output  # 43 requests and 3 replies
+
+
+async def test_workers_reload_are_replaced_and_end_with_the_supervisor(fw):
+    first, second = workers_of(fw)
+    (fw.folder / "policy.yaml").write_text('version: "1"\ntools: {deny: ["*"]}\n')
+    fw.process.send_signal(signal.SIGHUP)
+    await eventually(lambda: len(fw.logs("reloaded")) == 2)
+    os.kill(first, signal.SIGKILL)
+    await eventually(lambda: fw.logs("worker_replaced"))
+    with paused(second):
+        assert (await fw.client.call()).error["code"] == -31040
+    fw.process.kill()
+    await eventually(lambda: len(fw.logs("draining")) == 2 and not is_served(fw.url))
+
+
+async def test_a_bad_configuration_is_one_line(upstream, tmp_path):
+    environ = prepare(tmp_path, upstream.url, "tools: [", TOOLS, MAX_CONNECTIONS=10)
+    command = [sys.executable, "-m", "mcpfw", "serve", "--workers", "3"]
+    ran = await asyncio.to_thread(
+        subprocess.run, command, cwd=tmp_path, env=environ, capture_output=True, text=True, check=False
+    )
+    assert (ran.returncode, len(ran.stderr.splitlines())) == (1, 1)
+    assert "policy.yaml" in ran.stderr
