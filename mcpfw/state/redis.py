@@ -29,11 +29,16 @@ class RedisStore:
         self._index = f"{self._prefix}added"
         self._entries = f"{self._prefix}entry:"
         try:
-            # No retries: a command whose answer was lost may have been applied.
             self._pool = BlockingConnectionPool.from_url(
-                url, max_connections=_CONNECTIONS, timeout=None, retry=Retry(NoBackoff(), 0), protocol=2
+                url,
+                max_connections=_CONNECTIONS,
+                protocol=2,
+                retry=Retry(NoBackoff(), 0),  # a command whose answer was lost may have been applied
+                timeout=None,
+                socket_timeout=None,  # this one uses `wait_for`, which on Python 3.11 can swallow a cancellation
             )
-            self._pool.make_connection()  # connects to nothing, but checks the URL's options
+            # This connects to nothing, but checks the URL's options.
+            self._pool.make_connection()  # type: ignore[no-untyped-call]
         except (TypeError, ValueError, RedisError):
             raise ConfigError("STATE_URL has an option that the Redis client does not accept") from None
         self._redis = Redis(connection_pool=self._pool)

@@ -1,7 +1,10 @@
+from contextlib import nullcontext
+
 import pytest
 
 from mcpfw.approvals import desk
 from tests.approvals.people import POLICY, TOOLS
+from tests.support.redis import redis_server
 
 
 @pytest.fixture(autouse=True)
@@ -10,8 +13,15 @@ def quick_polls(monkeypatch):
 
 
 @pytest.fixture
-def start(firewall):
-    return lambda **settings: firewall(POLICY, TOOLS, **settings)
+async def state_url(request):
+    """None, but for a test that is marked `on_both_stores`."""
+    async with redis_server() if getattr(request, "param", None) == "redis" else nullcontext() as server:
+        yield server and server.url
+
+
+@pytest.fixture
+def start(state_url, firewall):
+    return lambda **settings: firewall(POLICY, TOOLS, STATE_URL=state_url, **settings)
 
 
 @pytest.fixture

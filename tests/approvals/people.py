@@ -2,12 +2,16 @@
 
 import asyncio
 
+import pytest
+
 from tests.support.firewall import ISSUER_TOKEN
 from tests.support.waiting import PATIENCE_SECONDS
 
 POLICY = "tools: {require_approval: [send]}"
 TOOLS = [{"name": "send", "inputSchema": {"type": "object"}}]
 DENIED, REQUIRED, USED = -31040, -31041, -31043
+
+on_both_stores = pytest.mark.parametrize("state_url", ["sqlite", "redis"], indirect=True)
 
 
 async def waiting(fw):

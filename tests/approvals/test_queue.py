@@ -6,7 +6,7 @@ import aiohttp
 import pytest
 
 from mcpfw.operator.tokens import new_token, token_hash
-from tests.approvals.people import DENIED, POLICY, REQUIRED, TOOLS, ask, code, decide, hold, waiting
+from tests.approvals.people import DENIED, POLICY, REQUIRED, TOOLS, ask, code, decide, hold, on_both_stores, waiting
 from tests.support.callers import add_key
 from tests.support.firewall import AUDIT_TOKEN, ISSUER_TOKEN, Firewall, in_process, prepare
 from tests.support.messages import notification
@@ -33,6 +33,7 @@ async def test_a_call_approved_in_time_goes_on_in_the_same_request(holding, upst
     assert (await holding.audit())[0]["approved_by"] == "operator"
 
 
+@on_both_stores
 async def test_a_denied_agent_reads_the_reason(holding, upstream, version):
     call, entry = await hold(holding, holding.speaking(version))
     await decide(holding, entry, "deny", reason="wrong number")
@@ -51,6 +52,7 @@ async def test_a_call_not_decided_in_time_gets_the_link(start):
     assert [await decide(fw, entry["id"], token=token) for token in (None, entry["id"], AUDIT_TOKEN)] == [403] * 3
 
 
+@on_both_stores
 async def test_identical_calls_share_an_entry_and_one_is_opened(fw, upstream):
     entry = await ask(fw.client, {"a": 1, "b": 2})
     assert await ask(fw.legacy, {"b": 2, "a": 1}, id=2) == entry
@@ -67,6 +69,7 @@ async def test_an_approval_is_for_its_caller_only(start, caller, callers_path):
     assert [code(await caller(fw, name).call("send")) for name in "ba"] == [REQUIRED, None]
 
 
+@on_both_stores
 async def test_the_queue_is_bounded_for_each_caller_and_in_all(start, caller, callers_path):
     fw = await start(APPROVAL_QUEUE_SIZE=3, APPROVAL_QUEUE_SIZE_PER_CALLER=2, CALLERS_PATH=callers_path)
     replies = [await caller(fw, name).call("send", {"n": n}) for n, name in enumerate("aaabb")]
@@ -75,6 +78,7 @@ async def test_the_queue_is_bounded_for_each_caller_and_in_all(start, caller, ca
     assert await ask(caller(fw, "b"), {"n": 4})
 
 
+@on_both_stores
 async def test_an_entry_expires_under_its_holder(start):
     fw = await start(APPROVAL_WAIT_SECONDS=20, APPROVAL_QUEUE_SECONDS=0.05)
     assert "nobody decided in time" in (await fw.client.call("send")).error["message"]

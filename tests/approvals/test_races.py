@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from mcpfw.approvals.cancellations import Cancellations
-from tests.approvals.people import DENIED, ask, code, decide, hold
+from tests.approvals.people import DENIED, ask, code, decide, hold, on_both_stores
 
 
 @pytest.fixture
@@ -17,6 +17,7 @@ async def retries(pair, arguments):
     return await asyncio.gather(*(fw.client.call("send", arguments) for fw in pair * 4))
 
 
+@on_both_stores
 async def test_one_decision_wins_and_many_retries_obey_it(pair, upstream):
     for n, verbs in enumerate([("approve", "deny"), ("deny", "approve"), ("approve", "approve")]):
         upstream.seen.clear()
@@ -42,6 +43,7 @@ async def test_an_entry_that_expires_as_it_is_approved_opens_nothing(start, upst
     assert not upstream.seen
 
 
+@on_both_stores
 async def test_one_of_many_held_calls_goes_on(start, upstream):
     fw = await start(APPROVAL_WAIT_SECONDS=0.5)
     first, entry = await hold(fw, fw.client)
@@ -51,6 +53,7 @@ async def test_one_of_many_held_calls_goes_on(start, upstream):
     assert [code(reply) for reply in [await first, *await others]].count(None) == len(upstream.seen) == 1
 
 
+@on_both_stores
 async def test_a_denied_call_does_not_take_a_later_approval(holding, start, upstream, monkeypatch):
     resume = asyncio.Event()
 

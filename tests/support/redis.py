@@ -23,7 +23,7 @@ class RedisServer:
 
     async def start(self):
         command = [need("redis-server"), "--bind", "127.0.0.1", "--port", str(self.port), "--save", ""]
-        self._process = subprocess.Popen(command, cwd=self._folder, stdout=subprocess.DEVNULL)  # noqa: ASYNC220
+        self._process = subprocess.Popen(command, cwd=self._folder, stdout=subprocess.DEVNULL)
         async with asyncio.timeout(PATIENCE_SECONDS):
             while True:
                 assert self._process.poll() is None, "redis-server ended as it started"
