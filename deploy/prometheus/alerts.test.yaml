@@ -24,7 +24,7 @@ tests:
       - {series: 'mcp_firewall_degraded_total{mode="upstream_failed"}', values: 0+5x20}
       - {series: 'mcp_firewall_policy_decisions_total{decision="deny"}', values: 0+5x20}
       - {series: 'mcp_firewall_policy_decisions_total{decision="allow"}', values: 0+5x20}
-      - {series: 'mcp_firewall_upstream_duration_seconds_bucket{le="5"}', values: 0+1x20}
+      - {series: 'mcp_firewall_upstream_duration_seconds_bucket{le="10"}', values: 0+1x20}
       - {series: 'mcp_firewall_upstream_duration_seconds_bucket{le="+Inf"}', values: 0+5x20}
     promql_expr_test:
       - expr: count by (alertname) (ALERTS{alertstate="firing"})

@@ -41,7 +41,7 @@ groups:
         labels: {severity: warning}
         annotations: {summary: More than a quarter of requests are denied.}
       - alert: McpfwUpstreamSlow
-        expr: histogram_quantile(0.95, sum by (job, le) (rate(mcp_firewall_upstream_duration_seconds_bucket[5m]))) > 4
+        expr: histogram_quantile(0.95, sum by (job, le) (rate(mcp_firewall_upstream_duration_seconds_bucket[5m]))) > 5
         for: 10m
         labels: {severity: warning}
-        annotations: {summary: One call in twenty waits over 4 seconds for the server.}
+        annotations: {summary: One call in twenty waits over 5 seconds for the server.}
