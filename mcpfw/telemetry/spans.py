@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from opentelemetry.context import Context
 from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import ReadableSpan, SpanProcessor
-from opentelemetry.sdk.trace.sampling import Sampler
+from opentelemetry.sdk.trace.sampling import Decision, Sampler
 from opentelemetry.sdk.util.instrumentation import InstrumentationScope
 from opentelemetry.trace import (
     NonRecordingSpan,
@@ -66,7 +66,10 @@ class Trace:
             self._parent = SpanContext(trace_id, int(parent.span_id, 16), True, TraceFlags(int(parent.flags, 16)))
             context = set_span_in_context(NonRecordingSpan(self._parent), context)
         self.joined = True
-        if self._sink.sampler.should_sample(context, trace_id, self._name, self._kind).decision.is_sampled():
+        if (
+            self._sink.sampler.should_sample(context, trace_id, self._name, self._kind).decision
+            is Decision.RECORD_AND_SAMPLE
+        ):
             self._root = SpanContext(trace_id, _new_id(64), False, _SAMPLED)
             for early in self._early:
                 self.child(*early)
