@@ -1,6 +1,7 @@
 """Sends events as OTLP log records. The body of each is the event's JSON."""
 
 import json
+import os
 from datetime import datetime
 from typing import Any
 
@@ -12,22 +13,35 @@ from opentelemetry.sdk.logs.export import LogRecordExportResult
 from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.util.instrumentation import InstrumentationScope
 
-from mcpfw import __version__
-from mcpfw.errors import Unavailable
+from mcpfw import __version__, log
+from mcpfw.errors import ConfigError, Unavailable
 from mcpfw.settings import TelemetrySettings
+from mcpfw.telemetry.variables import standard_variables
 
 
 class OtlpLogs:
     def __init__(self, settings: TelemetrySettings, replica: str) -> None:
-        base = settings.otel_exporter_otlp_endpoint
-        self._exporter = OTLPLogExporter(endpoint=base and f"{base.rstrip('/')}/v1/logs")
-        self._resource = Resource.create({"service.name": settings.otel_service_name, "service.instance.id": replica})
+        identity = {"service.name": settings.otel_service_name, "service.instance.id": replica}
+        with standard_variables():
+            try:
+                self._exporter = OTLPLogExporter(endpoint=_url(settings))
+            except ValueError as error:  # its text may quote a header's value
+                raise ConfigError(f"an OTEL_ variable has a value that cannot be used ({log.fault(error)})") from None
+            self._resource = Resource.create(identity)
         self._scope = InstrumentationScope("mcpfw.audit", __version__)
 
     def deliver(self, events: list[dict[str, Any]]) -> None:
         batch = [ReadableLogRecord(_log_record(event), self._resource, self._scope) for event in events]
         if self._exporter.export(batch) is not LogRecordExportResult.SUCCESS:
             raise Unavailable("the collector did not take the audit records")
+
+
+def _url(settings: TelemetrySettings) -> str:
+    if own := os.environ.get("OTEL_EXPORTER_OTLP_LOGS_ENDPOINT"):
+        return own
+    if shared := settings.otel_exporter_otlp_endpoint:
+        return f"{shared.rstrip('/')}/v1/logs"
+    raise ConfigError("AUDIT_OTLP_ENABLED needs OTEL_EXPORTER_OTLP_ENDPOINT, the URL of a collector's OTLP HTTP port")
 
 
 def _log_record(event: dict[str, Any]) -> LogRecord:
