@@ -295,6 +295,8 @@ def _load(environ: Mapping[str, str], stored: Mapping[str, EnvEntry], folder: Pa
     known = [field.upper() for field in Settings.model_fields]
     known += [name + FILE_SUFFIX for name in known if is_secret(name)]
     for name in stored.keys() - known:
+        if name.startswith("OTEL_"):
+            continue  # the SDK has many more
         cutoff = 0.6 if name.upper().startswith("POLICY") else 0.9  # or the built-in policy would apply unnoticed
         if close := difflib.get_close_matches(name.upper(), known, n=1, cutoff=cutoff):
             log.warning("unknown_setting", place=f"{env_file}:{stored[name].line}", name=name, did_you_mean=close[0])

@@ -12,7 +12,7 @@ from mcpfw.audit.reader import AuditReader
 from mcpfw.audit.records import OUTPUT, REQUEST
 from mcpfw.chain.requests import Ruling
 from mcpfw.configfile import Shape
-from mcpfw.errors import Unavailable
+from mcpfw.errors import ConfigError, Unavailable
 from mcpfw.firewall import Firewall
 from mcpfw.operator import tokens
 from mcpfw.operator.approvals import ApprovalRoutes
@@ -60,7 +60,7 @@ class OperatorApi:
             return json_response({"error": str(rejected)}, rejected.status)
         except Refused as refused:
             return json_response({"error": refused.message}, refused.refusal.status)
-        except Unavailable as error:
+        except (Unavailable, ConfigError) as error:
             return json_response({"error": str(error)}, 503)
         except Exception as error:
             log.degraded("internal_error", error=log.fault(error))

@@ -43,7 +43,7 @@ class Endpoint:
     def __init__(self, firewall: Firewall) -> None:
         settings = firewall.settings
         self._firewall = firewall
-        self._gate = Gate(settings)
+        self._gate = Gate(settings, firewall.store)
         self._observer = observer = firewall.trail.observer
         relay = Relay(settings)
         self._dispatch = observer.around_dispatch(relay.run) if observer else relay.run

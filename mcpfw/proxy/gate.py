@@ -19,7 +19,7 @@ from mcpfw.state.store import Buckets, Store
 
 
 class Gate:
-    def __init__(self, settings: Settings, store: Store | None = None) -> None:
+    def __init__(self, settings: Settings, store: Store) -> None:
         self.hosts = HostCheck(settings)
         self._settings = settings
         self._per_minute = settings.max_requests_per_minute
