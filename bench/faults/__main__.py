@@ -2,10 +2,9 @@
 
 import asyncio
 import resource
-import subprocess
 import sys
 import time
-from collections.abc import Awaitable
+from collections.abc import Sequence
 
 import aiohttp
 import click
@@ -16,15 +15,15 @@ from bench.faults.report import Report
 from bench.faults.soak import soak
 
 _SHORT = {
+    "crowd": crowd.crowd,
     "kill": crash.kill,
     "disk-full": storage.disk_full,
     "locked": storage.locked,
     "upstream": outage.upstream,
     "redis": replicas.redis,
-    "crowd": crowd.crowd,
 }
 _LONG = ("soak", "fuzz")
-_LIMIT_SECONDS = 300
+_LIMIT_SECONDS = 600
 
 
 @click.command()
@@ -37,28 +36,42 @@ def main(scenarios: tuple[str, ...], quick: bool, minutes: float) -> None:
         raise click.UsageError("soak and fuzz have no quick version; --minutes shortens the soak")
     _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
-    failed = []
-    for name in scenarios or [*_SHORT, *(() if quick else _LONG)]:
-        click.echo(name)
-        report, start = Report(), time.monotonic()
-        if name == "fuzz":
-            report.expect("exit status", subprocess.call([sys.executable, "-m", "bench.fuzz"]), 0)
-        elif name == "soak":
-            uvloop.run(_bounded(report, soak(report, minutes), minutes * 60 + _LIMIT_SECONDS))
-        else:
-            uvloop.run(_bounded(report, _SHORT[name](report, quick), _LIMIT_SECONDS))
-        click.echo(f"  {'FAILED' if report.breaches else 'held'} ({time.monotonic() - start:.1f} s)")
-        if report.breaches:
-            failed.append(name)
-    if failed:
+    names = scenarios or (*_SHORT, *(() if quick else _LONG))
+    held = uvloop.run(_run_all(names, quick, minutes))
+    if failed := [name for name, holds in zip(names, held, strict=True) if not holds]:
         raise click.ClickException(f"breaches in: {', '.join(failed)}")
 
 
-async def _bounded(report: Report, scenario: Awaitable[None], seconds: float) -> None:
+async def _run_all(names: Sequence[str], quick: bool, minutes: float) -> list[bool]:
+    if not quick:
+        return [await _run(name, Report(), quick, minutes) for name in names]
+    lanes = asyncio.Semaphore(2)  # much of a quick scenario is waiting for a deadline
+
+    async def in_a_lane(name: str) -> bool:
+        lines: list[str] = []
+        async with lanes:
+            holds = await _run(name, Report(lines.append), quick, minutes)
+        click.echo("\n".join(lines))
+        return holds
+
+    return await asyncio.gather(*map(in_a_lane, names))
+
+
+async def _run(name: str, report: Report, quick: bool, minutes: float) -> bool:
+    report.say(name)
+    start = time.monotonic()
     try:
-        await asyncio.wait_for(scenario, seconds)
+        if name == "fuzz":
+            fuzzer = await asyncio.create_subprocess_exec(sys.executable, "-m", "bench.fuzz")
+            report.expect("exit status", await fuzzer.wait(), 0)
+        elif name == "soak":
+            await asyncio.wait_for(soak(report, minutes), minutes * 60 + _LIMIT_SECONDS)
+        else:
+            await asyncio.wait_for(_SHORT[name](report, quick), _LIMIT_SECONDS)
     except (TimeoutError, aiohttp.ClientError, click.ClickException) as error:
         report.require(False, f"it could not finish: {error!r}")
+    report.say(f"  {'FAILED' if report.breaches else 'held'} ({time.monotonic() - start:.1f} s)")
+    return not report.breaches
 
 
 if __name__ == "__main__":

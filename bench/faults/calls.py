@@ -11,6 +11,7 @@ from bench import workload
 from mcpfw.protocol.refusals import Refusal
 
 ALLOWED, NEEDS_APPROVAL, DENIED = "read_note", "send_note", "shell"  # under the built-in policy
+LISTEN = "subscriptions/listen"
 RESULT, BROKEN = "result", "no answer"
 
 _SCHEMA = {"type": "object", "properties": {"note": {"type": "string"}, "mode": {"type": "string"}}}
@@ -47,6 +48,20 @@ class Call:
         body = json.dumps(self.message)
         headers = self.headers | {"Host": host, "Content-Length": str(len(body))}
         return "\r\n".join(["POST /mcp HTTP/1.1", *map(": ".join, headers.items()), "", body]).encode()
+
+
+class Listen(Call):
+    """A listening stream. The upstream knows it by the resource that it subscribes to."""
+
+    @property
+    def message(self) -> dict[str, Any]:
+        message = super().message
+        wanted = {"resourceSubscriptions": [f"note://{self.note}"]}
+        return message | {"method": LISTEN, "params": {"notifications": wanted, "_meta": message["params"]["_meta"]}}
+
+    @property
+    def headers(self) -> dict[str, str]:
+        return {name: value for name, value in workload.HEADERS.items() if name != "Mcp-Name"} | {"Mcp-Method": LISTEN}
 
 
 def refused(refusal: Refusal) -> str:

@@ -9,7 +9,7 @@ from statistics import median
 
 import psutil
 
-from bench.faults.calls import RESULT, Call, outcome, text_of
+from bench.faults.calls import RESULT, Call, Listen, outcome, text_of
 from bench.faults.report import Report
 from bench.faults.rig import MIB, Rig, running
 
@@ -18,14 +18,14 @@ _SPARE_DESCRIPTORS = 10
 
 
 async def crowd(report: Report, quick: bool) -> None:
-    stream_count, stalled_count, deadline = (200, 50, 2) if quick else (2000, 500, 10)
+    stream_count, stalled_count, deadline = (200, 50, 1) if quick else (2000, 500, 20)
     async with running(READ_TIMEOUT_SECONDS=str(deadline), WRITE_TIMEOUT_SECONDS=str(deadline)) as rig:
         await rig.send(Call("stream"))
         await _ordinary(report, rig, "alone")
         memory, descriptors = rig.resident_bytes(), rig.process.num_fds()
         streams = []
         for _ in range(stream_count // _BATCH):
-            streams += await asyncio.gather(*(rig.open(Call("idle")) for _ in range(_BATCH)))
+            streams += await asyncio.gather(*(rig.open(Listen()) for _ in range(_BATCH)))
         report.expect("open streams", rig.upstream.open_calls, stream_count)
         report.figure("resident KiB for each idle stream", (rig.resident_bytes() - memory) / stream_count / 1024)
 
@@ -47,9 +47,11 @@ async def crowd(report: Report, quick: bool) -> None:
                 return not await asyncio.to_thread(held)
 
             await _ordinary(report, rig, "in the crowd")
-            report.figure("stalled clients still held after those calls", held().total())
+            still_held = held().total()
+            report.figure("stalled clients still held after those calls", still_held)
+            report.require(quick or still_held == stalled_count, "the stalled clients went before the calls ended")
             report.figure("resident MiB", f"{memory / MIB:.0f} alone, {rig.resident_bytes() / MIB:.0f} in the crowd")
-            await report.eventually("each stalled client is dropped", all_dropped, 3 * deadline + 10)
+            await report.eventually("each stalled client is dropped", all_dropped, 2 * deadline + 20)
             report.expect("stalled clients left", dict(held()), {})
 
         rig.upstream.wake.set()

@@ -8,17 +8,18 @@ import click
 
 
 class Report:
-    def __init__(self) -> None:
+    def __init__(self, say: Callable[[str], object] = click.echo) -> None:
+        self.say = say
         self.breaches: list[str] = []
 
     def figure(self, name: str, value: object) -> None:
         shown = f"{value:,.2f}" if isinstance(value, float) else f"{value:,}" if isinstance(value, int) else value
-        click.echo(f"  {name}: {shown}")
+        self.say(f"  {name}: {shown}")
 
     def require(self, holds: object, breach: str) -> None:
         if not holds:
             self.breaches.append(breach)
-            click.echo(f"  BREACH: {breach}")
+            self.say(f"  BREACH: {breach}")
 
     def expect(self, name: str, found: object, wanted: object) -> None:
         self.figure(name, found)

@@ -10,6 +10,8 @@ from typing import Any
 
 from aiohttp import web
 
+from bench.faults.calls import LISTEN
+
 UNFINISHED = "the start of an event that never ends"
 _TRICKLE_SECONDS = 0.02
 _TRICKLE_BYTES = 4
@@ -40,9 +42,12 @@ class FaultyUpstream:
     async def _handle(self, request: web.Request) -> web.StreamResponse:
         body = await request.read()
         call = json.loads(body)
-        if call.get("method") != "tools/call":
+        if call["method"] == LISTEN:
+            arguments = {"note": call["params"]["notifications"]["resourceSubscriptions"][0], "mode": "idle"}
+        elif call["method"] == "tools/call":
+            arguments = call["params"]["arguments"]
+        else:  # the firewall's own check of the catalog
             return web.Response(status=404)
-        arguments = call["params"]["arguments"]
         self.seen[arguments["note"]] += 1
         self.body_hashes.add(hashlib.sha256(body).hexdigest())
         self.open_calls += 1
