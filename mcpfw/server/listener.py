@@ -1,6 +1,8 @@
 """Serving one port: the cap on its connections, and one sweep that keeps all their deadlines."""
 
 import asyncio
+import socket
+import sys
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -86,6 +88,10 @@ class _Connection(web.RequestHandler):
             listener.surplus.add(self)
             self._request_handler = self._turn_away
         super().connection_made(transport)
+        if sys.platform == "linux" and self.ssl_context:
+            # The TLS layer hides the last write from the sweep, so the kernel keeps that deadline.
+            milliseconds = int(min(listener.settings.write_timeout_seconds, 86400) * 1000)
+            self.wire.get_extra_info("socket").setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, milliseconds)
         if len(listener.surplus) > _SURPLUS:
             log.degraded("overloaded", limit="MAX_CONNECTIONS")
             listener.surplus.remove(oldest := min(listener.surplus, key=lambda each: each.opened_at))
