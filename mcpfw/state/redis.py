@@ -29,12 +29,12 @@ class RedisStore:
         self._index = f"{self._prefix}added"
         self._entries = f"{self._prefix}entry:"
         try:
-            self._pool = BlockingConnectionPool.from_url(
-                url,
-                max_connections=_CONNECTIONS,
-                protocol=2,
+            self._pool = BlockingConnectionPool.from_url(url, max_connections=_CONNECTIONS, protocol=2, timeout=None)
+            # Set afterwards, since the URL's options would win over arguments.
+            self._pool.connection_kwargs.update(
+                decode_responses=False,
+                encoding="utf-8",
                 retry=Retry(NoBackoff(), 0),  # a command whose answer was lost may have been applied
-                timeout=None,
                 socket_timeout=None,  # this one uses `wait_for`, which on Python 3.11 can swallow a cancellation
             )
             # This connects to nothing, but checks the URL's options.

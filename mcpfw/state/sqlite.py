@@ -111,7 +111,7 @@ class SqliteStore:
         try:
             return await asyncio.get_running_loop().run_in_executor(self._thread, work, self._connection)
         except sqlite3.Error as error:
-            log.degraded("state_unavailable", error=error.sqlite_errorname)
+            log.degraded("state_unavailable", error=getattr(error, "sqlite_errorname", None) or log.fault(error))
             raise Unavailable("the state store cannot be reached") from None
 
     async def _sweep(self) -> None:

@@ -77,3 +77,12 @@ async def test_a_full_server_refuses_writes_whole_and_still_reads(server, store)
 def test_a_bad_option_is_a_fault_in_the_settings(option):
     with pytest.raises(ConfigError, match="STATE_URL"):
         redis.RedisStore(f"redis://127.0.0.1:1?{option}", "upstream")
+
+
+@pytest.mark.parametrize("option", ["decode_responses=true", "encoding=utf-16", "socket_timeout=0.000001"])
+async def test_an_option_in_the_url_does_not_change_how_the_store_speaks(server, store, option):
+    other = redis.RedisStore(f"{server.url}?{option}", "upstream")
+    await store.add("q:k", b"\xff", 60, {})
+    assert (await other.get("q:k"), await other.added("q:")) == (b"\xff", {"q:k": b"\xff"})
+    assert other._pool.make_connection().socket_timeout is None
+    await other.close()
