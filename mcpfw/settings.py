@@ -154,6 +154,8 @@ class CatalogSettings(_Group):
 class ListenSettings(_Group):
     listen_host: str = "127.0.0.1"
     listen_port: Port = 8080
+    tls_cert_path: FilePath | None = None
+    tls_key_path: FilePath | None = None
     operator_host: str = "127.0.0.1"
     operator_port: Port | None = None
     operator_url: WebUrl | None = None
@@ -238,8 +240,6 @@ class TelemetrySettings(_Group):
 
 
 class DaemonSettings(_Group):
-    tls_cert_path: FilePath | None = None
-    tls_key_path: FilePath | None = None
     max_connections: PositiveInt = 10000
     max_streams: PositiveInt = 5000
     max_calls_in_flight: PositiveInt = 1000

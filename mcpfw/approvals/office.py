@@ -21,6 +21,7 @@ class ApprovalOffice:
         self.rounds = Rounds(store, sealer, self.receipts, settings.approval_max_ttl_seconds)
         self.cancellations = Cancellations(store)
         self.webhook = Webhook(settings.approval_webhook_url)
+        self.stopping = False
         self.operator_url = ""  # known once the daemon listens
 
     def link(self, entry: Waiting) -> str:

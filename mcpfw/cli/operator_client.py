@@ -32,7 +32,8 @@ def operator_url(settings: ListenSettings) -> str:
     host, port = settings.listen_host, settings.listen_port
     if settings.operator_port is not None:
         host, port = settings.operator_host, settings.operator_port
-    return str(URL.build(scheme="http", host={"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host), port=port))
+    scheme = "https" if settings.tls_cert_path else "http"
+    return str(URL.build(scheme=scheme, host={"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host), port=port))
 
 
 class OperatorClient:

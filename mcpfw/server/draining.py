@@ -3,20 +3,10 @@
 import asyncio
 
 from mcpfw import log
-from mcpfw.approvals.cancellations import Cancellations
-from mcpfw.chain.views import Call
-from mcpfw.errors import Unavailable
 from mcpfw.firewall import Firewall
 from mcpfw.server.listener import Listener
 
 _POLL_SECONDS = 0.02
-
-
-class _Stopping(Cancellations):
-    """Ends each held call when it next asks whether to go on waiting. Its place in the queue is kept."""
-
-    async def came_since(self, call: Call, moment: float) -> bool:
-        raise Unavailable("it is stopping; the call still waits for approval, so make the same call again")
 
 
 async def drain(firewall: Firewall, agents: Listener) -> None:
@@ -24,7 +14,7 @@ async def drain(firewall: Firewall, agents: Listener) -> None:
     load = firewall.load
     agents.stop_accepting()
     load.start_draining()
-    firewall.approvals.cancellations = _Stopping(firewall.store)
+    firewall.approvals.stopping = True
     log.info("draining", calls=load.calls, streams=load.streams)
     try:
         async with asyncio.timeout(firewall.settings.drain_seconds):
