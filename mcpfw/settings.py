@@ -36,8 +36,15 @@ def _in_folder(path: Path, info: ValidationInfo) -> Path:
     return folder / path.expanduser()
 
 
+def _parsed(text: str) -> URL:
+    try:
+        return URL(text)
+    except ValueError:  # its message quotes the URL, which may hold a password
+        raise ValueError("is not a valid URL; percent-encode unusual characters") from None
+
+
 def _web_url(text: str) -> str:
-    url = URL(text)
+    url = _parsed(text)
     if url.scheme not in ("http", "https") or not url.host or " " in url.host:
         raise ValueError("must be a URL that starts with http:// or https://")
     if url.user or url.password:
@@ -46,8 +53,11 @@ def _web_url(text: str) -> str:
 
 
 def _redis_url(text: str) -> str:
-    if URL(text).scheme not in ("redis", "rediss") or not URL(text).host:
+    url = _parsed(text)
+    if url.scheme not in ("redis", "rediss") or not url.host:
         raise ValueError("must be a URL that starts with redis:// or rediss://")
+    if "password" in url.query:
+        raise ValueError("must give its password as redis://:PASSWORD@host")
     return text
 
 

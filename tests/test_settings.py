@@ -1,7 +1,7 @@
 import pytest
 
 from mcpfw.errors import ConfigError
-from mcpfw.settings import AuditSettings, load_settings
+from mcpfw.settings import AuditSettings, StateSettings, load_settings
 
 ENV = f"""\
 UPSTREAM_MCP_URL=http://127.0.0.1:9000/mcp
@@ -110,3 +110,10 @@ def test_a_bad_credential_gets_one_line_that_does_not_quote_it(tmp_path, lines, 
         load(tmp_path, ENV + lines)
     message = str(caught.value)
     assert expected in message and message.isprintable() and "hidden" not in message
+
+
+@pytest.mark.parametrize("url", ["redis://u:SENT\uff0fINEL@127.0.0.1", "redis://127.0.0.1?password=SENTINEL"])
+def test_a_bad_url_is_not_quoted(tmp_path, url):
+    with pytest.raises(ConfigError, match="STATE_URL") as raised:
+        load_settings({"STATE_URL": url}, tmp_path, StateSettings)
+    assert "SENT" not in str(raised.value)
