@@ -11,7 +11,6 @@ from mcpfw.approvals.queue import Answer, QueueFull, Waiting
 from mcpfw.approvals.receipts import InvalidReceipt, UsedReceipt
 from mcpfw.chain.verdicts import Approved, Deferred, Refuse, Verdict
 from mcpfw.chain.views import Call
-from mcpfw.errors import Unavailable
 from mcpfw.protocol.refusals import Refusal
 from mcpfw.protocol.revisions import META_CAPABILITIES
 from mcpfw.protocol.tree import value_at
@@ -65,7 +64,7 @@ class Desk:
         while (left := deadline - time.monotonic()) > 0:
             await asyncio.sleep(min(_POLL_SECONDS, left))
             if self._office.stopping:
-                raise Unavailable("it is stopping; the call still waits for approval, so make the same call again")
+                break
             if await self._office.cancellations.came_since(call, arrived):
                 return _required("cancelled", "the call was cancelled while it waited")
             if await queue.is_waiting(entry):

@@ -95,11 +95,12 @@ class Supervisor:
         os.close(self._held_end)
         try:
             self._work(seat)
-        except (ConfigError, OSError) as error:
+        except Exception as error:
+            problem = str(error) if isinstance(error, ConfigError | OSError) else log.fault(error)
             if seat.is_replacement:
-                log.warning("worker_cannot_start", worker=seat.index, problem=str(error))
+                log.warning("worker_cannot_start", worker=seat.index, problem=problem)
             else:
-                news.send(str(error))
+                news.send(problem)
             sys.exit(1)
 
     def _await_ready(self, index: int) -> Fields:

@@ -65,7 +65,7 @@ async def test_a_drain_finishes_calls_and_ends_what_would_wait(firewall, upstrea
         drained = asyncio.create_task(fw.daemon.drain())
         assert (await old.finish()).messages == [progress()]
         assert (await modern.finish()).result["_meta"] == {"io.modelcontextprotocol/subscriptionId": 7}
-    assert "still waits for approval" in (await held).error["message"]
+    assert (await held).refusal == (200, -31041)
     assert (await fw.client.call()).refusal == (503, -31053)  # on a connection that was already open
     async with aiohttp.ClientSession() as fresh:
         with pytest.raises(aiohttp.ClientConnectorError):
