@@ -252,7 +252,7 @@ class TelemetrySettings(_Group):
 class DaemonSettings(_Group):
     max_connections: PositiveInt = 10000
     max_streams: PositiveInt = 5000
-    max_calls_in_flight: PositiveInt = 1000
+    max_calls_in_flight: PositiveInt = 5000
     write_timeout_seconds: Seconds = 30
     drain_seconds: Seconds = 20
 

@@ -73,6 +73,7 @@ class _Connection(web.RequestHandler):
             keepalive_timeout=max(_IDLE_SECONDS, listener.settings.read_timeout_seconds),
             access_log=None,  # type: ignore[arg-type]
             auto_decompress=False,  # a body is judged as it was sent
+            lingering_time=_SURPLUS_SECONDS,  # how long the rest of a refused body is read, so that its answer arrives
         )
         self._listener = listener
         self._behind_since: float | None = None
