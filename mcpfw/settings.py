@@ -39,7 +39,7 @@ def _in_folder(path: Path, info: ValidationInfo) -> Path:
 def _parsed(text: str) -> URL:
     try:
         return URL(text)
-    except ValueError:  # its message quotes the URL, which may hold a password
+    except (ValueError, IndexError):  # its message quotes the URL, which may hold a password
         raise ValueError("is not a valid URL; percent-encode unusual characters") from None
 
 

@@ -83,7 +83,7 @@ def _refuse(status: int, content: bytes) -> None:
 def _checked(text: str) -> str:
     try:
         url = URL(text)
-    except ValueError:
+    except (ValueError, IndexError):
         url = URL()
     if url.scheme not in ("http", "https") or not url.host or url.user or url.password or url.query or url.fragment:
         raise click.BadParameter("must be an address such as http://127.0.0.1:8080", param_hint="--url")
