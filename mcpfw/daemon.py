@@ -31,7 +31,7 @@ from mcpfw.reload import Reloader
 from mcpfw.ruleset import Ruleset, load_ruleset
 from mcpfw.server.draining import drain
 from mcpfw.server.listener import listening
-from mcpfw.server.ports import bound_ports, raise_descriptor_limit
+from mcpfw.server.ports import bound_ports, raise_descriptor_limit, warn_of_few_descriptors
 from mcpfw.server.probes import Probes
 from mcpfw.server.workers import SIGNALS, Seat, Supervisor
 from mcpfw.settings import Settings
@@ -164,6 +164,7 @@ def _warn_of_gaps(firewall: Firewall) -> None:
     for tool in firewall.ruleset.catalog.tools.values():
         if tool.problem:
             log.warning("tool_off", tool_name=short_name(tool.name), problem=tool.problem)
+    warn_of_few_descriptors(firewall.settings)
     if not firewall.settings.approval_signing_key:
         log.warning("no_signing_key", effect="calls that need approval are refused; set APPROVAL_SIGNING_KEY")
     if not firewall.settings.audit_chain_key:

@@ -78,15 +78,21 @@ def bound_ports(settings: Settings) -> Iterator[list[Port]]:
 
 def raise_descriptor_limit(settings: Settings) -> None:
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    if soft == resource.RLIM_INFINITY:
-        return
+    if soft != resource.RLIM_INFINITY:
+        wanted = min(_descriptors_needed(settings), _MAX_DESCRIPTORS) if hard == resource.RLIM_INFINITY else hard
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
+
+
+def warn_of_few_descriptors(settings: Settings) -> None:
+    allowed, needed = resource.getrlimit(resource.RLIMIT_NOFILE)[0], _descriptors_needed(settings)
+    if allowed != resource.RLIM_INFINITY and allowed < needed:
+        log.warning("few_file_descriptors", limit=allowed, needed=needed, fix="raise it, or lower MAX_CONNECTIONS")
+
+
+def _descriptors_needed(settings: Settings) -> int:
     # A call or a stream holds a second socket, to the upstream.
     upstream = min(settings.max_connections, settings.max_streams + settings.max_calls_in_flight)
-    needed = settings.max_connections + upstream + _OWN_DESCRIPTORS
-    allowed = max(soft, min(needed, _MAX_DESCRIPTORS) if hard == resource.RLIM_INFINITY else hard)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (allowed, hard))
-    if allowed < needed:
-        log.warning("few_file_descriptors", limit=allowed, needed=needed, fix="raise it, or lower MAX_CONNECTIONS")
+    return settings.max_connections + upstream + _OWN_DESCRIPTORS
 
 
 def _tls_context(settings: Settings) -> ssl.SSLContext | None:

@@ -28,7 +28,7 @@ def settings_named(path):
 def test_each_setting_exists(path):
     known = {field.upper() for field in Settings.model_fields}
     known |= {name + FILE_SUFFIX for name in known if is_secret(name)}
-    named = settings_named(path) - {"PROTOCOL_TLS_CLIENT", "CERT_NONE"}
+    named = settings_named(path) - {"PROTOCOL_TLS_CLIENT", "CERT_NONE", "SSL_CERT_FILE"}
     assert named
     assert named <= known
 
