@@ -1,13 +1,21 @@
 """Each tool, what the policy does with it, and how the server departs from the pin."""
 
+from typing import NamedTuple
+
 from aiohttp import web
 
 from mcpfw.catalog.compare import Status
 from mcpfw.catalog.drift import MAX_CHANGES, MAX_EXCERPT
 from mcpfw.console.pages import Visit
 from mcpfw.firewall import Firewall
-from mcpfw.policy.model import Decision, ToolRuling
+from mcpfw.policy.decisions import STRICTNESS, Decision
+from mcpfw.policy.model import Policy
 from mcpfw.ruleset import Ruleset
+
+
+class _Shown(NamedTuple):
+    decision: str  # a `Decision`, or `conditional` if it depends on the call
+    reason: str
 
 
 async def tools_page(firewall: Firewall, visit: Visit) -> web.Response:
@@ -36,11 +44,28 @@ async def tools_page(firewall: Firewall, visit: Visit) -> web.Response:
     )
 
 
-def _ruling(ruleset: Ruleset, name: str | None) -> ToolRuling:
+def _ruling(ruleset: Ruleset, name: str | None) -> _Shown:
     if name is None:
-        return ToolRuling(Decision.DENY, "not in the pinned catalog")
+        return _Shown(Decision.DENY, "not in the pinned catalog")
     if name in ruleset.catalog.drift.quarantined:
-        return ToolRuling(Decision.DENY, "its schema differs from the pin")
+        return _Shown(Decision.DENY, "its schema differs from the pin")
     if problem := ruleset.catalog.tools[name].problem:
-        return ToolRuling(Decision.DENY, problem)
-    return ruleset.policy.tools.ruling(name)
+        return _Shown(Decision.DENY, problem)
+    return _by_policy(ruleset.policy, name)
+
+
+def _by_policy(policy: Policy, name: str) -> _Shown:
+    """The rules that could overrule the lists, strictest first, and then what holds if none of them matches."""
+    listed = policy.tools.ruling(name)
+    otherwise, conditional = _Shown(*listed), []
+    for rule in policy.rules.selecting("tools/call", name):
+        if listed is not policy.tools.unlisted and STRICTNESS[rule.decision] <= STRICTNESS[listed.decision]:
+            break
+        if rule.condition is None:
+            otherwise = _Shown(rule.decision, f"rules: {rule.id}")
+            break
+        conditional.append(rule)
+    if all(rule.decision == otherwise.decision for rule in conditional):
+        return otherwise
+    rules = ", ".join(f"{rule.id} ({rule.decision})" for rule in conditional)
+    return _Shown("conditional", f"rules: {rules}; otherwise {otherwise.reason}")
