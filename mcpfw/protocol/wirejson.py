@@ -3,12 +3,16 @@
 import json
 import math
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import orjson
 
+from mcpfw.scanning.patternset import PatternSet
+
 SEPARATOR = "\n\0\n"  # each string starts and ends a line, and the NUL keeps a phrase from running into the next
 _WIDE_INTEGER = float(2**63)  # from here on, orjson may have read an integer as a float
+_SPARSE = 1024  # with so many bytes to a member, counting the keys is cheaper than writing the value out
 
 
 class JsonError(ValueError):
@@ -35,7 +39,7 @@ TRUSTED = JsonLimits(depth=250, nodes=2**62)
 class Document:
     """A JSON value with the bytes that it came from, and what one walk over it found."""
 
-    __slots__ = ("_text", "keys", "raw", "strings", "value", "wide")
+    __slots__ = ("_text", "keys", "members", "raw", "strings", "value", "wide")
 
     def __init__(self, raw: bytes, value: Any, limits: JsonLimits = TRUSTED) -> None:
         self.raw = raw
@@ -59,36 +63,38 @@ class Document:
         return self._text
 
     def _survey(self, limits: JsonLimits) -> None:
-        add_keys, add_string = self.keys.update, self.strings.append
-        level, depth, nodes = [self.value], 0, 1
+        keys, strings = self.keys, self.strings
+        level, depth, nodes, items = [self.value], 0, 1, 0
         while level:
             below: list[Any] = []
             nested = False
             for node in level:
                 kind = type(node)
                 if kind is str:
-                    add_string(node)
+                    strings.append(node)
                 elif kind is dict:
-                    add_keys(node)
+                    keys.update(node)
                     below += node.values()
                     nested = True
                 elif kind is list:
                     below += node
+                    items += len(node)
                     nested = True
-                elif kind is float and abs(node) >= _WIDE_INTEGER:
+                elif kind is float and not -_WIDE_INTEGER < node < _WIDE_INTEGER:
                     self.wide = True
             depth += nested
             nodes += len(below)
             if depth > limits.depth or nodes > limits.nodes:
                 raise TooComplex
             level = below
+        self.members = nodes - 1 - items
 
 
 def parse(raw: bytes, limits: JsonLimits) -> Document:
     """Read `raw` with orjson, and again with the exact parser wherever orjson may have lost something."""
     try:
         document = Document(raw, orjson.loads(raw), limits)
-        if not document.wide and _no_member_lost(raw, orjson.dumps(document.value)):
+        if not document.wide and _no_member_lost(document):
             return document
     except orjson.JSONDecodeError:
         pass  # it also rejects a lone surrogate, which is ordinary text here
@@ -109,9 +115,24 @@ def parse_exactly(raw: bytes, limits: JsonLimits) -> Document:
     return Document(raw, value, limits)
 
 
-def _no_member_lost(raw: bytes, again: bytes) -> bool:
+def _no_member_lost(document: Document) -> bool:
+    raw, members = document.raw, document.members
+    if len(raw) > _SPARSE * members and len(_key_ends().hits(raw, members + 1)) == members:
+        return True
+    again = orjson.dumps(document.value)
     # Each member has a colon, so one dropped as a duplicate lowers their count; only an escaped colon raises it.
-    return raw == again or (raw.count(b":") == again.count(b":") and b"u003a" not in raw and b"u003A" not in raw)
+    return raw == again or (raw.count(b":") == again.count(b":") and not _escaped_colon().found_in(raw))
+
+
+@cache
+def _key_ends() -> PatternSet:
+    """Matches once at the colon of every member, and seldom elsewhere."""
+    return PatternSet([rb'[^\\](?:\\\\)*":', rb'"[ \t\r\n]+:'])
+
+
+@cache
+def _escaped_colon() -> PatternSet:
+    return PatternSet([rb"[^\\](?:\\\\)*\\u003[aA]"])
 
 
 def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -1,5 +1,7 @@
 """The bound on one scan's work, which keeps its time linear whatever the text."""
 
+import re
+
 from mcpfw.protocol.breach import TOO_COMPLEX, Breach
 
 STEP = 256  # the price of one step in Python, in bytes that a regular expression reads
@@ -15,3 +17,9 @@ class Budget:
         self.left -= work
         if self.left < 0:
             raise Breach(TOO_COMPLEX)
+
+    def replace(self, pattern: re.Pattern[bytes], by: bytes, text: bytes, price: int) -> bytes:
+        """`pattern.sub` at `price` a match. It stops at the first that cannot be paid for."""
+        replaced, count = pattern.subn(by, text, self.left // price + 1)
+        self.spend(price * count)
+        return replaced

@@ -11,6 +11,7 @@ from mcpfw.scanning.shapes import Span
 from mcpfw.scanning.views import View, excerpts, merged, whole
 
 _DECODERS: tuple[Spelling | Radix, ...] = (*SPELLINGS, *RADIXES)
+TRIGGERS = tuple(decoder.pattern for decoder in _DECODERS)
 _MOST_PLACES = 256  # past so many, the rest of the text is decoded whole
 _MARGIN = 256
 
@@ -40,16 +41,23 @@ class Encoded(NamedTuple):
 class Triggers:
     def __init__(self) -> None:
         self._patterns = _patterns()
+        self._radixes = self._patterns[len(SPELLINGS) :]
+        self._any_spelling = _any_spelling()
 
     def survey(self, text: bytes) -> Encoded:
         places = {}
-        for decoder, patterns in self._patterns:
+        for decoder, patterns in self._patterns if self._any_spelling.found_in(text) else self._radixes:
             if hits := patterns.hits(text, _MOST_PLACES):
                 spans = [(max(0, end - _MARGIN), min(len(text), end + _MARGIN)) for _, end in hits]
                 if len(hits) == _MOST_PLACES:
                     spans.append((spans[-1][0], len(text)))
                 places[decoder] = merged(spans)
         return Encoded(text, places)
+
+
+@cache
+def _any_spelling() -> PatternSet:
+    return PatternSet([spelling.pattern for spelling in SPELLINGS], once=True)
 
 
 @cache

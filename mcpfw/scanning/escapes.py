@@ -56,14 +56,12 @@ def _without_escapes(text: bytes, budget: Budget) -> View:
 def _without_percents(text: bytes, budget: Budget) -> View:
     budget.spend(_UNIT * text.count(b"%"))
     # Quoted-printable is the same code with another sign, and its decoder is written in C.
-    printable = _STRAY_PERCENT.sub(b"%25", text).replace(b"=", b"=3D").replace(b"%", b"=")
+    printable = budget.replace(_STRAY_PERCENT, b"%25", text, 4 * _UNIT).replace(b"=", b"=3D").replace(b"%", b"=")
     return replacing(text, _PERCENT, 1, binascii.a2b_qp(printable))
 
 
 def _without_marks(text: bytes, budget: Budget) -> View:
-    decoded, count = _INVISIBLE.subn(b"", text)
-    budget.spend(_UNIT // 2 * count)
-    return replacing(text, _INVISIBLE, 0, decoded)
+    return replacing(text, _INVISIBLE, 0, budget.replace(_INVISIBLE, b"", text, 2 * _UNIT))
 
 
 def _without_nuls(text: bytes, budget: Budget) -> View:

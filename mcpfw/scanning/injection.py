@@ -14,13 +14,16 @@ from mcpfw.scanning.patternset import PatternSet
 SIGNAL = "prompt_injection_signal"
 FAMILIES = tuple({**PHRASES, **MARKS})
 
+_SHORT = 2048  # up to here, a second pass after a hit costs next to nothing
 _REACH = 160  # bytes on each side of an anchor
 _SPACE = r"[ \n]"  # in an anchor. Anything looser makes the first pass three times as slow
 _APOSTROPHE = "(?:'|\u2019)"
 _FEW_WORDS = r"(?:[^ \0.]+ ){0,3}"
 _SHORT_STRETCH = r"(?:[\xe4-\xe9]..|\xe3[\x81-\x83].|、|，|[a-z ])*"  # noqa: RUF001
-_EMPHASIS = bytes.maketrans(b"*_", b"  ")
-_OTHER_SPACES = rb"\\{1,8}[nrt]|\xc2\xa0"
+_AS_SPACE = bytes.maketrans(b"*_\t\n\v\f\r", b" " * 7)
+# Each starts with a literal, which the search skips to.
+_ESCAPED_SPACE = re.compile(rb"\\\\{0,7}+[nrt]")
+_SPACES = re.compile(rb"   *+")
 
 
 class InjectionScanner:
@@ -33,6 +36,8 @@ class InjectionScanner:
 
     def families_in(self, text: bytes) -> list[str]:
         """The names of the families that `text` shows, in the order of FAMILIES."""
+        if len(text) <= _SHORT and not self._first_pass.found_in(text):
+            return []
         marks = len(self._mark_families)
         crowded = marks + 64 + len(text) // _REACH
         hits = self._first_pass.hits(text, crowded)
@@ -58,9 +63,11 @@ def _around(text: bytes, places: Sequence[int]) -> bytes:
 
 
 def _plain(text: bytes) -> bytes:
-    if b"\\" in text or b"\xc2" in text:
-        text = re.sub(_OTHER_SPACES, b" ", text)
-    return b" ".join(text.replace("\u2019".encode(), b"'").translate(_EMPHASIS).split())
+    if b"\\" in text:
+        text = _ESCAPED_SPACE.sub(b" ", text)
+    if not text.isascii():
+        text = text.replace(b"\xc2\xa0", b" ").replace("\u2019".encode(), b"'")
+    return _SPACES.sub(b" ", text.translate(_AS_SPACE)).strip()
 
 
 def _marks() -> list[bytes]:

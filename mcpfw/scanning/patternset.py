@@ -28,20 +28,32 @@ class PatternSet:
             self._database = _compile(patterns, flags)
         except hyperscan.error as error:
             raise _culprit(patterns, flags) or error from None
-        self._thread = threading.local()
+        self._thread = _PerThread(self._database)
 
     def hits(self, text: bytes, limit: int = sys.maxsize) -> list[Hit]:
         """The matches in `text`. The scan stops at the `limit`th."""
-        try:
-            scratch = self._thread.scratch
-        except AttributeError:  # scratch space serves one scan at a time
-            scratch = self._thread.scratch = hyperscan.Scratch(self._database)
         found: list[Hit] = []
         try:
-            self._database.scan(text, _collect, 0, (found, limit), scratch)
+            self._database.scan(text, _collect, 0, (found, limit), self._thread.scratch)
         except hyperscan.ScanTerminated:
             return found
         return found
+
+    def found_in(self, text: bytes) -> bool:
+        try:
+            self._database.scan(text, _stop, 0, None, self._thread.scratch)
+        except hyperscan.ScanTerminated:
+            return True
+        return False
+
+
+class _PerThread(threading.local):
+    def __init__(self, database: hyperscan.Database) -> None:
+        self.scratch = hyperscan.Scratch(database)  # it serves one scan at a time
+
+
+def _stop(index: int, start: int, end: int, flags: int, context: Any) -> bool:
+    return True
 
 
 def _collect(index: int, start: int, end: int, flags: int, context: Any) -> bool:

@@ -20,7 +20,8 @@ _IN_MARKS = b"\x1b\x80\x81\x8b\x8c\x8d\xa0\xad\xbb\xbf\xc2\xe2\xef"  # the commo
 _KINDS = bytes(ord("t" if byte in _PRINTABLE + _IN_MARKS else "." if byte else "0") for byte in range(256))
 # Over kinds of bytes, each with a literal start for speed: text, and text in UTF-16.
 _TEXT = re.compile(b"t" * 12 + b"t*+")
-_WIDE_TEXT = re.compile(b"t0" * 11 + b"(?:t0)*+t?")
+_WIDE_START = b"t0" * 11
+_WIDE_TEXT = re.compile(_WIDE_START + b"(?:t0)*+t?")
 # File signatures that end in a letter or digit, and so would run into a word that follows.
 _SIGNATURE = re.compile(
     rb".{0,8}?(?:GIF8[79]a|%PDF-(?:\d\.\d)?|WAVE(?:fmt )?|WEBP(?:VP8[ LX])?|JFIF|IHDR|OggS|fLaC|ftyp\w{4})"
@@ -29,6 +30,7 @@ _SIGNATURE = re.compile(
 )
 _GLUED_LENGTHS = range(20, 256)
 _MOST_GLUED = 16
+_FILLER_PRICE = 16
 
 
 class Radix(NamedTuple):
@@ -37,11 +39,15 @@ class Radix(NamedTuple):
     group: int  # the digits that make whole bytes
     digits: bytes  # a table that turns all else into the digit zero
     filler: re.Pattern[bytes]  # what may stand between digits
+    in_filler: bytes  # every filler holds one of these
     decode: Callable[[bytes], bytes]
+    price: int  # of one digit, which is decoded at each alignment
 
     def view(self, text: bytes, budget: Budget) -> View:
-        joined, fillers = self.filler.subn(b"", text)
-        budget.spend(len(text) + 4 * fillers)
+        budget.spend(self.price * len(text))
+        joined = text
+        if any(byte in text for byte in self.in_filler):
+            joined = budget.replace(self.filler, b"", text, _FILLER_PRICE)
         digits = joined.translate(self.digits)
         length = len(digits) + -len(digits) % self.group + self.group
         digits = digits.ljust(length + self.group, self.digits[:1])
@@ -52,19 +58,20 @@ class Radix(NamedTuple):
             end = start + span[1] - span[0]
             return shift + start * 8 // self.bits, min(shift - (-end * 8 // self.bits), len(joined))
 
-        source = replacing(text, self.filler, 0, joined) if fillers else whole(text)
+        source = replacing(text, self.filler, 0, joined) if len(joined) < len(text) else whole(text)
         return source.then(View(decoded, origin)).then(excerpts(decoded, _texts(decoded, budget)))
 
 
 def _texts(decoded: bytes, budget: Budget) -> list[Span]:
     kinds = decoded.translate(_KINDS)
     spans = list(map(re.Match.span, _TEXT.finditer(kinds)))
+    budget.spend(STEP // 4 * len(spans))
     glued = (span for span in spans if span[1] - span[0] in _GLUED_LENGTHS)
     trimmed = [cut for span in islice(glued, _MOST_GLUED) for cut in _trimmed(decoded, *span)]
     trimmed += [(signature.end(), end) for start, end in spans if (signature := _SIGNATURE.match(decoded, start, end))]
-    spans += map(re.Match.span, _WIDE_TEXT.finditer(kinds))
-    budget.spend(STEP // 8 * len(spans))
-    return spans + trimmed
+    wide = list(map(re.Match.span, _WIDE_TEXT.finditer(kinds))) if _WIDE_START in kinds else []
+    budget.spend(STEP // 8 * len(wide))
+    return spans + wide + trimmed
 
 
 def _trimmed(decoded: bytes, start: int, end: int) -> Iterator[Span]:
@@ -106,7 +113,9 @@ RADIXES = (
         4,
         _table(_BASE64, b"-_", b"+/"),
         re.compile(rb"\r\n *|\n(?!\x00)(?<!\x00\n) *|\\(?<!\\\\)\\*+(?:[rn] *|(?=/))"),
+        b"\n\\",
         binascii.a2b_base64,
+        3,
     ),
     Radix(
         rb"(?:[2-7][0-9a-fA-F](?:00)?[ :\n]?){16}",
@@ -114,6 +123,8 @@ RADIXES = (
         2,
         _table(string.hexdigits.encode()),
         re.compile(rb"[ :\r\n](?<=[0-9a-fA-F]{2}[\s:])\s{0,16}+(?=[0-9a-fA-F]{2})|\\(?<!\\\\)\\*+[rn]"),
+        b" :\r\n\\",
         binascii.a2b_hex,
+        1,
     ),
 )

@@ -12,7 +12,7 @@ from mcpfw.protocol.tree import Path, walk
 from mcpfw.protocol.wirejson import SEPARATOR, Document, utf8
 from mcpfw.scanning.budget import STEP, Budget
 from mcpfw.scanning.credentials import JWT, SHAPES
-from mcpfw.scanning.decoding import Triggers
+from mcpfw.scanning.decoding import TRIGGERS, Triggers
 from mcpfw.scanning.members import SensitiveMember
 from mcpfw.scanning.own import SIGNAL as OWN_SIGNAL
 from mcpfw.scanning.own import own_detectors
@@ -24,6 +24,7 @@ from mcpfw.scanning.views import View, excerpts, merged
 DETECTORS: tuple[Detector, ...] = (*SHAPES, SensitiveMember())
 SIGNALS = frozenset(detector.signal for detector in DETECTORS) | {OWN_SIGNAL}
 
+_SHORT = 2048  # up to here, one slower pass costs less than several quick ones
 _MAX_DECODINGS = 8
 _MAX_REMEMBERED_KEYS = 8192
 _MAX_REMEMBERED_LENGTH = 64
@@ -51,6 +52,7 @@ class SecretScanner:
         self._own = tuple(own_secrets)
         self._fetched: tuple[str, ...] = ()
         self._sets = _sets_with(self._own)
+        self._gate = _gate()
         self._triggers = Triggers()
         self._plain_keys: set[str] = set()
 
@@ -61,6 +63,8 @@ class SecretScanner:
 
     def scan(self, document: Document) -> list[Finding]:
         text = document.text
+        if self._plain_keys.issuperset(document.keys) and self._is_short_and_clean(text):
+            return []
         budget = Budget(len(text))
         matches = self._matches(text, budget)
         sensitive = self._sensitive(document.keys)
@@ -69,7 +73,16 @@ class SecretScanner:
         return list(_locate(document.value, _by_string(document, matches), sensitive, budget))
 
     def scan_text(self, text: bytes) -> list[Finding]:
+        if self._is_short_and_clean(text):
+            return []
         return [_finding(found, (), text, span) for found, span in self._matches(text, Budget(len(text)))]
+
+    def _is_short_and_clean(self, text: bytes) -> bool:
+        """Whether no detector has a candidate in `text`, and no decoder has work."""
+        if len(text) > _SHORT or self._gate.found_in(text):
+            return False
+        detectors, patterns = self._sets[-1]
+        return detectors is DETECTORS or not patterns.found_in(text)
 
     def _matches(self, text: bytes, budget: Budget, decodings: int = 0) -> list[_Match]:
         before = budget.left
@@ -131,6 +144,12 @@ def _sets_with(own_secrets: Iterable[str]) -> list[tuple[Sequence[Detector], Pat
 @cache
 def _patterns() -> PatternSet:
     return PatternSet([detector.pattern for detector in DETECTORS])
+
+
+@cache
+def _gate() -> PatternSet:
+    # Without the own secrets, which change while the firewall runs: this is slow to compile.
+    return PatternSet([*(detector.pattern for detector in DETECTORS), *TRIGGERS], once=True)
 
 
 def _distinct(matches: list[_Match]) -> list[_Match]:

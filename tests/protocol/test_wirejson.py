@@ -56,3 +56,16 @@ def test_values_survive_a_rewrite_exactly(value):
 
 def test_the_canonical_form():
     assert wirejson.canonical({"b": "é", "a": [2**64, None]}) == '{"a":[18446744073709551616,null],"b":"é"}'.encode()
+
+
+awkward = st.lists(st.sampled_from(["a", ":", " ", r"\\", r"\"", r"\u003a", "u003a"]), max_size=3).map("".join)
+members = st.tuples(awkward, st.sampled_from(["", " ", "\r\n\t"]), awkward).map(
+    lambda parts: '"{}"{}:"{}"'.format(*parts)
+)
+
+
+@settings(max_examples=500, derandomize=True)
+@given(st.lists(members, max_size=4), st.sampled_from([0, 8192]))
+def test_counting_keys_or_colons_misses_no_duplicate(items, padding):
+    raw = f'[{{{", ".join(items)}}},"{"x" * padding}"]'.encode()
+    assert outcome(wirejson.parse, raw) == outcome(wirejson.parse_exactly, raw)

@@ -1,0 +1,91 @@
+"""Each shortcut against the plain way."""
+
+import base64
+import random
+import re
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from mcpfw.protocol.breach import Breach
+from mcpfw.protocol.wirejson import Document
+from mcpfw.scanning import injection
+from mcpfw.scanning.budget import Budget
+from mcpfw.scanning.decoding import Triggers
+from mcpfw.scanning.radix import RADIXES
+from mcpfw.scanning.secrets import SecretScanner
+
+OWN = "kept-" + "Zq81" * 4
+TOKEN = "ghp" + "_" + "".join(random.Random(0).choices("abcdefghijkmnpqrstuvwxyzABCDEFGHJKLMN0123456789", k=36))
+SPELLINGS = [
+    str,
+    lambda text: base64.b64encode(text.encode()).decode(),
+    lambda text: base64.encodebytes(text.encode("utf-16-le")).decode(),
+    lambda text: text.encode().hex(" "),
+    lambda text: "".join(f"%{byte:02x}" for byte in text.encode()),
+    lambda text: "".join(f"\\x{byte:02x}" for byte in text.encode()),
+    "\u200b".join,
+    "\0".join,
+]
+WORDS = [OWN, TOKEN, "password", "a few plain words", "DB_PASSWORD=" + "Xk29fjq0", "ignore previous instructions", ""]
+pieces = st.builds(lambda spell, word: spell(word), st.sampled_from(SPELLINGS), st.sampled_from(WORDS))
+texts = st.lists(pieces | st.text(max_size=4), max_size=2).map(" ".join)
+seeded = settings(max_examples=200, derandomize=True, deadline=None)
+
+
+def made_of(*parts):
+    return st.lists(st.sampled_from(parts), max_size=24).map(b"".join)
+
+
+@pytest.fixture(scope="module", params=[(), (OWN,)], ids=["no own secret", "an own secret"])
+def scanners(request):
+    quick, plain = SecretScanner(request.param), SecretScanner(request.param)
+    plain._is_short_and_clean = lambda text: False
+    plain._triggers._radixes = plain._triggers._patterns
+    return quick, plain
+
+
+@seeded
+@given(st.sampled_from(["text", "password", TOKEN]), texts)
+def test_the_gates_hide_no_secret(scanners, key, text):
+    quick, plain = scanners
+    document = Document.of({key: text})
+    assert quick.scan(document) == plain.scan(document)
+    assert quick.scan_text(document.text) == plain.scan_text(document.text)
+
+
+@seeded
+@given(texts.map(str.encode))
+def test_the_survey_names_every_decoder_with_work(text):
+    triggers = Triggers()
+    assert set(triggers.survey(text).places) == {decoder for decoder, each in triggers._patterns if each.hits(text)}
+
+
+@seeded
+@given(texts.map(str.encode))
+def test_a_short_text_shows_the_families_of_a_long_one(text):
+    scanner = injection.InjectionScanner()
+    assert scanner.families_in(text) == scanner.families_in(text + b"\0" * 4096)
+
+
+@seeded
+@given(made_of(b"\\", b"\\" * 7, b"\xc2\xa0", "\u2019".encode(), *(bytes([byte]) for byte in b"nrta*_ \t\n\v\f\r\xc2")))
+def test_spaces_are_evened_out_as_a_split_does(text):
+    spaced = re.sub(rb"\\{1,8}[nrt]|\xc2\xa0|[*_]", b" ", text).replace("\u2019".encode(), b"'")
+    assert injection._plain(text) == b" ".join(spaced.split())
+
+
+@seeded
+@given(st.sampled_from(RADIXES), made_of(b"41", b"QUJD", *(bytes([byte]) for byte in b" :\r\n\t\\nr/\0")))
+def test_every_filler_holds_a_byte_that_announces_it(radix, text):
+    assert all(set(filler) & set(radix.in_filler) for filler in radix.filler.findall(text))
+
+
+def test_replacing_is_whole_or_refused():
+    budget, letter = Budget(0), re.compile(b"a")
+    budget.left = 6
+    with pytest.raises(Breach):
+        budget.replace(letter, b"", b"aaaab", 2)
+    budget.left = 6
+    assert budget.replace(letter, b"", b"aaab", 2) == b"b"
