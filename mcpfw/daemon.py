@@ -78,6 +78,7 @@ async def _until_stopped(settings: Settings, read_settings: Callable[[], Setting
     async with running(settings, seat) as daemon:
         reloads = asyncio.create_task(_reload_when(hung_up, daemon.reloader, read_settings))
         gc.freeze()  # what start-up built lives for good, so no collection need look at it
+        gc.set_threshold(20_000)  # a call leaves few cycles, and each collection walks all calls in flight
         await stop.wait()
         if seat:
             loop.remove_reader(seat.lifeline)
@@ -107,15 +108,16 @@ async def running(settings: Settings, seat: Seat | None = None) -> AsyncIterator
         url, operator_url = ports[0].url, ports[-1].url
         firewall.approvals.operator_url = (settings.operator_url or _reachable(operator_url)).rstrip("/")
         apps, probes = [web.Application() for _ in ports], Probes(firewall)
-        apps[0].add_routes(
-            web.route(route.method, route.path, firewall.load.capped(route.handler)) if route.method == "*" else route
-            for route in Endpoint(firewall).routes()
-        )
+        endpoint = Endpoint(firewall)
+        mcp = firewall.load.capped(endpoint.handle)
+        apps[0].add_routes([web.route("*", "/mcp", mcp), web.route("*", "/mcp/", mcp), *endpoint.metadata_routes()])
         apps[-1].add_routes([*OperatorApi(firewall).routes(), *Console(firewall).routes(), *metrics])
         listeners = []
         for app, port in zip(apps, ports, strict=True):
             app.add_routes(probes.routes())
-            listeners.append(await stack.enter_async_context(listening(app, port, settings)))
+            listeners.append(
+                await stack.enter_async_context(listening(app, port, settings, mcp if app is apps[0] else None))
+            )
         _announce(firewall, url, seat)
         yield Daemon(url, operator_url, firewall, reloader, partial(drain, firewall, listeners[0]))
 

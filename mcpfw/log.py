@@ -1,6 +1,5 @@
 """The log: one JSON object a line, on standard error. No field may hold a payload."""
 
-import asyncio
 import contextlib
 import logging
 import sys
@@ -12,6 +11,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 import orjson
+
+from mcpfw.batching import WhenIdle
 
 _LINE = orjson.OPT_APPEND_NEWLINE | orjson.OPT_UTC_Z
 _REPEAT_SECONDS = 30.0
@@ -46,9 +47,9 @@ def degraded(mode: str, **fields: object) -> None:
 
 
 def traffic(event: str, fields: dict[str, object]) -> None:
-    """A line about one message. Those of one turn of the event loop share one write."""
+    """A line about one message. Those that come while the event loop is busy share one write."""
     if not _unwritten:
-        asyncio.get_running_loop().call_soon(flush)
+        WhenIdle(flush).schedule()
     _add("info", event, fields)
 
 

@@ -54,16 +54,21 @@ class PolicyCheck(RequestFilter):
         limits = self.setup.policy.constraints
         needs_approval = None
         # Each value goes with the lowest limit of the keys above it: `amount: {value: 5000}` is an amount.
-        pending: list[tuple[Any, float | None]] = [(value, None) for value in values]
+        pending: list[tuple[Any, float | None]] = [(values, None)]
         while pending:
             value, ceiling = pending.pop()
             if isinstance(value, dict):
                 for key, item in value.items():
-                    if item is not None and limits.denies_key(key):
+                    if key in limits.plain_keys:
+                        pending.append((item, ceiling))
+                        continue
+                    denied, limit = limits.denies_key(key), limits.numeric_limit(key)
+                    if denied and item is not None:
                         return _denied("denied_keys", "an argument's key names a secret; leave it out")
                     if _PATH_LIKE.search(key) or len(key) > limits.max_string_length:  # some tools take a map of paths
                         pending.append((key, None))
-                    limit = limits.numeric_limit(key)
+                    elif not denied and limit is None:
+                        limits.note_plain_key(key)
                     pending.append(
                         (item, ceiling if limit is None else limit if ceiling is None else min(limit, ceiling))
                     )

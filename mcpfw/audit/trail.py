@@ -29,20 +29,9 @@ class AuditTrail:
     ) -> asyncio.Future[None] | None:
         """Record a decision. If it lets the call go ahead, the call must wait for the future that is returned."""
         decision, risk = ruling.decision, ruling.risk
-        record = Record(
-            kind=REQUEST,
-            created_ms=time.time_ns() // 1_000_000,
-            method=origin.method,
-            tool_name=origin.name,
-            verdict=decision.value,
-            signals=_json(ruling.signals),
-            sha256=None if body is None else hashlib.sha256(body).hexdigest(),
-            caller=caller,
-            risk=risk,
-            reasons=_json(ruling.reasons),
-            trace_id=trace_id,
-            approved_by=ruling.approved_by,
-        )
+        digest = None if body is None else hashlib.sha256(body).hexdigest()
+        about = REQUEST, time.time_ns() // 1_000_000, *origin, str(decision), _json(ruling.signals), digest, None
+        record = Record(*about, caller, risk, _json(ruling.reasons), trace_id, ruling.approved_by)
         line: dict[str, object] = {
             "caller": caller,
             "method": origin.method,

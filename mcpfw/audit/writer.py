@@ -1,4 +1,4 @@
-"""Group commit: the records of one turn of the event loop share one transaction."""
+"""Group commit: the records that come while the event loop is busy share one transaction."""
 
 import asyncio
 import contextlib
@@ -13,6 +13,7 @@ from mcpfw import database, log
 from mcpfw.audit import retention
 from mcpfw.audit.chain import PLAIN, START, Head, Linker, Row, read_head, scheme_of, text_or_bytes
 from mcpfw.audit.records import COLUMNS, MIGRATIONS, Record
+from mcpfw.batching import WhenIdle
 from mcpfw.errors import Unavailable
 from mcpfw.settings import AuditSettings
 
@@ -47,7 +48,7 @@ class AuditWriter:
         self._upkeep = database.connect(path, MIGRATIONS)
         self._loop = asyncio.get_running_loop()
         self._pending: list[tuple[Record, asyncio.Future[None] | None]] = []
-        self._scheduled: asyncio.Handle | None = None
+        self._next_flush = WhenIdle(self.flush)
         self._locked_since: float | None = None
         self._closing = asyncio.Event()
 
@@ -71,8 +72,7 @@ class AuditWriter:
         await asyncio.gather(self._upkeeper, self._pruner)
         self._connection.execute("PRAGMA busy_timeout = 2000")
         self.flush()
-        if self._scheduled:
-            self._scheduled.cancel()
+        self._next_flush.cancel()
         self._log_head()
         self._connection.close()
         self._upkeep.close()
@@ -92,13 +92,10 @@ class AuditWriter:
 
     def _add(self, record: Record, committed: asyncio.Future[None] | None) -> None:
         self._pending.append((record, committed))
-        if self._scheduled is None:
-            self._scheduled = self._loop.call_soon(self.flush)
+        self._next_flush.schedule()
 
     def flush(self) -> None:
-        if self._scheduled:
-            self._scheduled.cancel()
-            self._scheduled = None
+        self._next_flush.cancel()
         if not self._pending:
             return
         try:
@@ -156,7 +153,7 @@ class AuditWriter:
         if isinstance(error, sqlite3.OperationalError) and database.is_busy(error):
             self._locked_since = self._locked_since or self._loop.time()
             if self._loop.time() - self._locked_since < _LOCK_PATIENCE_SECONDS:
-                self._scheduled = self._loop.call_later(_LOCK_RETRY_SECONDS, self.flush)
+                self._next_flush.schedule_after(_LOCK_RETRY_SECONDS)
                 return
         log.degraded("audit_unavailable", error=getattr(error, "sqlite_errorname", None) or log.fault(error))
         for _, committed in self._pending:

@@ -10,13 +10,13 @@ _MAX_REASON_LENGTH = 300
 class Notes:
     __slots__ = ("reasons", "signals")
 
-    def __init__(self) -> None:
-        self.reasons: list[str] = []
-        self.signals: list[str] = []
+    reasons: list[str]
+    signals: list[str]
 
     def note(self, reason: str, signals: Sequence[str] = ()) -> str:
         """Gives the reason as it is kept."""
-        reason = visible(reason[:_MAX_REASON_LENGTH])
+        if not (reason.isascii() and reason.isprintable() and len(reason) <= _MAX_REASON_LENGTH):
+            reason = visible(reason[:_MAX_REASON_LENGTH])
         if reason and reason not in self.reasons:
             self.reasons.append(reason)
         for signal in signals:

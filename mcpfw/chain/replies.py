@@ -16,7 +16,7 @@ class Inspection(Notes):
     __slots__ = ("blocked",)
 
     def __init__(self) -> None:
-        super().__init__()
+        self.reasons, self.signals = [], []
         self.blocked = False
 
     @property

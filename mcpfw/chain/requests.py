@@ -22,7 +22,7 @@ class Ruling(Notes):
     __slots__ = ("approval_reasons", "approved_by", "decision", "refused")
 
     def __init__(self) -> None:
-        super().__init__()
+        self.reasons, self.signals = [], []
         self.decision = Decision.ALLOW
         self.refused: Refused | None = None
         self.approved_by: str | None = None
@@ -51,10 +51,8 @@ class RequestChain:
     async def judge(self, call: Call, ruling: Ruling, *, dry_run: bool = False) -> Call:
         """Fill `ruling` in, and give the call as it is to be sent. A dry run spends no approval."""
         rewriters: set[Stage] = set()
-        index = 0
-        while index < len(self.checks):
-            stage = self.checks[index]
-            index += 1
+        stages = iter(self.checks)
+        while stage := next(stages, None):
             verdict = await stage.run(call) if stage.waits else stage.run(call)
             if type(verdict) is Pass:
                 if verdict.reason:
@@ -64,7 +62,8 @@ class RequestChain:
                 if stage in rewriters:  # it may still refuse, but one that rewrote for ever would hang the call
                     continue
                 try:
-                    call, index = self._rewritten(call, verdict.message), 0  # what is sent is what all have checked
+                    call = self._rewritten(call, verdict.message)
+                    stages = iter(self.checks)  # what is sent is what all have checked
                     rewriters.add(stage)
                 except Exception as error:
                     verdict = stage.failure(error)

@@ -29,11 +29,19 @@ class ArgumentConstraints:
     denied_paths: PathGlobs
     max_numeric: Mapping[str, float]  # by folded key
 
+    plain_keys: set[str] = field(default_factory=set, compare=False)  # seen before, and subject to nothing
+
     def denies_key(self, key: str) -> bool:
         return self.denied_keys.match(fold_key(key)) is not None
 
     def numeric_limit(self, key: str) -> float | None:
         return self.max_numeric.get(fold_key(key))
+
+    def note_plain_key(self, key: str) -> None:
+        if len(self.plain_keys) >= _MAX_PLAIN_KEYS:
+            self.plain_keys.clear()
+        if len(key) <= MAX_NAME_LENGTH:
+            self.plain_keys.add(key)
 
 
 @dataclass(frozen=True)
@@ -45,6 +53,9 @@ class FilterChoice:
     mode: str = "enforce"
     timeout_ms: int | None = None
     options: Mapping[str, Any] = field(default_factory=dict)
+
+
+_MAX_PLAIN_KEYS = 4096
 
 
 class RateLimit(NamedTuple):

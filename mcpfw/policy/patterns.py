@@ -12,6 +12,7 @@ _FILE_URL = re.compile(r"file:(?://[^/]*)?")
 # URL parsers skip control characters at the start, and tabs and line breaks anywhere.
 _FILE_SCHEME = re.compile(r"[\0- ]*+" + r"[\t\r\n]*+".join("file:"))
 _DRIVE = re.compile(r"\A/*+(?:[?.]/)?[a-z][:|](?=/)")
+_ONE_PLAIN_NAME = re.compile(r"\w[^/\\%:|\x00-\x1f]*+(?<! )").fullmatch
 _MAX_DECODINGS = 3
 
 
@@ -61,7 +62,12 @@ class PathGlobs:
         self._globs = Globs(self._written)
 
     def match(self, text: str) -> str | None:
-        for path in _readings(text) if self.patterns else ():
+        if text.isascii() and _ONE_PLAIN_NAME(text):  # most arguments; these two are all of its readings
+            name = text.lower()
+            paths: Iterable[str] = ("/" + name, name)
+        else:
+            paths = _readings(text) if self.patterns else ()
+        for path in paths:
             if found := self._globs.match(path):
                 return self._written[found]
         return None

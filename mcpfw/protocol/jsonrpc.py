@@ -38,6 +38,7 @@ _META = Members(
     [
         "io.modelcontextprotocol/protocolVersion",
         "io.modelcontextprotocol/clientCapabilities",
+        "io.modelcontextprotocol/clientInfo",
         "dev.mcpfw/inspection",
         "progressToken",
         "traceparent",

@@ -51,11 +51,9 @@ class Endpoint:
         self._json_limits = JsonLimits(settings.max_json_depth, settings.max_json_nodes)
         self._turned_away = RateLimiter()
 
-    def routes(self) -> list[web.RouteDef]:
-        routes = [web.route("*", path, self.handle) for path in ("/mcp", "/mcp/")]
-        if self._firewall.settings.jwt_issuer:
-            routes += [web.get(challenges.METADATA_PATH + path, self._metadata) for path in ("", "/mcp")]
-        return routes
+    def metadata_routes(self) -> list[web.RouteDef]:
+        paths = ("", "/mcp") if self._firewall.settings.jwt_issuer else ()
+        return [web.get(challenges.METADATA_PATH + path, self._metadata) for path in paths]
 
     async def _metadata(self, request: web.Request) -> web.Response:
         try:
@@ -104,7 +102,7 @@ class Endpoint:
         call = arrival.call = await self._read_call(request, caller, arrival)
         if caller is not ANONYMOUS:
             await check_session(firewall.store, call)
-        if call.tool is not None:
+        if call.tool is not None and ruleset.policy.rate_limits:
             await self._gate.admit_tool(request, caller, call.tool, ruleset)
         if call.method == "notifications/cancelled":
             await firewall.approvals.cancellations.note(call)

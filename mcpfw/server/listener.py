@@ -4,14 +4,14 @@ import asyncio
 import socket
 import sys
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
-from typing import cast
+from typing import Any, cast
 
 from aiohttp import web
 
 from mcpfw import log
-from mcpfw.server.load import overloaded
+from mcpfw.server.load import Handler, overloaded
 from mcpfw.server.ports import BACKLOG, Port
 from mcpfw.settings import Settings
 
@@ -132,12 +132,26 @@ class _Connection(web.RequestHandler):
         return response
 
 
+def _with_shortcut(mcp: Handler, routed: Callable[[web.BaseRequest], Awaitable[web.StreamResponse]]) -> Any:
+    """Calls skip the router, which costs as much as a filter. One with `Expect` needs it for its interim answer."""
+
+    def handle(request: web.Request) -> Awaitable[web.StreamResponse]:
+        return mcp(request) if request.raw_path == "/mcp" and "Expect" not in request.headers else routed(request)
+
+    return handle
+
+
 @asynccontextmanager
-async def listening(app: web.Application, port: Port, settings: Settings) -> AsyncIterator[Listener]:
+async def listening(
+    app: web.Application, port: Port, settings: Settings, mcp: Handler | None = None
+) -> AsyncIterator[Listener]:
     # Cancelling the handler is how a client's hang-up reaches the upstream.
     runner = web.AppRunner(app, handler_cancellation=True, shutdown_timeout=_SHUTDOWN_SECONDS)
     await runner.setup()
-    listener = Listener(cast(web.Server, runner.server), settings)
+    server = cast(web.Server, runner.server)
+    if mcp:
+        server.request_handler = _with_shortcut(mcp, server.request_handler)
+    listener = Listener(server, settings)
     sweeper = asyncio.create_task(listener.sweep())
     try:
         await listener.accept(port)
