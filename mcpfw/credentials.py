@@ -1,6 +1,5 @@
 """The rules for settings that hold a credential. No message here quotes a value."""
 
-import ipaddress
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -10,6 +9,7 @@ from yarl import URL
 
 from mcpfw.configfile import read_text
 from mcpfw.errors import ConfigError
+from mcpfw.urls import is_loopback, parse_url
 
 FILE_SUFFIX = "_FILE"
 
@@ -67,17 +67,11 @@ def check_upstream_credentials(given: Mapping[str, Any]) -> None:
         raise ValueError(f"{' and '.join(authorizing)} each set the Authorization header; keep one")
     if "UPSTREAM_CLIENT_KEY_PATH" in given and "UPSTREAM_CLIENT_CERT_PATH" not in given:
         raise ValueError("UPSTREAM_CLIENT_KEY_PATH needs UPSTREAM_CLIENT_CERT_PATH")
-    upstream, issuer = URL(given["UPSTREAM_MCP_URL"]), URL(given.get("UPSTREAM_OAUTH_TOKEN_URL", ""))
-    if issuer.scheme == "http" and not _is_loopback(issuer.host or ""):
+    upstream = parse_url(given["UPSTREAM_MCP_URL"]) or URL()
+    issuer = parse_url(given.get("UPSTREAM_OAUTH_TOKEN_URL", "")) or URL()
+    if issuer.scheme == "http" and not is_loopback(issuer.host or ""):
         raise ValueError("UPSTREAM_OAUTH_TOKEN_URL must start with https://, unless it is on loopback")
     if "UPSTREAM_CLIENT_CERT_PATH" in given and upstream.scheme != "https":
         raise ValueError("UPSTREAM_CLIENT_CERT_PATH needs an UPSTREAM_MCP_URL that starts with https://")
     if "UPSTREAM_CA_PATH" in given and "https" not in (upstream.scheme, issuer.scheme):
         raise ValueError("UPSTREAM_CA_PATH needs an UPSTREAM_MCP_URL that starts with https://")
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"

@@ -39,6 +39,12 @@ def read_env(path: Path) -> dict[str, EnvEntry]:
     return entries
 
 
+def given_values(environ: Mapping[str, str], stored: Mapping[str, EnvEntry]) -> dict[str, str]:
+    """Those that are set. The environment wins over the file, and an empty value is the same as none."""
+    given = {name: entry.value for name, entry in stored.items()} | dict(environ)
+    return {name: text for name, value in given.items() if (text := value.strip())}
+
+
 def update_env(path: Path, changes: Mapping[str, str]) -> None:
     """Set these names in one step, adding those that are not there. The rest of the file and its mode stay."""
     present = read_env(path)

@@ -4,13 +4,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from mcpfw.approvals.binding import Scope
 from mcpfw.callers.keys import ApiKeys
 from mcpfw.catalog.model import Catalog, load_catalog, read_catalog
 from mcpfw.chain.requests import Ruling
 from mcpfw.chain.verdicts import Refuse, Verdict
 from mcpfw.chain.views import Call, Caller
-from mcpfw.envfile import ENV_FILE_NAME, read_env
+from mcpfw.envfile import ENV_FILE_NAME, given_values, read_env
 from mcpfw.policy.load import load_policy
 from mcpfw.policy.model import Policy
 from mcpfw.protocol import headers, jsonrpc
@@ -38,8 +37,7 @@ def empty_catalog() -> Catalog:
 
 
 def is_set(name: str, environ: Mapping[str, str], folder: Path) -> bool:
-    stored = read_env(folder / ENV_FILE_NAME).get(name)
-    return bool(environ.get(name, stored.value if stored else "").strip())
+    return name in given_values(environ, read_env(folder / ENV_FILE_NAME))
 
 
 def chosen_policy_path(environ: Mapping[str, str], folder: Path, given: Path | None = None) -> Path | None:
@@ -64,7 +62,7 @@ def as_the_daemon_knows(caller: Caller, environ: Mapping[str, str], folder: Path
 
 
 def ruleset_of(policy: Policy, catalog: Catalog) -> Ruleset:
-    return build_ruleset(policy, catalog, Scope("", policy.digest, catalog.pin), NoApprovals())
+    return build_ruleset(policy, catalog, "", lambda scope: NoApprovals())
 
 
 def offline_ruleset(environ: Mapping[str, str], folder: Path, *, needs_catalog: bool = True) -> Ruleset:

@@ -11,17 +11,12 @@ from mcpfw.chain.loading import OPA, build_chains, installed_filters
 from mcpfw.chain.replies import ReplyChain
 from mcpfw.chain.requests import RequestChain
 from mcpfw.chain.views import Call, Origin
+from mcpfw.names import Names
 from mcpfw.policy.load import load_policy
 from mcpfw.policy.model import Policy
-from mcpfw.protocol.breach import Breach
-from mcpfw.protocol.revisions import ALL_METHODS
-from mcpfw.protocol.wirejson import utf8
 from mcpfw.scanning.injection import InjectionScanner
 from mcpfw.scanning.secrets import SecretScanner
 from mcpfw.settings import Settings
-from mcpfw.text import short_name
-
-WITHHELD = "(withheld)"
 
 
 @dataclass(frozen=True)
@@ -34,25 +29,13 @@ class Ruleset:
     replies: ReplyChain
 
     def origin_of(self, call: Call) -> Origin:
-        """The call's names for a record. The agent chose them, so one that holds a credential is left out."""
-        if call.tool in self.catalog.tools:
-            return Origin(call.method, short_name(call.tool or ""))
-        method = call.method if call.method in ALL_METHODS else self._fit_to_record(call.method)
-        named = call.target and call.method in ("tools/call", "prompts/get")
-        return Origin(method, self._fit_to_record(call.target or "") if named else None)
-
-    def _fit_to_record(self, name: str) -> str:
-        try:
-            return WITHHELD if self.secrets.scan_text(utf8(name)) else short_name(name)
-        except Breach:
-            return WITHHELD
+        return self.scope.names.origin_of(call)
 
 
 def load_ruleset(settings: Settings, approvals_in: Callable[[Scope], Approvals], opa: Opa | None = None) -> Ruleset:
     policy = load_policy(settings.policy_path)
     catalog = load_catalog(settings.trusted_tool_catalog_path, settings.trusted_tool_catalog_sha256)
-    scope = Scope(settings.upstream_mcp_url, policy.digest, catalog.pin)
-    ruleset = build_ruleset(policy, catalog, scope, approvals_in(scope), settings.secrets(), opa)
+    ruleset = build_ruleset(policy, catalog, settings.upstream_mcp_url, approvals_in, settings.secrets(), opa)
     for choice in policy.filters:
         if choice.name == OPA and opa is None:
             log.warning("opa_not_set", effect="the policy names the filter opa, but OPA is not asked; set OPA_URL")
@@ -64,18 +47,20 @@ def load_ruleset(settings: Settings, approvals_in: Callable[[Scope], Approvals],
 def build_ruleset(
     policy: Policy,
     catalog: Catalog,
-    scope: Scope,
-    approvals: Approvals,
+    upstream: str,
+    approvals_in: Callable[[Scope], Approvals],
     own_secrets: Iterable[str] = (),
     opa: Opa | None = None,
 ) -> Ruleset:
+    secrets = SecretScanner(own_secrets)
+    scope = Scope(upstream, policy.digest, catalog.pin, Names(catalog, secrets))
     setup = Setup(
         options={},
         policy=policy,
         catalog=catalog,
-        secrets=SecretScanner(own_secrets),
+        secrets=secrets,
         injection=InjectionScanner(),
-        approvals=approvals,
+        approvals=approvals_in(scope),
         opa=opa,
     )
-    return Ruleset(policy, catalog, scope, setup.secrets, *build_chains(setup, installed_filters()))
+    return Ruleset(policy, catalog, scope, secrets, *build_chains(setup, installed_filters()))

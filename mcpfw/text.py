@@ -5,6 +5,10 @@ from datetime import UTC, datetime
 
 MAX_NAME_LENGTH = 128
 
+# A caller's or an approver's. No colon, so that no key can be named as a token's subject is.
+HOLDER_NAME = r"[A-Za-z0-9][A-Za-z0-9._@+-]{0,63}"
+HOLDER_NAME_RULE = "must be up to 64 ASCII letters, digits and . _ @ + -, with a letter or a digit first"
+
 # Python calls these printable, yet they draw nothing: fillers, joiners and variation selectors.
 _BLANK_GLYPHS = re.compile(
     "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef]"

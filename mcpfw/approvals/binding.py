@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from mcpfw.chain.views import Call
+from mcpfw.names import Names
 from mcpfw.protocol import tree, wirejson
 
 # A later round of a call adds these, and an approver does not see them.
@@ -19,6 +20,7 @@ class Scope:
     upstream: str
     policy_digest: str
     catalog_pin: str
+    names: Names  # what a log or a notice may say of a call
 
     def bind(self, call: Call) -> str:
         bound = [self.upstream, self.policy_digest, self.catalog_pin, call.caller.name, call.method, subject(call)]

@@ -50,13 +50,14 @@ class Desk:
 
     async def _join(self, call: Call, binding: str) -> Waiting | None:
         """None if an identical call was decided meanwhile."""
-        entry, is_new = await self._office.queue.join(call, binding)
+        origin = self._scope.names.origin_of(call)
+        entry, is_new = await self._office.queue.join(call, binding, origin.name)
         if is_new and await self._office.queue.answer_for(binding):
             await self._office.queue.withdraw(entry)
             return None
         if is_new:
             log.info("approval_waiting", id=entry.id, caller=entry.caller, tool_name=entry.tool_name)
-            self._office.webhook.announce(entry, self._office.link(entry))
+            self._office.webhook.announce(origin.name or origin.method, entry.caller, self._office.link(entry))
         return entry
 
     async def _hold(self, call: Call, entry: Waiting, arrived: float, seconds: float) -> Verdict:

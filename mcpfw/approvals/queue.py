@@ -14,7 +14,9 @@ from mcpfw import log
 from mcpfw.approvals.binding import subject
 from mcpfw.approvals.receipts import Receipts
 from mcpfw.approvals.sealing import Sealer
-from mcpfw.chain.views import Call, origin_of
+from mcpfw.chain.views import Call
+from mcpfw.names import WITHHELD
+from mcpfw.protocol.tree import without
 from mcpfw.settings import ApprovalSettings
 from mcpfw.state.store import Store
 
@@ -61,19 +63,20 @@ class ApprovalQueue:
         self._sealer = sealer
         self._receipts = receipts
 
-    async def join(self, call: Call, binding: str) -> tuple[Waiting, bool]:
-        """The entry that identical calls share, and whether this call made it."""
+    async def join(self, call: Call, binding: str, name: str | None) -> tuple[Waiting, bool]:
+        """The entry that identical calls share, and whether this call made it. `name` is fit for a log."""
         key, now, lifetime = _waiting_key(call.caller.name, binding), time.time(), self._settings.approval_queue_seconds
         params = subject(call)
-        shown_apart = ("arguments", "name") if call.tool else ("arguments",)
+        # A name that a log may not show is still the approver's to read.
+        shown_apart = ("arguments", "name") if call.tool and name != WITHHELD else ("arguments",)
         entry = Waiting(
             id=secrets.token_hex(12),
             binding=binding,
             caller=call.caller.name,
             method=call.method,
-            tool_name=origin_of(call).name,
+            tool_name=name,
             arguments=params.get("arguments", {}),
-            other_params={name: value for name, value in params.items() if name not in shown_apart},
+            other_params=without(params, *shown_apart),
             reasons=list(call._reasons),
             created_at=now,
             expires_at=now + lifetime,

@@ -6,7 +6,6 @@ import html
 import aiohttp
 
 from mcpfw import log
-from mcpfw.approvals.queue import Waiting
 from mcpfw.text import short_name
 
 _TIMEOUT = aiohttp.ClientTimeout(total=10)
@@ -18,13 +17,13 @@ class Webhook:
         self._url = url
         self._sending: set[asyncio.Task[None]] = set()
 
-    def announce(self, entry: Waiting, link: str) -> None:
+    def announce(self, name: str, caller: str, link: str) -> None:
         if self._url is None:
             return
         if len(self._sending) >= _MAX_IN_FLIGHT:
             log.degraded("webhook_failed", error="too many in flight")
             return
-        what, who = _inert(entry.tool_name or entry.method), _inert(entry.caller)
+        what, who = _inert(name), _inert(caller)
         task = asyncio.create_task(self._send(self._url, f"mcpfw: {what} from {who} is waiting for approval: {link}"))
         self._sending.add(task)
         task.add_done_callback(self._sending.discard)

@@ -17,11 +17,10 @@ from mcpfw.atomic import staged
 from mcpfw.chain.views import ANONYMOUS, Caller
 from mcpfw.configfile import Shape, YamlFile
 from mcpfw.errors import ConfigError
+from mcpfw.text import HOLDER_NAME, HOLDER_NAME_RULE
 
 PREFIX = "mcpfw_key_"
 
-# No colon, so that no key can be named as a token's subject is.
-_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._@+-]{0,63}")
 _ENTRY = {
     "type": "object",
     "additionalProperties": False,
@@ -50,8 +49,8 @@ def key_hash(key: str) -> str:
 
 
 def name_problem(name: str) -> str | None:
-    if not _NAME.fullmatch(name):
-        return "must be up to 64 ASCII letters, digits and . _ @ + -, with a letter or a digit first"
+    if not re.fullmatch(HOLDER_NAME, name):
+        return HOLDER_NAME_RULE
     return "is the name of callers who have not signed in" if name.casefold() == ANONYMOUS.name else None
 
 

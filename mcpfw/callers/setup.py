@@ -1,12 +1,9 @@
 """What the settings say about signing in, checked before anything listens."""
 
-import ipaddress
-
-from yarl import URL
-
 from mcpfw.callers.keys import ApiKeys
 from mcpfw.errors import ConfigError
 from mcpfw.settings import CallerSettings, Settings
+from mcpfw.urls import is_loopback, parse_url
 
 
 def load_keys(settings: Settings) -> ApiKeys | None:
@@ -15,7 +12,7 @@ def load_keys(settings: Settings) -> ApiKeys | None:
         raise ConfigError("JWT_ISSUER is not set, so the other JWT_ settings would check nothing; set it")
     if settings.callers_path:
         return ApiKeys(settings.callers_path)
-    if not (settings.jwt_issuer or settings.allow_unauthenticated or _is_loopback(settings.listen_host)):
+    if not (settings.jwt_issuer or settings.allow_unauthenticated or is_loopback(settings.listen_host)):
         raise ConfigError(
             "LISTEN_HOST is not loopback, and callers need not sign in; run `mcpfw callers add NAME`, "
             "set JWT_ISSUER, or set ALLOW_UNAUTHENTICATED=true"
@@ -30,17 +27,7 @@ def public_base(settings: CallerSettings) -> str | None:
 
 def is_protected(url: str) -> bool:
     """Whether nobody on the network can change what this URL serves."""
-    try:
-        parsed = URL(url)
-        return bool(
-            parsed.host and (parsed.scheme == "https" or (parsed.scheme == "http" and _is_loopback(parsed.host)))
-        )
-    except (ValueError, IndexError):  # yarl raises the second for `//[]@`
+    parsed = parse_url(url)
+    if not (parsed and parsed.host):
         return False
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host.lower() == "localhost"
+    return parsed.scheme == "https" or (parsed.scheme == "http" and is_loopback(parsed.host))

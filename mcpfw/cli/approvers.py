@@ -1,9 +1,11 @@
 """`mcpfw approvers`."""
 
+import re
+
 import click
 
 from mcpfw.errors import suggestion
-from mcpfw.text import visible
+from mcpfw.text import HOLDER_NAME, HOLDER_NAME_RULE, visible
 
 _SETTING = "APPROVERS"
 
@@ -17,16 +19,10 @@ def approvers() -> None:
 @click.argument("name")
 def add(name: str) -> None:
     """Print a token for NAME, and put its hash in .env."""
-    from pydantic import TypeAdapter, ValidationError
-
     from mcpfw.operator.tokens import new_token, token_hash
-    from mcpfw.settings import Name
 
-    try:
-        TypeAdapter(Name).validate_python(name)
-    except ValidationError:
-        rule = "must be up to 64 ASCII letters, digits and . _ @ + -, with a letter or a digit first"
-        raise click.BadParameter(rule, param_hint="NAME") from None
+    if not re.fullmatch(HOLDER_NAME, name):
+        raise click.BadParameter(HOLDER_NAME_RULE, param_hint="NAME")
     known, token = _stored(), new_token()
     if name.casefold() in map(str.casefold, known):
         raise click.ClickException(f"{name} is an approver already; to replace the token, revoke it first")

@@ -123,7 +123,7 @@ def _save(path: Path, document: dict[str, Any], digest: str) -> None:
 def _configured_path() -> Path:
     # Not `load_settings`: that asks for a valid pin, and this command is how one is made.
     from mcpfw.cli.folder import CATALOG_FILE_NAME
-    from mcpfw.envfile import ENV_FILE_NAME, read_env
+    from mcpfw.envfile import ENV_FILE_NAME, given_values, read_env
 
-    given = {name: entry.value for name, entry in read_env(Path(ENV_FILE_NAME)).items()} | dict(os.environ)
-    return Path(given.get("TRUSTED_TOOL_CATALOG_PATH", "").strip() or CATALOG_FILE_NAME)
+    given = given_values(os.environ, read_env(Path(ENV_FILE_NAME)))
+    return Path(given.get("TRUSTED_TOOL_CATALOG_PATH", CATALOG_FILE_NAME))

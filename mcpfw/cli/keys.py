@@ -29,14 +29,14 @@ def rotate(stage: bool, swap: bool, force: bool) -> None:
     """Put a fresh signing key in .env. The old one verifies until all that it signed has expired."""
     from mcpfw.approvals.keys import SigningKey
     from mcpfw.cli.stored import env_file, warn_of_overrides
-    from mcpfw.envfile import read_env, update_env
+    from mcpfw.envfile import given_values, read_env, update_env
     from mcpfw.settings import ApprovalSettings, load_settings
 
     if swap and (stage or force):
         raise click.UsageError("--swap takes no other option")
     path, now = env_file(), datetime.now(UTC)
-    given = {name: entry.value for name, entry in read_env(path).items()} | dict(os.environ)
-    if in_files := [f"{name}_FILE" for name in (_CURRENT, _PREVIOUS) if given.get(f"{name}_FILE", "").strip()]:
+    given = given_values(os.environ, read_env(path))
+    if in_files := [f"{name}_FILE" for name in (_CURRENT, _PREVIOUS) if f"{name}_FILE" in given]:
         raise click.ClickException(
             f"{in_files[0]} is set, and this command changes only .env; move the current key to the file that "
             f"{_PREVIOUS}_FILE names, put a new one (openssl rand -hex 32) in its place, "

@@ -15,6 +15,7 @@ from mcpfw.cli.terminal import warn
 from mcpfw.operator.tokens import HEADER
 from mcpfw.settings import ListenSettings, load_settings
 from mcpfw.text import visible
+from mcpfw.urls import parse_url
 
 _TOKEN_VARIABLE = "MCPFW_OPERATOR_TOKEN"
 _TIMEOUT = aiohttp.ClientTimeout(total=30)
@@ -81,10 +82,7 @@ def _refuse(status: int, content: bytes) -> None:
 
 
 def _checked(text: str) -> str:
-    try:
-        url = URL(text)
-    except (ValueError, IndexError):
-        url = URL()
+    url = parse_url(text) or URL()
     if url.scheme not in ("http", "https") or not url.host or url.user or url.password or url.query or url.fragment:
         raise click.BadParameter("must be an address such as http://127.0.0.1:8080", param_hint="--url")
     if url.scheme == "http" and url.host not in ("localhost", "127.0.0.1", "::1"):

@@ -12,6 +12,9 @@ from pydantic import (
 )
 from yarl import URL
 
+from mcpfw.text import HOLDER_NAME
+from mcpfw.urls import parse_url
+
 
 def _in_folder(path: Path, info: ValidationInfo) -> Path:
     folder: Path = info.context["folder"] if info.context else Path()
@@ -19,10 +22,9 @@ def _in_folder(path: Path, info: ValidationInfo) -> Path:
 
 
 def _parsed(text: str) -> URL:
-    try:
-        return URL(text)
-    except (ValueError, IndexError):  # its message quotes the URL, which may hold a password
-        raise ValueError("is not a valid URL; percent-encode unusual characters") from None
+    if (url := parse_url(text)) is None:
+        raise ValueError("is not a valid URL; percent-encode unusual characters")
+    return url
 
 
 def _web_url(text: str) -> str:
@@ -75,7 +77,7 @@ def _named_values(value: object) -> object:
     return named
 
 
-Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._@+-]{0,63}$")]
+Name = Annotated[str, Field(pattern=f"^{HOLDER_NAME}$")]
 FilePath = Annotated[Path, AfterValidator(_in_folder)]
 WebUrl = Annotated[str, AfterValidator(_web_url)]
 Key = Annotated[str, AfterValidator(_long_key)]

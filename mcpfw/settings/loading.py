@@ -11,7 +11,7 @@ from pydantic import (
 
 from mcpfw import log
 from mcpfw.credentials import FILE_SUFFIX, is_secret, read_secret
-from mcpfw.envfile import ENV_FILE_NAME, EnvEntry, read_env
+from mcpfw.envfile import ENV_FILE_NAME, EnvEntry, given_values, read_env
 from mcpfw.errors import ConfigError
 from mcpfw.settings.groups import Settings, SettingsGroup
 from mcpfw.text import visible
@@ -34,8 +34,8 @@ def load_without_env_file(environ: Mapping[str, str], folder: Path, model: type[
 
 def _load(environ: Mapping[str, str], stored: Mapping[str, EnvEntry], folder: Path, model: type[Group]) -> Group:
     env_file = folder / ENV_FILE_NAME
-    given = {name: entry.value for name, entry in stored.items()} | dict(environ)
-    values = {field: text for field in model.model_fields if (text := given.get(field.upper(), "").strip())}
+    given = given_values(environ, stored)
+    values = {field: text for field in model.model_fields if (text := given.get(field.upper()))}
     known = [field.upper() for field in Settings.model_fields]
     known += [name + FILE_SUFFIX for name in known if is_secret(name)]
     for name in stored.keys() - known:
@@ -51,7 +51,7 @@ def _load(environ: Mapping[str, str], stored: Mapping[str, EnvEntry], folder: Pa
     from_files = {}
     for field in filter(is_secret, model.model_fields):
         name = field.upper() + FILE_SUFFIX
-        if path := given.get(name, "").strip():
+        if path := given.get(name):
             if field in values:
                 raise ConfigError(f"{placed(field.upper())} and {name} are both set; keep one")
             values[field] = read_secret(placed(name), folder / Path(path).expanduser())

@@ -2,8 +2,9 @@ import asyncio
 
 import pytest
 
-from tests.approvals.people import ask, code, decide
+from tests.approvals.people import ask, code, decide, waiting
 from tests.support.callers import AUDIENCE, bearer, serving_issuer
+from tests.support.credentials import github_token
 from tests.support.upstream import ABORT, FOREVER, serving_upstream
 from tests.support.waiting import eventually
 
@@ -56,3 +57,19 @@ async def test_a_name_stays_text(start, hook):
         await ask(fw.client.with_headers(bearer(issuer.token(sub="`<!channel>"))))
     await eventually(lambda: hook.seen)
     assert "from `jwt:'&lt;!channel&gt;` is" in hook.last.json["text"]
+
+
+async def test_a_credential_in_a_name_is_for_the_approver_alone(firewall, hook, capsys):
+    policy = """
+    default_decision: approval_required
+    filters: [{name: catalog, mode: report}, {name: outbound-secrets, mode: report}]
+    """
+    fw, name = await firewall(policy, APPROVAL_WEBHOOK_URL=hook.url), github_token()
+    await fw.client.call(name)
+    (entry,) = await waiting(fw)
+    await decide(fw, entry["id"], "deny")
+    await eventually(lambda: hook.seen)
+    assert (entry["tool_name"], entry["other_params"]) == ("(withheld)", {"name": name})
+    assert hook.last.json["text"].startswith("mcpfw: `(withheld)` from")
+    logged = capsys.readouterr().err
+    assert "approval_decided" in logged and name not in logged

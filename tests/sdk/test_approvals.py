@@ -16,8 +16,8 @@ from tests.support.waiting import PATIENCE_SECONDS, eventually
 MODERN_AGENTS = [Agent("python", MODERN), Agent("client", MODERN)]
 AGENTS = [*MODERN_AGENTS, Agent("python", LEGACY), Agent("client", LEGACY), Agent("sdk", LEGACY)]
 FORMS_AND_LINKS = {"form": {}, "url": {}}
-TO = "ada@example.com"
-REASON = "Ada asked for no more mail"
+TO = "customer@example.com"
+REASON = "The customer asked for no more mail"
 
 
 class Person:
