@@ -9,6 +9,7 @@ import pytest
 from aiohttp import web
 from click.testing import CliRunner
 
+from mcpfw import log
 from mcpfw.cli.main import main
 from mcpfw.daemon import running
 from mcpfw.settings import load_settings
@@ -71,6 +72,7 @@ def quick(tmp_path, monkeypatch):
     monkeypatch.delenv("MCPFW_OPERATOR_TOKEN", raising=False)
 
     async def run(*arguments, typed="", **environ):
+        log.flush()  # or a line that the daemon has put off would pass for the command's
         result = await asyncio.to_thread(CliRunner().invoke, main, arguments, typed, environ, catch_exceptions=False)
         return Ran(result.exit_code, result.stdout, result.stderr)
 
