@@ -37,7 +37,8 @@ _TYPES = {
 
 def relayed_headers(upstream: Mapping[str, str]) -> dict[str, str]:
     # Any other type goes as plain text: a page from the upstream must not run in the firewall's origin.
-    relayed = {"Content-Type": _TYPES.get(media_type(upstream.get("Content-Type", "")), "text/plain; charset=utf-8")}
+    declared = upstream.get("Content-Type", "")
+    relayed = {"Content-Type": _TYPES.get(declared) or _TYPES.get(media_type(declared), "text/plain; charset=utf-8")}
     for name, shape in _RELAYED.items():
         if name in upstream and shape.fullmatch(upstream[name]):
             relayed[name] = upstream[name]

@@ -96,7 +96,7 @@ async def _relay_body(
 ) -> web.Response:
     content = response.content
     while not content.at_eof():
-        for _ in inspector.feed(await content.readany()):
+        for _ in inspector.feed(content.read_nowait() or await content.readany()):
             pass  # only a stream gives messages before its end
     message = inspector.finish()
     if message is None:

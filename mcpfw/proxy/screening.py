@@ -37,9 +37,8 @@ class Exchange:
 
         reply = await self.ruleset.replies.inspect(asker.call, reply, inspection)
         if message.kind or event is None or inspection.signals:  # a clean keep-alive is not worth a record
-            self.firewall.trail.output(
-                self.ruleset.origin_of(asker.call), inspection, message.raw, len(message.raw), self.trace_id
-            )
+            origin = self.ruleset.origin_of(asker.call)
+            self.firewall.trail.output(origin, inspection, message.raw, len(message.raw), self.trace_id)
         if inspection.blocked:
             raise refusals.blocked(inspection.signals)
 

@@ -1,6 +1,8 @@
 """The one pooled client to the upstream server."""
 
+import asyncio
 from collections.abc import Mapping
+from time import monotonic
 from types import TracebackType
 from typing import Self
 
@@ -9,6 +11,7 @@ from yarl import URL
 
 from mcpfw import __version__, log
 from mcpfw.protocol.refusals import Refusal, Refused
+from mcpfw.proxy.silence import Silence
 from mcpfw.proxy.upstream_oauth import AccessTokens
 from mcpfw.proxy.upstream_tls import upstream_context
 from mcpfw.settings import UpstreamSettings
@@ -44,11 +47,8 @@ class Upstream:
 
     def __init__(self, settings: UpstreamSettings) -> None:
         self.url = URL(settings.upstream_mcp_url)
-        connect = settings.upstream_connect_timeout_seconds
-        self._call_timeout = aiohttp.ClientTimeout(
-            sock_connect=connect, sock_read=settings.upstream_idle_timeout_seconds
-        )
-        self._listen_timeout = aiohttp.ClientTimeout(sock_connect=connect)
+        self._timeout = aiohttp.ClientTimeout(sock_connect=settings.upstream_connect_timeout_seconds)
+        self._silence = Silence(settings.upstream_idle_timeout_seconds)
         self._headers = {"User-Agent": f"mcpfw/{__version__}", "Accept-Encoding": "identity"}
         self._headers |= settings.upstream_headers
         self._credential_settings = _credential_settings(settings)
@@ -67,8 +67,10 @@ class Upstream:
             connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_KEEPALIVE_SECONDS, ssl=self._tls or True),
             cookie_jar=aiohttp.DummyCookieJar(),
             auto_decompress=False,
+            timeout=self._timeout,
             headers=self._headers,
         )
+        self._sweeper = asyncio.create_task(self._silence.sweep())
         return self
 
     async def __aexit__(
@@ -76,24 +78,33 @@ class Upstream:
     ) -> None:
         if self._tokens:
             await self._tokens.close()
+        self._sweeper.cancel()
         await self._session.close()
 
     async def send(
         self, verb: str, headers: Mapping[str, str], body: bytes | None = None, *, listening: bool = False
     ) -> aiohttp.ClientResponse:
         """The response, with its body unread; the caller closes it. Raises `Refused` if there is none to relay."""
-        url, timeout = self.url, self._listen_timeout if listening else self._call_timeout
+        url, unanswered = self.url, self._silence.unanswered
         if token := await self._tokens.current() if self._tokens else None:
             headers = {**headers, "Authorization": f"Bearer {token}"}
         for _ in range(_MAX_REDIRECTS + 1):
             try:
-                # aiohttp never retries a POST, so a call is sent again only if the upstream redirects it.
-                response = await self._session.request(
-                    verb, url, headers=headers, data=body, allow_redirects=False, timeout=timeout
-                )
+                async with asyncio.timeout(None) as wait:
+                    if not listening:
+                        unanswered[wait] = monotonic()
+                    try:
+                        # aiohttp never retries a POST, so a call is sent again only if the upstream redirects it.
+                        response = await self._session.request(
+                            verb, url, headers=headers, data=body, allow_redirects=False
+                        )
+                    finally:
+                        unanswered.pop(wait, None)
             except TRANSPORT_ERRORS as error:
                 raise transport_fault(error) from None
             if response.status < 300 or (response.status >= 400 and not _refuses_credential(response)):
+                if not listening:
+                    self._silence.watch_body(response)
                 return response
             response.close()
             if response.status >= 400:
