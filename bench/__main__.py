@@ -1,83 +1,109 @@
-"""`python -m bench`: the firewall's calls a second beside a plain aiohttp proxy's, in one run."""
+"""`python -m bench`: what the firewall costs, as ratios within one run. See docs/performance.md."""
 
-import os
+import json
+import re
 import shutil
-import sys
-from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
-from statistics import median
-from tempfile import TemporaryDirectory
 
 import click
-from rich import box
-from rich.console import Console
-from rich.table import Table
+from ruamel.yaml import YAML, YAMLError
 
 from bench import workload
-from bench.load import CONNECTIONS, Run, measure
-from bench.processes import Server, firewall, free_port, on_cores, started
+from bench.calling import Expected
+from bench.compare import compare, deployment
+from bench.filter_cost import filter_costs
+from bench.report import publish
+from bench.rig import rigged
+from bench.scaling import scaling
 
-_DIRECT, _PLAIN, _FIREWALL = "upstream alone", "plain proxy", "mcpfw"
-_WARM_UP_SECONDS = 1
+_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+_FOLDER = click.Path(file_okay=False, path_type=Path)
+_NAMES = list(workload.workloads())
 
 
-@click.command()
-@click.option("--seconds", type=click.IntRange(min=1), default=5, show_default=True, help="Length of each run.")
-@click.option("--repeats", type=click.IntRange(min=1), default=5, show_default=True, help="Runs of each target.")
-def main(seconds: int, repeats: int) -> None:
-    """Load the firewall and a plain proxy in turn, on one core each, and compare them."""
+@click.command(context_settings={"show_default": True})
+@click.option("--workload", "names", type=click.Choice(_NAMES), multiple=True, help="May be repeated. Left out: all.")
+@click.option("--seconds", type=click.IntRange(min=1), default=2, help="Length of each run.")
+@click.option("--repeats", type=click.IntRange(min=1), default=3, help="Runs of each target.")
+@click.option("--policy", type=_FILE, help="Use this policy and its plugins, and also time each filter.")
+@click.option("--filters", is_flag=True, help="Only time each filter.")
+@click.option("--scaling", "scales", is_flag=True, help="Measure telemetry, a large policy, large and hostile replies.")
+@click.option("--url", help="Load this deployment of yours, and start nothing. Needs --call.")
+@click.option("--call", type=_FILE, help="With --url: the JSON-RPC request. It is sent thousands of times.")
+@click.option("--header", "headers", multiple=True, metavar="'NAME: VALUE'", help="With --url. May be repeated.")
+@click.option("--expect", default='"result"', help="With --url: text that every reply must hold.")
+@click.option("--output", type=_FOLDER, default="results", help="Where the tables, JSON and chart go.")
+def main(
+    *,
+    names: tuple[str, ...],
+    seconds: int,
+    repeats: int,
+    policy: Path | None,
+    filters: bool,
+    scales: bool,
+    url: str | None,
+    call: Path | None,
+    headers: tuple[str, ...],
+    expect: str,
+    output: Path,
+) -> None:
+    """Load a plain proxy, nginx and the firewall in turn, on one core each, and compare them."""
+    if bool(url) != bool(call) or (headers and not url):
+        raise click.UsageError("--url and --call go together, and --header needs them")
+    if (url and scales) or ((url or scales) and (names or policy or filters)):
+        raise click.UsageError("--url and --scaling each stand alone, without --workload, --policy or --filters")
+    if url and not re.match(r"https?://[^/]", url):
+        raise click.UsageError("--url must start with http:// or https://")
     for program in ("wrk", "taskset"):
         if shutil.which(program) is None:
             raise click.ClickException(f"{program} is not on PATH; the harness needs Linux, wrk and taskset")
-    *other_cores, proxy_core = sorted(os.sched_getaffinity(0))
-    if not other_cores:
-        raise click.ClickException("the harness needs two cores: one for the proxy, one for wrk and the upstream")
-    alone, apart = on_cores([proxy_core]), on_cores(other_cores)
 
-    with TemporaryDirectory(prefix="mcpfw-bench-") as name, _targets(Path(name), alone, apart) as targets:
-        for server in targets.values():
-            measure(server, _WARM_UP_SECONDS, Path(name), prefix=apart)
-        runs: dict[str, list[Run]] = {label: [] for label in targets}
-        # Targets take turns, so that a slow spell of the machine falls on all of them.
-        for repeat in range(1, repeats + 1):
-            for label, server in targets.items():
-                run = measure(server, seconds, Path(name), prefix=apart)
-                runs[label].append(run)
-                click.echo(f"[{repeat}/{repeats}] {label}: {run.calls_per_second:,.0f} calls/s", err=True)
-    click.echo(f"\n{workload.REPLY_BYTES}-byte replies, {CONNECTIONS} connections, median of {repeats} x {seconds} s")
-    _report(runs)
-
-
-@contextmanager
-def _targets(folder: Path, alone: Sequence[str], apart: Sequence[str]) -> Iterator[dict[str, Server]]:
-    def bench_server(prefix: Sequence[str], kind: str, *arguments: str) -> AbstractContextManager[Server]:
-        port = free_port()
-        command = [*prefix, sys.executable, "-m", "bench.servers", kind, str(port), *arguments]
-        return started(command, port, folder / f"{kind}.log", folder=Path(__file__).parent.parent)
-
-    catalog = {"format": 1, "catalog_version": "1", "protocol_version": workload.REVISION, "tools": [workload.TOOL]}
-    with (
-        bench_server(apart, "upstream") as upstream,
-        bench_server(alone, "proxy", upstream.url) as plain,
-        firewall(folder, upstream.url, catalog, prefix=alone) as guarded,
-    ):
-        yield {_DIRECT: upstream, _PLAIN: plain, _FIREWALL: guarded}
+    chosen, rules = list(dict.fromkeys(names or _NAMES)), _bench_policy(policy) if policy else None
+    if url and call:
+        expected = Expected(200, expect.encode(), whole=False)
+        stem, tables = "deployment", deployment(url, _own_call(call, headers), expected, seconds, repeats)
+    else:
+        with rigged() as rig:
+            if scales:
+                stem, tables = "scaling", scaling(rig, seconds, repeats)
+            elif filters:
+                stem, tables = "filters", []
+            else:
+                stem, tables = "load", compare(rig, chosen, seconds, repeats, rules)
+            if filters or policy:
+                tables.append(filter_costs(rig, chosen, rules))
+    publish(tables, {} if filters else {"seconds": seconds, "repeats": repeats}, output / stem)
 
 
-def _report(runs: dict[str, list[Run]]) -> None:
-    table = Table("Target", box=box.SIMPLE)
-    for heading in ("Calls/s", "Lowest", "Highest", "CPU µs/call"):
-        table.add_column(heading, justify="right")
-    for label, results in runs.items():
-        rates = [run.calls_per_second for run in results]
-        cpu = median(run.cpu_microseconds_per_call for run in results)
-        table.add_row(label, *(f"{figure:,.0f}" for figure in (median(rates), min(rates), max(rates), cpu)))
-    Console().print(table)
+def _bench_policy(path: Path) -> str:
+    """The user's policy, with tool lists that fit the workloads."""
+    try:
+        policy = YAML(typ="safe").load(path.read_bytes())
+    except YAMLError as error:
+        raise click.ClickException(f"{path} is not YAML: {error}") from None
+    if not isinstance(policy, dict):
+        raise click.ClickException(f"{path} must hold a policy, such as `filters: [{{name: payment-cards}}]`")
+    return json.dumps(policy | {"tools": {"allow": ["read_*"], "deny": ["run_command"]}}, default=str)
 
-    pairs = zip(runs[_FIREWALL], runs[_PLAIN], strict=True)
-    ratios = [guarded.calls_per_second / plain.calls_per_second for guarded, plain in pairs]
-    click.echo(f"{_FIREWALL} / {_PLAIN}: {median(ratios):.2f} (from {min(ratios):.2f} to {max(ratios):.2f})")
+
+def _own_call(path: Path, lines: tuple[str, ...]) -> workload.Workload:
+    """The headers that mirror the body are worked out, unless they are given."""
+    try:
+        message = json.loads(path.read_bytes())
+        params = message.get("params", {})
+        mirrored = {
+            "Mcp-Method": message["method"],
+            "Mcp-Name": params.get("name") or params.get("uri"),
+            "MCP-Protocol-Version": params.get("_meta", {}).get("io.modelcontextprotocol/protocolVersion"),
+        }
+    except (ValueError, KeyError, AttributeError):
+        raise click.ClickException(f"{path} must hold one JSON-RPC request") from None
+    headers = {name.title(): str(value) for name, value in (workload.HEADERS | mirrored).items() if value}
+    for line in lines:
+        if not (header := re.fullmatch(r"([\w-]+):\s*([ -~]*)", line.strip(), re.ASCII)):
+            raise click.UsageError("--header must be 'NAME: VALUE', in ASCII")
+        headers[header[1].title()] = header[2]
+    return workload.Workload(b"", request=json.dumps(message).encode(), headers=headers)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,5 @@
--- wrk script: POST one body, and count the replies that are not exactly the expected one.
--- Arguments: the request's file, the expected reply's file.
+-- wrk script: POST one body, and count the replies that are not the expected one.
+-- Arguments: the files of the request, its headers and the expected reply; the status; "whole" or "part".
 
 local function contents(path)
   local file = assert(io.open(path, "rb"))
@@ -17,12 +17,22 @@ end
 function init(args)
   wrk.method = "POST"
   wrk.body = contents(args[1])
-  expected = contents(args[2])
+  for name, value in contents(args[2]):gmatch("([^:\n]+): ([^\n]*)") do
+    wrk.headers[name] = value
+  end
+  expected, expected_status, whole = contents(args[3]), tonumber(args[4]), args[5] == "whole"
   wrong = 0
 end
 
+local function fits(body)
+  if whole then
+    return body == expected
+  end
+  return body:find(expected, 1, true) and not body:find('"isError":%s*true')
+end
+
 function response(status, headers, body)
-  if status ~= 200 or body ~= expected then
+  if status ~= expected_status or not fits(body or "") then
     wrong = wrong + 1
   end
 end

@@ -72,6 +72,7 @@ def firewall(
     prefix: Sequence[str] = (),
     settings: Mapping[str, str] | None = None,
     port: int | None = None,
+    module: str = "mcpfw",
 ) -> AbstractContextManager[Server]:
     """`mcpfw serve` with every default filter, the audit and the rate limiter on. It logs to `firewall.log`."""
     (folder / "catalog.json").write_text(json.dumps(catalog), encoding="utf-8")
@@ -89,7 +90,7 @@ def firewall(
         (folder / "policy.yaml").write_text(policy, encoding="utf-8")
         environ["POLICY_PATH"] = "policy.yaml"
     port = port or free_port()
-    command = [*prefix, sys.executable, "-m", "mcpfw", "serve", "--port", str(port)]
+    command = [*prefix, sys.executable, "-m", module, "serve", "--port", str(port)]
     return started(command, port, folder / "firewall.log", folder=folder, environ=environ)
 
 

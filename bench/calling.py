@@ -1,0 +1,95 @@
+"""One call at a time, and what its reply must be."""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from http.client import HTTPConnection, HTTPException, HTTPSConnection
+from typing import Any
+
+import click
+from yarl import URL
+
+from bench.workload import Workload
+from mcpfw.text import visible
+
+TIMEOUT_SECONDS = 30
+WARM_UP_CALLS = 50
+_TOOL_ERROR = re.compile(rb'"isError":\s*true')
+
+
+@dataclass(frozen=True)
+class Expected:
+    status: int
+    body: bytes
+    whole: bool = True  # or else `body` is a part, of a reply that is no tool error
+
+    def fits(self, status: int, body: bytes) -> bool:
+        same = body == self.body if self.whole else self.body in body and not _TOOL_ERROR.search(body)
+        return same and status == self.status
+
+
+class Caller:
+    def __init__(self, connection: HTTPConnection, path: str, load: Workload) -> None:
+        self._connection, self._path, self._load = connection, path, load
+
+    def call(self) -> tuple[int, bytes]:
+        try:
+            self._connection.request("POST", self._path, self._load.request, self._load.headers)
+            reply = self._connection.getresponse()
+            return reply.status, reply.read()
+        except (OSError, HTTPException) as error:
+            raise click.ClickException(f"a call got no reply: {visible(str(error))}") from None
+
+    def check(self, expected: Expected) -> None:
+        status, body = self.call()
+        if not expected.fits(status, body):
+            raise wrong_reply(status, body)
+
+
+@contextmanager
+def caller(url: str, load: Workload) -> Iterator[Caller]:
+    address = URL(url)
+    kind = HTTPSConnection if address.scheme == "https" else HTTPConnection
+    with closing(kind(address.raw_host or "", address.port, timeout=TIMEOUT_SECONDS)) as connection:
+        yield Caller(connection, address.raw_path_qs, load)
+
+
+def warmed_up(url: str, load: Workload, *, guarded: bool, may_rewrite: bool = False) -> Expected:
+    """What `url` must answer from here on: the upstream's messages, or from a firewall, the workload's refusal."""
+    with caller(url, load) as client:
+        status, body = client.call()
+        got = messages(body)
+        if guarded and load.refusal:
+            right = error_code(body) == load.refusal
+        elif guarded and may_rewrite:
+            right = status == 200 and bool(got) and "result" in got[-1]
+        else:
+            right = status == 200 and got == messages(load.reply)
+        if not right:
+            raise wrong_reply(status, body)
+        expected = Expected(status, body)
+        for _ in range(WARM_UP_CALLS - 1):
+            client.check(expected)
+    return expected
+
+
+def messages(body: bytes) -> list[Any]:
+    """Those of a JSON or SSE body, or none if it is neither."""
+    try:
+        return [json.loads(data) for data in re.findall(rb"^data:(.*)", body, re.MULTILINE) or [body]]
+    except ValueError:
+        return []
+
+
+def error_code(body: bytes) -> int | None:
+    match messages(body):
+        case [*_, {"error": {"code": int(code)}}]:
+            return code
+    return None
+
+
+def wrong_reply(status: int, body: bytes) -> click.ClickException:
+    start = visible(body[:300].decode(errors="replace"))
+    return click.ClickException(f"not the expected reply, so no figure: HTTP {status}: {start}")

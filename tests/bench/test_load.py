@@ -1,0 +1,89 @@
+"""The harness must not report a figure or a score that it did not earn."""
+
+import asyncio
+import json
+from xml.etree import ElementTree
+
+import click
+import pytest
+from click.testing import CliRunner
+
+from bench import workload
+from bench.__main__ import main
+from bench.calling import Expected, caller, messages, warmed_up
+from bench.conformance import read_scores
+from bench.filter_cost import filter_costs
+from bench.load import pace, saturate
+from bench.report import Table, publish
+from bench.rig import rigged
+from bench.scaling import hostile_replies
+from bench.scan_cost import LIMIT
+from tests.support.programs import need
+
+SMALL = workload.workloads()["1k"]
+
+
+def test_replies_have_their_stated_sizes():
+    sizes = [len(workload.workloads()[name].reply) for name in ("1k", "16k", "200k")]
+    assert sizes == [1024, 16 * 1024, 200 * 1024]
+    assert {len(reply) for reply in hostile_replies().values()} == {LIMIT}
+
+
+async def test_a_wrong_reply_is_not_throughput(upstream):
+    need("wrk")
+    upstream.send(SMALL.reply.replace(b"false", b"true "))
+    expected = Expected(200, SMALL.reply)
+    with pytest.raises(click.ClickException, match="wrong or lost"):
+        await asyncio.to_thread(saturate, upstream.url, SMALL, expected, 1)
+    with pytest.raises(click.ClickException, match="not the expected reply"):
+        await asyncio.to_thread(pace, upstream.url, SMALL, expected, 1, 2)
+    with pytest.raises(click.ClickException, match="not the expected reply"):
+        await asyncio.to_thread(warmed_up, upstream.url, SMALL, guarded=True)
+
+
+def test_each_workload_gets_its_verdict_and_no_flag():
+    need("taskset")
+    with rigged() as rig, rig.firewall() as server:
+        for load in workload.workloads().values():
+            rig.answer_with(load)
+            with caller(server.url, load) as client:
+                body = client.call()[1]
+            if load.refusal:
+                assert json.loads(body)["error"]["code"] == load.refusal
+            else:
+                assert messages(body) == messages(load.reply) != []
+
+
+def test_each_filter_is_timed():
+    need("taskset")
+    with rigged() as rig:
+        table = filter_costs(rig, ["1k"], None)
+    assert {"policy", "catalog", "secrets"} <= {row["Filter"] for row in table.rows}
+
+
+async def test_a_deployment_gets_the_users_call_and_headers(upstream, tmp_path):
+    need("wrk")
+    upstream.send(SMALL.reply)
+    (tmp_path / "call.json").write_bytes(workload.request_body("search"))
+    options = ["--url", upstream.url, "--call", tmp_path / "call.json", "--header", "X-Team: blue"]
+    options += ["--seconds", "1", "--repeats", "1", "--output", tmp_path]
+    result = await asyncio.to_thread(CliRunner().invoke, main, list(map(str, options)))
+    assert result.exit_code == 0, result.output
+    assert {(seen.headers["X-Team"], seen.headers["Mcp-Name"]) for seen in upstream.seen} == {("blue", "search")}
+
+
+def test_figures_are_written_three_ways(tmp_path):
+    publish([Table("Rates", [{"Target": "a<b", "Calls/s": 1234.5678}], "Calls/s")], {}, tmp_path / "load")
+    assert "| a<b | 1,235 |" in (tmp_path / "load.md").read_text()
+    assert json.loads((tmp_path / "load.json").read_text())["tables"][0]["rows"][0]["Calls/s"] == 1234.5678
+    assert "a<b" in ElementTree.parse(tmp_path / "load.svg").getroot().itertext()
+
+
+def test_only_scored_scenarios_count():
+    scores = read_scores(
+        "=== SUMMARY ===\n✓ one: 2 passed, 0 failed\n✗ two: 1 passed, 1 failed\n✓ extra: 1 passed, 0 failed\n\n"
+        "Not scored:\n  ✓ extra (pending)\n"
+    )
+    assert str(scores) == "1/2"
+    with pytest.raises(click.ClickException, match="no summary"):
+        read_scores("node: not found")
