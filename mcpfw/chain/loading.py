@@ -86,7 +86,9 @@ def build_chains(setup: Setup, installed: Sequence[Installed]) -> tuple[RequestC
     for choice in setup.policy.filters:
         if choice.name not in names:
             problem = f"no filter named {visible(choice.name)} is installed beside mcpfw"
-            raise ConfigError(f"{choice.place}: {problem}; {suggestion(choice.name, names)}")
+            raise ConfigError(
+                f"{choice.place}: {problem}; install its package, or check the name: {suggestion(choice.name, names)}"
+            )
     *checks, approval = _stages(REQUEST, setup, installed)
     replies = ReplyChain(_stages(RESPONSE, setup, installed))
     if setup.opa is None:

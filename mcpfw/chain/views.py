@@ -9,7 +9,6 @@ from mcpfw.chain.frozen import frozen, frozen_document
 from mcpfw.protocol import headers, jsonrpc
 from mcpfw.protocol.revisions import CLIENT_REPLY, MODERN, TARGET_PARAMETER
 from mcpfw.protocol.wirejson import Document, utf8
-from mcpfw.text import short_name
 
 _NOTHING: Mapping[str, Any] = frozen({})
 
@@ -114,11 +113,6 @@ class Reply:
         was_text = isinstance(self.message, str) and self.document.raw == utf8(self.message)
         document = Document(message.encode(), message) if was_text else Document.of(message)
         return Reply(document, self.kind, self.framing)
-
-
-def origin_of(call: Call) -> Origin:
-    named = call.target is not None and call.method in ("tools/call", "prompts/get")
-    return Origin(short_name(call.method), short_name(call.target) if named and call.target else None)
 
 
 def on_behalf_of(call: Call, method: str, target: str | None) -> Call:

@@ -181,7 +181,7 @@ class TelemetrySettings(SettingsGroup):
 
 
 class DaemonSettings(SettingsGroup):
-    max_connections: PositiveInt = 10000
+    max_connections: PositiveInt = 8000
     max_streams: PositiveInt = 5000
     max_calls_in_flight: PositiveInt = 5000
     write_timeout_seconds: Seconds = 30
