@@ -48,10 +48,10 @@ class Triggers:
         places = {}
         for decoder, patterns in self._patterns if self._any_spelling.found_in(text) else self._radixes:
             if hits := patterns.hits(text, _MOST_PLACES):
-                spans = [(max(0, end - _MARGIN), min(len(text), end + _MARGIN)) for _, end in hits]
+                spans = [(end - _MARGIN, end + _MARGIN) for _, end in hits]
                 if len(hits) == _MOST_PLACES:
                     spans.append((spans[-1][0], len(text)))
-                places[decoder] = merged(spans)
+                places[decoder] = [(max(0, start), min(len(text), end)) for start, end in merged(spans)]
         return Encoded(text, places)
 
 

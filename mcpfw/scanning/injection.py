@@ -30,6 +30,7 @@ class InjectionScanner:
     def __init__(self) -> None:
         self._first_pass, self._mark_families = _marks_and_anchors()
         self._phrases, self._phrase_families = _phrases()
+        self._marks_alone = _marks_alone()  # compiled here, so that no message waits for it
 
     def found_in(self, text: bytes) -> bool:
         return bool(self.families_in(text))
@@ -44,7 +45,7 @@ class InjectionScanner:
         if not hits:
             return []
         if len(hits) >= crowded:  # reading all of it is cheaper than so many windows
-            hits, near_anchors = _marks_alone().hits(text), text
+            hits, near_anchors = self._marks_alone.hits(text), text
         else:
             near_anchors = _around(text, sorted(end for index, end in hits if index >= marks))
         found = {self._mark_families[index] for index, _ in hits if index < marks}
