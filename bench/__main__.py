@@ -6,7 +6,8 @@ import shutil
 from pathlib import Path
 
 import click
-from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
 
 from bench import workload
 from bench.calling import Expected

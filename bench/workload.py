@@ -104,7 +104,7 @@ def filled_reply(piece: str, size: int) -> bytes:
     """A result of exactly `size` bytes, whose text is `piece`, repeated or cut."""
     text = (piece * (size // len(piece) + 1))[:size]
     while (excess := len(text_reply(text)) - size) > 0:
-        text = text[: -max(1, excess // 6)]  # a character takes at most six bytes
+        text = text[: len(text) * size // (size + excess)]
     return text_reply(text + " " * -excess)
 
 
