@@ -11,7 +11,6 @@ from mcpfw.scanning.shapes import Span
 from mcpfw.scanning.views import View, excerpts, merged, whole
 
 _DECODERS: tuple[Spelling | Radix, ...] = (*SPELLINGS, *RADIXES)
-TRIGGERS = tuple(decoder.pattern for decoder in _DECODERS)
 _MOST_PLACES = 256  # past so many, the rest of the text is decoded whole
 _MARGIN = 256
 
@@ -42,11 +41,12 @@ class Triggers:
     def __init__(self) -> None:
         self._patterns = _patterns()
         self._radixes = self._patterns[len(SPELLINGS) :]
-        self._any_spelling = _any_spelling()
+        self.radix_starts = _radix_starts()
 
-    def survey(self, text: bytes) -> Encoded:
+    def survey(self, text: bytes, *, spelled: bool) -> Encoded:
+        """`spelled` is whether the pattern of any spelling matches `text`."""
         places = {}
-        for decoder, patterns in self._patterns if self._any_spelling.found_in(text) else self._radixes:
+        for decoder, patterns in self._patterns if spelled else self._radixes:
             if hits := patterns.hits(text, _MOST_PLACES):
                 spans = [(end - _MARGIN, end + _MARGIN) for _, end in hits]
                 if len(hits) == _MOST_PLACES:
@@ -56,8 +56,8 @@ class Triggers:
 
 
 @cache
-def _any_spelling() -> PatternSet:
-    return PatternSet([spelling.pattern for spelling in SPELLINGS], once=True)
+def _radix_starts() -> PatternSet:
+    return PatternSet([start for radix in RADIXES for start in radix.starts], once=True)
 
 
 @cache

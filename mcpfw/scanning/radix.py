@@ -30,11 +30,13 @@ _SIGNATURE = re.compile(
 )
 _GLUED_LENGTHS = range(20, 256)
 _MOST_GLUED = 16
+_HEX_BYTE = rb"(?:[2-7][0-9a-fA-F](?:00)?[ :\n]?)"
 _FILLER_PRICE = 16
 
 
 class Radix(NamedTuple):
     pattern: bytes  # for hyperscan: it matches all along a run that could be text
+    starts: tuple[bytes, ...]  # one of these matches wherever `pattern` does; they are quicker to compile together
     bits: int  # in one digit
     group: int  # the digits that make whole bytes
     digits: bytes  # a table that turns all else into the digit zero
@@ -94,11 +96,11 @@ def _base64_group(*allowed: bytes) -> bytes:
     return b"".join(b"[%b]" % digits.replace(b"/", b"/_").replace(b"+", rb"+\-") for digits in classes)
 
 
-def _base64_pattern() -> bytes:
+def _base64_patterns(groups: int) -> tuple[bytes, bytes]:
     wrap = rb"(?:(?:\r?\n|\\+[rn]) *)*"
     plain = _base64_group(_PRINTABLE, _PRINTABLE, _PRINTABLE)
     wide = _base64_group(_PRINTABLE, b"\0", _PRINTABLE) + wrap + _base64_group(b"\0", _PRINTABLE, b"\0")
-    return wrap.join([plain] * 5) + b"|" + wrap.join([wide] * 3)
+    return wrap.join([plain] * groups), wrap.join([wide] * ((groups + 1) // 2))
 
 
 def _table(digits: bytes, others: bytes = b"", meanings: bytes = b"") -> bytes:
@@ -108,7 +110,8 @@ def _table(digits: bytes, others: bytes = b"", meanings: bytes = b"") -> bytes:
 
 RADIXES = (
     Radix(
-        _base64_pattern(),
+        b"|".join(_base64_patterns(5)),
+        _base64_patterns(4),
         6,
         4,
         _table(_BASE64, b"-_", b"+/"),
@@ -118,7 +121,8 @@ RADIXES = (
         4,
     ),
     Radix(
-        rb"(?:[2-7][0-9a-fA-F](?:00)?[ :\n]?){16}",
+        _HEX_BYTE + b"{16}",
+        (_HEX_BYTE + b"{6}",),
         4,
         2,
         _table(string.hexdigits.encode()),

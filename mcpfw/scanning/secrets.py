@@ -12,7 +12,8 @@ from mcpfw.protocol.tree import Path, walk
 from mcpfw.protocol.wirejson import SEPARATOR, Document, utf8
 from mcpfw.scanning.budget import STEP, Budget
 from mcpfw.scanning.credentials import JWT, SHAPES
-from mcpfw.scanning.decoding import TRIGGERS, Triggers
+from mcpfw.scanning.decoding import Triggers
+from mcpfw.scanning.escapes import SPELLINGS
 from mcpfw.scanning.members import SensitiveMember
 from mcpfw.scanning.own import SIGNAL as OWN_SIGNAL
 from mcpfw.scanning.own import own_detectors
@@ -24,7 +25,7 @@ from mcpfw.scanning.views import View, excerpts, merged
 DETECTORS: tuple[Detector, ...] = (*SHAPES, SensitiveMember())
 SIGNALS = frozenset(detector.signal for detector in DETECTORS) | {OWN_SIGNAL}
 
-_SHORT = 2048  # up to here, one slower pass costs less than several quick ones
+_SHORT = 2048  # up to here, a second pass after a hit costs next to nothing
 _MAX_DECODINGS = 8
 _MAX_REMEMBERED_KEYS = 8192
 _MAX_REMEMBERED_LENGTH = 64
@@ -52,7 +53,6 @@ class SecretScanner:
         self._own = tuple(own_secrets)
         self._fetched: tuple[str, ...] = ()
         self._sets = _sets_with(self._own)
-        self._gate = _gate()
         self._triggers = Triggers()
         self._plain_keys: set[str] = set()
 
@@ -79,16 +79,18 @@ class SecretScanner:
 
     def _is_short_and_clean(self, text: bytes) -> bool:
         """Whether no detector has a candidate in `text`, and no decoder has work."""
-        if len(text) > _SHORT or self._gate.found_in(text):
+        if len(text) > _SHORT or self._triggers.radix_starts.found_in(text):
             return False
-        detectors, patterns = self._sets[-1]
-        return detectors is DETECTORS or not patterns.found_in(text)
+        for _, patterns in self._sets:  # noqa: SIM110 - a generator would cost as much as a scan
+            if patterns.found_in(text):
+                return False
+        return True
 
     def _matches(self, text: bytes, budget: Budget, decodings: int = 0) -> list[_Match]:
         before = budget.left
-        matches = self._plain_matches(text, budget)
+        matches, spelled = self._plain_matches(text, budget)
         confirming = before - budget.left
-        encoded = self._triggers.survey(text)
+        encoded = self._triggers.survey(text, spelled=spelled)
         if not encoded.places:
             return _distinct(matches)
 
@@ -113,14 +115,18 @@ class SecretScanner:
             matches += inside(view)
         return _distinct(matches)
 
-    def _plain_matches(self, text: bytes, budget: Budget) -> list[_Match]:
+    def _plain_matches(self, text: bytes, budget: Budget) -> tuple[list[_Match], bool]:
+        """The matches in `text` as it stands, and whether it has a spelling to take off."""
         matches: list[_Match] = []
+        spelled = False
         for detectors, patterns in self._sets:
-            hits = patterns.hits(text, budget.left // STEP + 1)
+            found = patterns.hits(text, budget.left // STEP + 1 + len(SPELLINGS))
+            hits = [hit for hit in found if hit[0] < len(detectors)]
+            spelled = spelled or len(hits) < len(found)
             budget.spend(STEP * len(hits))
             for index, end in hits:
                 matches += [(detectors[index], span) for span in detectors[index].confirm(text, end, budget)]
-        return matches
+        return matches, spelled
 
     def _sensitive(self, keys: set[str]) -> set[str]:
         unknown = keys - self._plain_keys
@@ -143,13 +149,9 @@ def _sets_with(own_secrets: Iterable[str]) -> list[tuple[Sequence[Detector], Pat
 
 @cache
 def _patterns() -> PatternSet:
-    return PatternSet([detector.pattern for detector in DETECTORS])
-
-
-@cache
-def _gate() -> PatternSet:
-    # Without the own secrets, which change while the firewall runs: this is slow to compile.
-    return PatternSet([*(detector.pattern for detector in DETECTORS), *TRIGGERS], once=True)
+    """The detectors, then the spellings, which ride along in the same pass."""
+    patterns = [detector.pattern for detector in DETECTORS] + [spelling.pattern for spelling in SPELLINGS]
+    return PatternSet(patterns, first=range(len(DETECTORS), len(patterns)))
 
 
 def _distinct(matches: list[_Match]) -> list[_Match]:

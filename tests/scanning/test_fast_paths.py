@@ -57,9 +57,12 @@ def test_the_gates_hide_no_secret(scanners, key, text):
 
 @seeded
 @given(texts.map(str.encode))
-def test_the_survey_names_every_decoder_with_work(text):
+def test_the_shared_passes_notice_every_decoder_with_work(text):
     triggers = Triggers()
-    assert set(triggers.survey(text).places) == {decoder for decoder, each in triggers._patterns if each.hits(text)}
+    at_work = set(triggers.survey(text, spelled=True).places)
+    _, spelled = SecretScanner()._plain_matches(text, Budget(len(text)))
+    assert spelled == bool(at_work - set(RADIXES))
+    assert triggers.radix_starts.found_in(text) or at_work.isdisjoint(RADIXES)
 
 
 @seeded
