@@ -16,6 +16,6 @@ def test_each_target_passes_its_seeds(name):
 
 
 def test_a_fast_parser_that_misses_a_duplicate_key_is_caught(monkeypatch):
-    monkeypatch.setattr(wirejson, "_no_member_lost", lambda raw, again: True)
+    monkeypatch.setattr(wirejson, "_no_member_lost", lambda document: True)
     with pytest.raises(AssertionError, match="disagree"):
         wire.check(b'{"a":1,"a":2}')
