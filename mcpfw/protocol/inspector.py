@@ -1,6 +1,7 @@
 """The incremental inspector: an upstream's bytes in, whole messages out, and never more held than the limit."""
 
 import codecs
+import io
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -41,7 +42,6 @@ class Message:
     raw: bytes
     document: Document
     kind: jsonrpc.MessageKind | None  # None: not JSON-RPC
-    is_json: bool
     event: Event | None = None
 
 
@@ -65,7 +65,7 @@ class Inspector:
         self.bytes_seen = 0
         self._room = limits.stream_bytes if self.is_stream else limits.message_bytes
         self._events = EventParser(limits.message_bytes) if self.is_stream else None
-        self._body = bytearray()
+        self._body = io.BytesIO()  # which hands its bytes over with no copy
         self._judging: Event | None = None
         self._undecoded = b""
         self._inflater: Inflater | None = None
@@ -99,7 +99,7 @@ class Inspector:
                     yield message
             else:
                 self._check_utf8(fitting)
-                self._body += fitting
+                self._body.write(fitting)
             if len(fitting) < len(piece):
                 raise Breach(TOO_LARGE)
 
@@ -109,19 +109,18 @@ class Inspector:
             self._inflater.finish()
         if self._undecoded:
             raise Breach(NOT_TEXT)
-        raw = bytes(self._body)
-        self._body.clear()
+        raw = self._body.getvalue()
         if not raw:
             return None
         if self._type != "application/json" and not self._type.endswith("+json") and not _JSON_START.match(raw):
-            return Message(raw, text_document(raw), None, is_json=False)
+            return Message(raw, text_document(raw), None)
         document = self._parse(raw.removeprefix(BOM))
         try:
-            return Message(raw, document, jsonrpc.message_kind(document.value), is_json=True)
+            return Message(raw, document, jsonrpc.message_kind(document.value))
         except jsonrpc.BadEnvelope:
             if jsonrpc.claims_to_be_message(document.value):
                 raise Breach(INVALID_JSON) from None
-            return Message(raw, document, None, is_json=True)
+            return Message(raw, document, None)
 
     def _check_utf8(self, piece: bytes) -> None:
         if not self._undecoded and piece.isascii():
@@ -139,10 +138,10 @@ class Inspector:
         if any(map(_OTHER_LINE_BREAK.search, event.fields if carries_message else (event.raw,))):
             raise Breach(NOT_TEXT)
         if not carries_message or not event.data:
-            return Message(event.raw, text_document(event.data or b""), None, is_json=False, event=event)
+            return Message(event.raw, text_document(event.data or b""), None, event)
         document = self._parse(event.data)
         try:
-            return Message(event.raw, document, jsonrpc.message_kind(document.value), is_json=True, event=event)
+            return Message(event.raw, document, jsonrpc.message_kind(document.value), event)
         except jsonrpc.BadEnvelope:
             raise Breach(INVALID_JSON) from None
 

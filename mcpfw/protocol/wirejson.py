@@ -126,8 +126,8 @@ def _no_member_lost(document: Document) -> bool:
 
 @cache
 def _key_ends() -> PatternSet:
-    """Matches once at the colon of every member, and seldom elsewhere."""
-    return PatternSet([rb'[^\\](?:\\\\)*":', rb'"[ \t\r\n]+:'])
+    """Matches at the colon of every member, and seldom elsewhere."""
+    return PatternSet([rb'[^\\]":', rb'\\\\":', rb'"[ \t\r\n]:', rb"[ \t\r\n]{2}:"])
 
 
 @cache

@@ -57,14 +57,14 @@ class Assignment:
         run = _RUN.match(text[max(0, end - 256) : end][::-1])
         assert run
         budget.spend(run.end())
-        heads = _HEADS.finditer(text, max(0, end - run.end() - 64), end)
+        heads = _HEADS.finditer(text, _line_from(text, end - run.end() - 64, end), end)
         for number, start in enumerate(head.end() for head in heads if _REST.fullmatch(text, head.end(), end)):
             budget.spend(STEP if number else 0)
             yield from self._value(text, start + 1, budget)
 
     def _value(self, text: bytes, end: int, budget: Budget) -> Iterator[Span]:
         """For a value whose first character ends at `end`."""
-        head = _NAME_AT_END.search(text, max(0, end - 128), end)
+        head = _NAME_AT_END.search(text, _line_from(text, end - 128, end), end)
         value = head and _VALUE.match(text, head.end("sign"))
         if not head or not value:
             return
@@ -73,18 +73,25 @@ class Assignment:
         name, part = text[start : head.end("name")], "quoted" if value["quote"] else "bare"
         literal = value[part].decode(errors="replace")
         variable = name.isupper() and head["sign"] == b"="
-        if _NOT_A_CREDENTIAL.search(name) or not is_literal(literal):
+        chosen = _is_chosen(literal)
+        if not (chosen or variable) or _NOT_A_CREDENTIAL.search(name) or not is_literal(literal):
             return
         budget.spend(STEP)
         whole_line = bool(_LINE_END.match(text, value.end()) and _LINE_START.search(text[max(0, start - 96) : start]))
         if not _SENSITIVE.search(name):
-            found = (whole_line or variable) and bool(_OPAQUE.fullmatch(literal)) and _is_chosen(literal)
+            found = (whole_line or variable) and bool(_OPAQUE.fullmatch(literal)) and chosen
         elif variable:
-            found = _is_chosen(literal) or (whole_line and len(literal) >= 6 and literal[-1] not in ",;()]")
+            found = chosen or (whole_line and len(literal) >= 6 and literal[-1] not in ",;()]")
         else:
-            found = whole_line and _is_chosen(literal)
+            found = whole_line
         if found:
             yield value.span(part)
+
+
+def _line_from(text: bytes, earliest: int, end: int) -> int:
+    """Where to search from for what cannot span lines."""
+    earliest = max(0, earliest)
+    return max(earliest, text.rfind(b"\n", earliest, end))
 
 
 def _is_chosen(value: str) -> bool:

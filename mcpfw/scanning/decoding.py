@@ -1,16 +1,16 @@
 """Which decoders a text calls for, and where."""
 
+from collections.abc import Iterable
 from functools import cache
 from typing import NamedTuple
 
 from mcpfw.scanning.budget import Budget
 from mcpfw.scanning.escapes import SPELLINGS, Spelling
 from mcpfw.scanning.patternset import PatternSet
-from mcpfw.scanning.radix import RADIXES, Radix
+from mcpfw.scanning.radix import BASE64, BASE64_RUN, BASE64_UTF16_RUN, HEX, HEX_RUN, RADIXES, Radix
 from mcpfw.scanning.shapes import Span
 from mcpfw.scanning.views import View, excerpts, merged, whole
 
-_DECODERS: tuple[Spelling | Radix, ...] = (*SPELLINGS, *RADIXES)
 _MOST_PLACES = 256  # past so many, the rest of the text is decoded whole
 _MARGIN = 256
 
@@ -37,30 +37,39 @@ class Encoded(NamedTuple):
         return [part.then(radix.view(part.text, budget)) for radix, part in parts]
 
 
+class Trigger(NamedTuple):
+    """Without a match of `pattern`, the decoder has no work."""
+
+    decoder: Spelling | Radix
+    pattern: bytes
+
+
+# These cost next to nothing in the detectors' pass. Base64 has no rare character to skip to, and would slow it down.
+RIDERS = (
+    *(Trigger(spelling, spelling.pattern) for spelling in SPELLINGS),
+    Trigger(BASE64, BASE64_UTF16_RUN),
+    Trigger(HEX, HEX_RUN),
+)
+_BASE64 = Trigger(BASE64, BASE64_RUN)
+
+
 class Triggers:
     def __init__(self) -> None:
         self._patterns = _patterns()
-        self._radixes = self._patterns[len(SPELLINGS) :]
-        self.radix_starts = _radix_starts()
+        self.base64 = self._patterns[_BASE64]
 
-    def survey(self, text: bytes, *, spelled: bool) -> Encoded:
-        """`spelled` is whether the pattern of any spelling matches `text`."""
-        places = {}
-        for decoder, patterns in self._patterns if spelled else self._radixes:
-            if hits := patterns.hits(text, _MOST_PLACES):
-                spans = [(end - _MARGIN, end + _MARGIN) for _, end in hits]
+    def survey(self, text: bytes, riders: Iterable[Trigger]) -> Encoded:
+        """`riders` are those of RIDERS that match `text`."""
+        places: dict[Spelling | Radix, list[Span]] = {}
+        for trigger in (*riders, _BASE64):
+            if hits := self._patterns[trigger].hits(text, _MOST_PLACES):
+                spans = [(max(0, end - _MARGIN), min(len(text), end + _MARGIN)) for _, end in hits]
                 if len(hits) == _MOST_PLACES:
                     spans.append((spans[-1][0], len(text)))
-                places[decoder] = [(max(0, start), min(len(text), end)) for start, end in merged(spans)]
+                places[trigger.decoder] = merged(spans + places.get(trigger.decoder, []))
         return Encoded(text, places)
 
 
 @cache
-def _radix_starts() -> PatternSet:
-    return PatternSet([start for radix in RADIXES for start in radix.starts], once=True)
-
-
-@cache
-def _patterns() -> list[tuple[Spelling | Radix, PatternSet]]:
-    # A database each: in a shared one they take twice as long, since none can skip ahead.
-    return [(decoder, PatternSet([decoder.pattern])) for decoder in _DECODERS]
+def _patterns() -> dict[Trigger, PatternSet]:
+    return {trigger: PatternSet([trigger.pattern]) for trigger in (*RIDERS, _BASE64)}

@@ -85,7 +85,8 @@ def _marks_and_anchors() -> tuple[PatternSet, list[str]]:
     families = [family for family, marks in MARKS.items() for _ in marks]
     anchors = {phrase.partition("«")[2].partition("»")[0] for phrases in PHRASES.values() for phrase in phrases}
     loose = [anchor.replace(" ", _SPACE).replace("'", _APOSTROPHE).encode() for anchor in sorted(anchors)]
-    return PatternSet(_marks() + loose, caseless=True, first=range(len(families))), families
+    # As one pattern, so that a word which many anchors share is one hit.
+    return PatternSet([*_marks(), b"|".join(loose)], caseless=True, first=range(len(families))), families
 
 
 @cache

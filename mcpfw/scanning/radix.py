@@ -30,13 +30,10 @@ _SIGNATURE = re.compile(
 )
 _GLUED_LENGTHS = range(20, 256)
 _MOST_GLUED = 16
-_HEX_BYTE = rb"(?:[2-7][0-9a-fA-F](?:00)?[ :\n]?)"
 _FILLER_PRICE = 16
 
 
 class Radix(NamedTuple):
-    pattern: bytes  # for hyperscan: it matches all along a run that could be text
-    starts: tuple[bytes, ...]  # one of these matches wherever `pattern` does; they are quicker to compile together
     bits: int  # in one digit
     group: int  # the digits that make whole bytes
     digits: bytes  # a table that turns all else into the digit zero
@@ -96,39 +93,35 @@ def _base64_group(*allowed: bytes) -> bytes:
     return b"".join(b"[%b]" % digits.replace(b"/", b"/_").replace(b"+", rb"+\-") for digits in classes)
 
 
-def _base64_patterns(groups: int) -> tuple[bytes, bytes]:
-    wrap = rb"(?:(?:\r?\n|\\+[rn]) *)*"
-    plain = _base64_group(_PRINTABLE, _PRINTABLE, _PRINTABLE)
-    wide = _base64_group(_PRINTABLE, b"\0", _PRINTABLE) + wrap + _base64_group(b"\0", _PRINTABLE, b"\0")
-    return wrap.join([plain] * groups), wrap.join([wide] * ((groups + 1) // 2))
-
-
 def _table(digits: bytes, others: bytes = b"", meanings: bytes = b"") -> bytes:
     kept = bytes(byte if byte in digits else digits[0] for byte in range(256))
     return bytes.maketrans(others, meanings).translate(kept)
 
 
-RADIXES = (
-    Radix(
-        b"|".join(_base64_patterns(5)),
-        _base64_patterns(4),
-        6,
-        4,
-        _table(_BASE64, b"-_", b"+/"),
-        re.compile(rb"\r\n *|\n(?!\x00)(?<!\x00\n) *|\\(?<!\\\\)\\*+(?:[rn] *|(?=/))"),
-        b"\n\\",
-        binascii.a2b_base64,
-        4,
-    ),
-    Radix(
-        _HEX_BYTE + b"{16}",
-        (_HEX_BYTE + b"{6}",),
-        4,
-        2,
-        _table(string.hexdigits.encode()),
-        re.compile(rb"[ :\r\n](?<=[0-9a-fA-F]{2}[\s:])\s{0,16}+(?=[0-9a-fA-F]{2})|\\(?<!\\\\)\\*+[rn]"),
-        b" :\r\n\\",
-        binascii.a2b_hex,
-        1,
-    ),
+BASE64 = Radix(
+    6,
+    4,
+    _table(_BASE64, b"-_", b"+/"),
+    re.compile(rb"\r\n *|\n(?!\x00)(?<!\x00\n) *|\\(?<!\\\\)\\*+(?:[rn] *|(?=/))"),
+    b"\n\\",
+    binascii.a2b_base64,
+    4,
 )
+HEX = Radix(
+    4,
+    2,
+    _table(string.hexdigits.encode()),
+    re.compile(rb"[ :\r\n](?<=[0-9a-fA-F]{2}[\s:])\s{0,16}+(?=[0-9a-fA-F]{2})|\\(?<!\\\\)\\*+[rn]"),
+    b" :\r\n\\",
+    binascii.a2b_hex,
+    1,
+)
+RADIXES = (BASE64, HEX)
+
+# For hyperscan: each matches all along a run that could be text.
+_WRAP = rb"(?:(?:\r?\n|\\+[rn]) *)*"
+BASE64_RUN = _WRAP.join([_base64_group(_PRINTABLE, _PRINTABLE, _PRINTABLE)] * 5)
+BASE64_UTF16_RUN = _WRAP.join(
+    [_base64_group(_PRINTABLE, b"\0", _PRINTABLE), _base64_group(b"\0", _PRINTABLE, b"\0")] * 3
+)
+HEX_RUN = rb"(?:[2-7][0-9a-fA-F](?:00)?[ :\n]?){16}"

@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cache
+from functools import lru_cache
 from itertools import accumulate
 from typing import Any, NamedTuple
 
@@ -12,8 +12,7 @@ from mcpfw.protocol.tree import Path, walk
 from mcpfw.protocol.wirejson import SEPARATOR, Document, utf8
 from mcpfw.scanning.budget import STEP, Budget
 from mcpfw.scanning.credentials import JWT, SHAPES
-from mcpfw.scanning.decoding import Triggers
-from mcpfw.scanning.escapes import SPELLINGS
+from mcpfw.scanning.decoding import RIDERS, Trigger, Triggers
 from mcpfw.scanning.members import SensitiveMember
 from mcpfw.scanning.own import SIGNAL as OWN_SIGNAL
 from mcpfw.scanning.own import own_detectors
@@ -35,6 +34,7 @@ _BARE_NUMBER = re.compile(rb"""(\\*+["'])(?:[\s\w,\[\]{}.:+-]|\\++[nrt])*+\Z""")
 _KEY_LINES = re.compile(rb"(?s:.*)[A-Za-z0-9+/]{32}")
 
 _Match = tuple[Detector, Span]
+_Pass = tuple[Sequence[Detector], PatternSet]  # a pattern for each detector, and after them perhaps RIDERS
 
 
 class Finding(NamedTuple):
@@ -50,16 +50,18 @@ class SecretScanner:
     """For any thread. A scan raises `Breach` when the text would take more than its share of work."""
 
     def __init__(self, own_secrets: Iterable[str] = ()) -> None:
-        self._own = tuple(own_secrets)
+        self._passes = [_main_pass(tuple(own_secrets))]
         self._fetched: tuple[str, ...] = ()
-        self._sets = _sets_with(self._own)
         self._triggers = Triggers()
         self._plain_keys: set[str] = set()
 
     def know_fetched(self, tokens: tuple[str, ...]) -> None:
         """Own secrets that no setting holds, in place of those given last."""
         if tokens != self._fetched:
-            self._sets, self._fetched = _sets_with(self._own + tokens), tokens
+            # In a pass of their own, since the main one takes too long to compile while calls wait.
+            own = own_detectors(tokens)
+            extra = [(own, PatternSet([detector.pattern for detector in own]))] if own else []
+            self._passes, self._fetched = [self._passes[0], *extra], tokens
 
     def scan(self, document: Document) -> list[Finding]:
         text = document.text
@@ -79,18 +81,18 @@ class SecretScanner:
 
     def _is_short_and_clean(self, text: bytes) -> bool:
         """Whether no detector has a candidate in `text`, and no decoder has work."""
-        if len(text) > _SHORT or self._triggers.radix_starts.found_in(text):
+        if len(text) > _SHORT or self._triggers.base64.found_in(text):
             return False
-        for _, patterns in self._sets:  # noqa: SIM110 - a generator would cost as much as a scan
+        for _, patterns in self._passes:  # noqa: SIM110 - a generator would cost as much as a scan
             if patterns.found_in(text):
                 return False
         return True
 
     def _matches(self, text: bytes, budget: Budget, decodings: int = 0) -> list[_Match]:
         before = budget.left
-        matches, spelled = self._plain_matches(text, budget)
+        matches, riders = self._plain_matches(text, budget)
         confirming = before - budget.left
-        encoded = self._triggers.survey(text, spelled=spelled)
+        encoded = self._triggers.survey(text, riders)
         if not encoded.places:
             return _distinct(matches)
 
@@ -115,18 +117,18 @@ class SecretScanner:
             matches += inside(view)
         return _distinct(matches)
 
-    def _plain_matches(self, text: bytes, budget: Budget) -> tuple[list[_Match], bool]:
-        """The matches in `text` as it stands, and whether it has a spelling to take off."""
+    def _plain_matches(self, text: bytes, budget: Budget) -> tuple[list[_Match], list[Trigger]]:
+        """The matches in `text` as it stands, and those of RIDERS that it sets off."""
         matches: list[_Match] = []
-        spelled = False
-        for detectors, patterns in self._sets:
-            found = patterns.hits(text, budget.left // STEP + 1 + len(SPELLINGS))
+        riders: list[Trigger] = []
+        for detectors, patterns in self._passes:
+            found = patterns.hits(text, budget.left // STEP + 1 + len(RIDERS))
             hits = [hit for hit in found if hit[0] < len(detectors)]
-            spelled = spelled or len(hits) < len(found)
+            riders += [RIDERS[index - len(detectors)] for index, _ in found if index >= len(detectors)]
             budget.spend(STEP * len(hits))
             for index, end in hits:
                 matches += [(detectors[index], span) for span in detectors[index].confirm(text, end, budget)]
-        return matches, spelled
+        return matches, riders
 
     def _sensitive(self, keys: set[str]) -> set[str]:
         unknown = keys - self._plain_keys
@@ -140,18 +142,11 @@ class SecretScanner:
         return sensitive
 
 
-def _sets_with(own_secrets: Iterable[str]) -> list[tuple[Sequence[Detector], PatternSet]]:
-    sets: list[tuple[Sequence[Detector], PatternSet]] = [(DETECTORS, _patterns())]
-    if own := own_detectors(own_secrets):
-        sets.append((own, PatternSet([detector.pattern for detector in own])))
-    return sets
-
-
-@cache
-def _patterns() -> PatternSet:
-    """The detectors, then the spellings, which ride along in the same pass."""
-    patterns = [detector.pattern for detector in DETECTORS] + [spelling.pattern for spelling in SPELLINGS]
-    return PatternSet(patterns, first=range(len(DETECTORS), len(patterns)))
+@lru_cache(maxsize=4)
+def _main_pass(own_secrets: tuple[str, ...]) -> _Pass:
+    detectors = (*DETECTORS, *own_detectors(own_secrets))
+    patterns = [detector.pattern for detector in detectors] + [rider.pattern for rider in RIDERS]
+    return detectors, PatternSet(patterns, first=range(len(detectors), len(patterns)))
 
 
 def _distinct(matches: list[_Match]) -> list[_Match]:

@@ -12,7 +12,7 @@ from mcpfw.protocol.breach import Breach
 from mcpfw.protocol.wirejson import Document
 from mcpfw.scanning import injection
 from mcpfw.scanning.budget import Budget
-from mcpfw.scanning.decoding import Triggers
+from mcpfw.scanning.decoding import RIDERS, Triggers
 from mcpfw.scanning.radix import RADIXES
 from mcpfw.scanning.secrets import SecretScanner
 
@@ -42,7 +42,7 @@ def made_of(*parts):
 def scanners(request):
     quick, plain = SecretScanner(request.param), SecretScanner(request.param)
     plain._is_short_and_clean = lambda text: False
-    plain._triggers._radixes = plain._triggers._patterns
+    plain._triggers.survey = lambda text, riders: Triggers().survey(text, RIDERS)
     return quick, plain
 
 
@@ -57,12 +57,17 @@ def test_the_gates_hide_no_secret(scanners, key, text):
 
 @seeded
 @given(texts.map(str.encode))
-def test_the_shared_passes_notice_every_decoder_with_work(text):
-    triggers = Triggers()
-    at_work = set(triggers.survey(text, spelled=True).places)
-    _, spelled = SecretScanner()._plain_matches(text, Budget(len(text)))
-    assert spelled == bool(at_work - set(RADIXES))
-    assert triggers.radix_starts.found_in(text) or at_work.isdisjoint(RADIXES)
+def test_the_shared_pass_notices_every_decoder_with_work(text):
+    _, riders = SecretScanner()._plain_matches(text, Budget(len(text)))
+    assert Triggers().survey(text, riders) == Triggers().survey(text, RIDERS)
+
+
+@seeded
+@given(texts.map(str.encode))
+def test_a_fetched_secret_is_found_as_a_set_one_is(text):
+    fetched = SecretScanner()
+    fetched.know_fetched((OWN,))
+    assert sorted(fetched.scan_text(text)) == sorted(SecretScanner([OWN]).scan_text(text))
 
 
 @seeded
