@@ -127,7 +127,7 @@ def _no_member_lost(document: Document) -> bool:
 @cache
 def _key_ends() -> PatternSet:
     """Matches at the colon of every member, and seldom elsewhere."""
-    return PatternSet([rb'[^\\]":', rb'\\\\":', rb'"[ \t\r\n]:', rb"[ \t\r\n]{2}:"])
+    return PatternSet([rb'[^\\](?:\\\\)*":', rb'"[ \t\r\n]+:'])
 
 
 @cache

@@ -46,7 +46,7 @@ class Trigger(NamedTuple):
 
 # These cost next to nothing in the detectors' pass. Base64 has no rare character to skip to, and would slow it down.
 RIDERS = (
-    *(Trigger(spelling, spelling.pattern) for spelling in SPELLINGS),
+    *(Trigger(spelling, pattern) for spelling in SPELLINGS for pattern in spelling.patterns),
     Trigger(BASE64, BASE64_UTF16_RUN),
     Trigger(HEX, HEX_RUN),
 )

@@ -37,7 +37,7 @@ _UNIT = 8  # the price of one replacement
 
 
 class Spelling(NamedTuple):
-    pattern: bytes  # for hyperscan: without a match, there is nothing to decode
+    patterns: tuple[bytes, ...]  # for hyperscan: without a match of any, there is nothing to decode
     view: Callable[[bytes, Budget], View]
 
 
@@ -72,8 +72,9 @@ def _without_nuls(text: bytes, budget: Budget) -> View:
 
 SPELLINGS = (
     # Not &, < and >: some encoders always escape them, and no detector reads them.
-    Spelling(rb"\\(?:u00|x)(?:0[9aAdD]|2[0-57-9a-fA-F]|3[0-9abdfABDF]|[4-7][0-9a-fA-F])", _without_escapes),
-    Spelling(rb"%(?:[2-7][0-9a-fA-F]|0[09aAdD]|1[bB]|[cC]2%[aA][dD]|[eE]2%8[01])", _without_percents),
-    Spelling(rb"(?:%b|\\%b)[ -~]" % (b"|".join(_MARKS), _ESCAPED_MARK), _without_marks),
-    Spelling(rb"\x00[ -~]", _without_nuls),
+    Spelling((rb"\\(?:u00|x)(?:0[9aAdD]|2[0-57-9a-fA-F]|3[0-9abdfABDF]|[4-7][0-9a-fA-F])",), _without_escapes),
+    Spelling((rb"%(?:[2-7][0-9a-fA-F]|0[09aAdD]|1[bB]|[cC]2%[aA][dD]|[eE]2%8[01])",), _without_percents),
+    # Apart, since hyperscan then finds each by its literal start.
+    Spelling(tuple(mark + b"[ -~]" for mark in (*_MARKS, rb"\\" + _ESCAPED_MARK)), _without_marks),
+    Spelling((rb"\x00[ -~]",), _without_nuls),
 )

@@ -59,7 +59,7 @@ def test_the_canonical_form():
 
 
 awkward = st.lists(st.sampled_from(["a", ":", " ", r"\\", r"\"", r"\u003a", "u003a"]), max_size=3).map("".join)
-members = st.tuples(awkward, st.sampled_from(["", " ", "\r\n\t"]), awkward).map(
+members = st.tuples(awkward, st.sampled_from(["", " ", "  ", "\r\n\t"]), awkward).map(
     lambda parts: '"{}"{}:"{}"'.format(*parts)
 )
 
@@ -69,3 +69,8 @@ members = st.tuples(awkward, st.sampled_from(["", " ", "\r\n\t"]), awkward).map(
 def test_counting_keys_or_colons_misses_no_duplicate(items, padding):
     raw = f'[{{{", ".join(items)}}},"{"x" * padding}"]'.encode()
     assert outcome(wirejson.parse, raw) == outcome(wirejson.parse_exactly, raw)
+
+
+def test_source_code_in_a_string_is_not_counted_as_keys():
+    raw = wirejson.encode({"a\\": r'{"b": 1, "c\\": 2, "d\"": x[1  :]}', "e": 1})
+    assert len(wirejson._key_ends().hits(raw)) == 2
