@@ -8,6 +8,7 @@ import pytest
 from tests.support.credentials import github_token
 from tests.support.firewall import AUDIT_TOKEN, ISSUER_TOKEN, described
 from tests.support.messages import INJECTION, LEGACY, encode, request, result, text, tool_call
+from tests.support.waiting import eventually
 
 EMAIL = tool_call("send_email", {"to": "a@example.com"})
 ISSUE = {"request": described(EMAIL), "approver": "operator"}
@@ -161,5 +162,5 @@ async def test_each_decision_is_one_log_line(firewall):
     for name in ("search", "shell", "send_email"):
         await fw.client.call(name)
     await fw.legacy.call('x\n{"event": "decision", "decision": "allow"}\n')
-    await fw.operator("/health")  # A line may be written just after its reply.
+    await eventually(lambda: len(fw.logs("decision")) >= 4)  # a line may be written just after its reply
     assert [line["decision"] for line in fw.logs("decision")] == ["allow", "deny", "approval_required", "deny"]

@@ -178,7 +178,7 @@ async def test_no_payload_is_in_any_file_log_or_audit_record(firewall, upstream)
 
     records = await fw.audit() + await fw.output_audit()
     assert len(records) >= 15
-    assert len(fw.logs("decision")) >= 12
+    await eventually(lambda: len(fw.logs("decision")) >= 12)
     kept = str(records).encode() + b"".join(path.read_bytes() for path in fw.folder.rglob("*") if path.is_file())
     private = [marker, github_token(), *receipt.values(), upstream_token, ISSUER_TOKEN, AUDIT_TOKEN, SIGNING_KEY]
     assert [value for value in private if value.encode() in kept] == []
