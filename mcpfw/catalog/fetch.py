@@ -2,11 +2,9 @@
 
 import asyncio
 from collections.abc import AsyncGenerator
-from contextlib import aclosing, suppress
+from contextlib import aclosing, closing, suppress
 from dataclasses import dataclass
 from typing import Any
-
-import aiohttp
 
 from mcpfw import __version__
 from mcpfw.protocol import headers, wirejson
@@ -15,6 +13,7 @@ from mcpfw.protocol.inspector import Inspector, Message, ReplyLimits
 from mcpfw.protocol.refusals import Refused
 from mcpfw.protocol.revisions import LEGACY, META_CAPABILITIES, META_VERSION, MODERN
 from mcpfw.protocol.tree import value_at, walk
+from mcpfw.proxy.pool import Response
 from mcpfw.proxy.upstream import TRANSPORT_ERRORS, Upstream
 from mcpfw.text import short_name
 
@@ -167,7 +166,7 @@ class _Conversation:
     async def ask(self, method: str, params: dict[str, Any]) -> dict[str, Any]:
         self._last_id += 1
         self.last_error_code = None
-        async with await self._post({"id": self._last_id, "method": method, "params": params}) as response:
+        with closing(await self._post({"id": self._last_id, "method": method, "params": params})) as response:
             if method == "initialize" and (session := response.headers.get(headers.SESSION)):
                 if not headers.is_plain(session):
                     raise FetchError("its session id is not printable ASCII")
@@ -183,7 +182,7 @@ class _Conversation:
             raise _NoResult(f"it answered {method} with HTTP {response.status} and {what}")
         return result
 
-    async def _result(self, response: aiohttp.ClientResponse) -> dict[str, Any] | None:
+    async def _result(self, response: Response) -> dict[str, Any] | None:
         async with aclosing(self._messages(response)) as messages:
             async for message in messages:
                 value = message.document.value
@@ -198,7 +197,7 @@ class _Conversation:
                     break
         return None
 
-    async def _messages(self, response: aiohttp.ClientResponse) -> AsyncGenerator[Message, None]:
+    async def _messages(self, response: Response) -> AsyncGenerator[Message, None]:
         inspector = Inspector(
             ReplyLimits(self._bytes_left, _JSON_LIMITS, stream_bytes=self._bytes_left),
             response.headers.get("Content-Type", ""),
@@ -216,9 +215,9 @@ class _Conversation:
             self._bytes_left = max(0, self._bytes_left - inspector.bytes_seen)
 
     async def _tell(self, message: dict[str, Any]) -> None:
-        (await self._post(message)).release()
+        (await self._post(message)).close()
 
-    async def _post(self, message: dict[str, Any]) -> aiohttp.ClientResponse:
+    async def _post(self, message: dict[str, Any]) -> Response:
         sent = self._headers
         if self.revision == MODERN:
             meta = {

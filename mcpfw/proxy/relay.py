@@ -2,7 +2,6 @@
 
 import asyncio
 
-import aiohttp
 from aiohttp import web
 
 from mcpfw.callers.sessions import note_session
@@ -16,6 +15,7 @@ from mcpfw.protocol.revisions import LISTENING_METHODS
 from mcpfw.protocol.trace import CONTEXT_KEYS, TraceContext
 from mcpfw.proxy import labels
 from mcpfw.proxy.limits import Limits
+from mcpfw.proxy.pool import Response
 from mcpfw.proxy.screening import Exchange
 from mcpfw.proxy.stream import StreamRelay
 from mcpfw.proxy.upstream import TRANSPORT_ERRORS, Redirected, transport_fault
@@ -62,9 +62,8 @@ class Relay:
         except TRANSPORT_ERRORS as error:
             raise transport_fault(error) from None
         finally:
-            if response.content.is_eof():
-                response.release()
-            elif linger:  # its end is usually just behind the result, and then the connection can be used again
+            # A stream's end is usually just behind its result, and then the connection can be used again.
+            if linger and response.transport:
                 asyncio.get_running_loop().call_later(_LINGER_SECONDS, response.close)
             else:
                 response.close()
@@ -92,7 +91,7 @@ async def _accept_session(exchange: Exchange, session: str) -> None:
 
 
 async def _relay_body(
-    exchange: Exchange, response: aiohttp.ClientResponse, inspector: Inspector, relayed: dict[str, str]
+    exchange: Exchange, response: Response, inspector: Inspector, relayed: dict[str, str]
 ) -> web.Response:
     content = response.content
     while not content.at_eof():

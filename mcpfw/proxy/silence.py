@@ -3,39 +3,41 @@
 import asyncio
 from time import monotonic
 
-import aiohttp
+from mcpfw.proxy.pool import Response
 
 _SWEEP_SECONDS = 1.0
 
 
 class Silence:
     def __init__(self, seconds: float) -> None:
-        self.unanswered: dict[asyncio.Timeout, float] = {}  # waits for a response's headers, and since when
         self._seconds = seconds
-        self._bodies: dict[aiohttp.ClientResponse, tuple[int, float]] = {}
+        self._heard: dict[Response, tuple[int, float]] = {}  # how much of the body had come, and when
 
-    def watch_body(self, response: aiohttp.ClientResponse) -> None:
+    async def watch(self, response: Response) -> None:
+        """Wait for the response's headers, and go on watching until its body ends."""
+        self._heard[response] = 0, monotonic()
+        try:
+            await response.start()
+        finally:
+            self._forget(response)
         if not response.content.is_eof():
-            self._bodies[response] = response.content.total_bytes, monotonic()
+            self._heard[response] = response.content.total_bytes, monotonic()
             response.content.on_eof(lambda: self._forget(response))
 
     async def sweep(self) -> None:
         while True:
             await asyncio.sleep(min(_SWEEP_SECONDS, self._seconds / 4))
             now = monotonic()
-            for wait, since in self.unanswered.items():
-                if now - since > self._seconds and wait.when() is None:
-                    wait.reschedule(0)
-            for response, (size, since) in list(self._bodies.items()):
-                transport = response.connection.transport if response.connection else None
+            for response, (size, since) in list(self._heard.items()):
+                transport = response.transport
                 if transport is None:
                     self._forget(response)
                 # While a slow client holds it back, the upstream cannot be heard.
-                elif response.content.total_bytes != size or not transport.is_reading():
-                    self._bodies[response] = response.content.total_bytes, now
+                elif response.status and (response.content.total_bytes != size or not transport.is_reading()):
+                    self._heard[response] = response.content.total_bytes, now
                 elif now - since > self._seconds:
                     self._forget(response)
-                    response.content.set_exception(TimeoutError())
+                    response.interrupt(TimeoutError())
 
-    def _forget(self, response: aiohttp.ClientResponse) -> None:
-        self._bodies.pop(response, None)
+    def _forget(self, response: Response) -> None:
+        self._heard.pop(response, None)

@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 
-import aiohttp
 from aiohttp import web
 
 from mcpfw import log
@@ -16,6 +15,7 @@ from mcpfw.protocol.refusals import Refusal, Refused
 from mcpfw.protocol.revisions import LISTENING_METHODS, OPEN_STREAM
 from mcpfw.proxy import labels
 from mcpfw.proxy.origins import Asker
+from mcpfw.proxy.pool import Response
 from mcpfw.proxy.screening import Exchange
 from mcpfw.proxy.upstream import TRANSPORT_ERRORS, transport_fault
 
@@ -41,7 +41,7 @@ class StreamRelay:
         self,
         request: web.BaseRequest,
         exchange: Exchange,
-        upstream: aiohttp.ClientResponse,
+        upstream: Response,
         inspector: Inspector,
         relayed: dict[str, str],
     ) -> None:
@@ -103,7 +103,7 @@ class StreamRelay:
             load.on_drain.discard(self._interrupt)
 
     def _interrupt(self) -> None:
-        self._upstream.content.set_exception(_Stopping())
+        self._upstream.interrupt(_Stopping())
 
     async def _pump(self) -> None:
         if self._is_get:  # a block here must keep its event's id, which only a stream can carry

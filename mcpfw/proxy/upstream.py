@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Mapping
-from time import monotonic
 from types import TracebackType
 from typing import Self
 
@@ -11,6 +10,7 @@ from yarl import URL
 
 from mcpfw import __version__, log
 from mcpfw.protocol.refusals import Refusal, Refused
+from mcpfw.proxy.pool import Pool, Response
 from mcpfw.proxy.silence import Silence
 from mcpfw.proxy.upstream_oauth import AccessTokens
 from mcpfw.proxy.upstream_tls import upstream_context
@@ -18,8 +18,6 @@ from mcpfw.settings import UpstreamSettings
 from mcpfw.text import short_name
 
 _MAX_REDIRECTS = 3
-# Below the five seconds after which uvicorn and Node close an idle connection: a call lost in that race is not resent.
-_KEEPALIVE_SECONDS = 4.0
 
 TRANSPORT_ERRORS = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError)
 
@@ -47,7 +45,10 @@ class Upstream:
 
     def __init__(self, settings: UpstreamSettings) -> None:
         self.url = URL(settings.upstream_mcp_url)
-        self._timeout = aiohttp.ClientTimeout(sock_connect=settings.upstream_connect_timeout_seconds)
+        self._timeout = aiohttp.ClientTimeout(
+            sock_connect=settings.upstream_connect_timeout_seconds,  # for each address
+            connect=settings.upstream_idle_timeout_seconds,  # for them all, and the name's lookup
+        )
         self._silence = Silence(settings.upstream_idle_timeout_seconds)
         self._headers = {"User-Agent": f"mcpfw/{__version__}", "Accept-Encoding": "identity"}
         self._headers |= settings.upstream_headers
@@ -63,13 +64,7 @@ class Upstream:
         return tuple(self._tokens.latest) if self._tokens else ()
 
     async def __aenter__(self) -> Self:
-        self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_KEEPALIVE_SECONDS, ssl=self._tls or True),
-            cookie_jar=aiohttp.DummyCookieJar(),
-            auto_decompress=False,
-            timeout=self._timeout,
-            headers=self._headers,
-        )
+        self._pool = Pool(self.url, self._headers, self._tls, self._timeout)
         self._sweeper = asyncio.create_task(self._silence.sweep())
         return self
 
@@ -79,32 +74,22 @@ class Upstream:
         if self._tokens:
             await self._tokens.close()
         self._sweeper.cancel()
-        await self._session.close()
+        await self._pool.close()
 
     async def send(
         self, verb: str, headers: Mapping[str, str], body: bytes | None = None, *, listening: bool = False
-    ) -> aiohttp.ClientResponse:
+    ) -> Response:
         """The response, with its body unread; the caller closes it. Raises `Refused` if there is none to relay."""
-        url, unanswered = self.url, self._silence.unanswered
+        url = self.url
         if token := await self._tokens.current() if self._tokens else None:
             headers = {**headers, "Authorization": f"Bearer {token}"}
         for _ in range(_MAX_REDIRECTS + 1):
             try:
-                async with asyncio.timeout(None) as wait:
-                    if not listening:
-                        unanswered[wait] = monotonic()
-                    try:
-                        # aiohttp never retries a POST, so a call is sent again only if the upstream redirects it.
-                        response = await self._session.request(
-                            verb, url, headers=headers, data=body, allow_redirects=False
-                        )
-                    finally:
-                        unanswered.pop(wait, None)
+                response = await self._pool.send(verb, url, headers, body)
+                await (response.start() if listening else self._silence.watch(response))
             except TRANSPORT_ERRORS as error:
                 raise transport_fault(error) from None
             if response.status < 300 or (response.status >= 400 and not _refuses_credential(response)):
-                if not listening:
-                    self._silence.watch_body(response)
                 return response
             response.close()
             if response.status >= 400:
@@ -118,7 +103,7 @@ class Upstream:
             url = self._redirect_target(url, response)
         raise Refused(Refusal.UPSTREAM_UNREACHABLE, "it redirects in a loop; the operator must check UPSTREAM_MCP_URL")
 
-    def _redirect_target(self, url: URL, response: aiohttp.ClientResponse) -> URL:
+    def _redirect_target(self, url: URL, response: Response) -> URL:
         try:
             target = url.join(URL(response.headers["Location"]))
             same_origin = (target.scheme, target.host, target.port) == (url.scheme, url.host, url.port)
@@ -143,5 +128,5 @@ def _credential_settings(settings: UpstreamSettings) -> str:
     return " and ".join(name for name, value in given.items() if value) or "UPSTREAM_BEARER_TOKEN"
 
 
-def _refuses_credential(response: aiohttp.ClientResponse) -> bool:
+def _refuses_credential(response: Response) -> bool:
     return response.status == 401 or (response.status == 403 and "WWW-Authenticate" in response.headers)

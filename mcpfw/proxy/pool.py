@@ -1,0 +1,92 @@
+"""Requests to one origin, on aiohttp's connection pool, writer and parser.
+
+`ClientSession` works out cookies, proxies, payload types and default headers again for each request, and writes the
+body from a task of its own: a fifth of a small call's cost. It also resends some requests, which this never does.
+"""
+
+import asyncio
+import ssl
+from collections.abc import Mapping
+
+import aiohttp
+from aiohttp.client_proto import ResponseHandler
+from aiohttp.connector import Connection
+from aiohttp.http import StreamWriter
+from yarl import URL
+
+# Below the five seconds after which uvicorn and Node close an idle connection: a call lost in that race is not resent.
+_KEEPALIVE_SECONDS = 4.0
+
+
+class Response:
+    """Its body comes as it was sent. The connection goes back to the pool at the body's end, or with `close`, away."""
+
+    __slots__ = ("_connection", "_protocol", "content", "headers", "status")
+
+    def __init__(self, connection: Connection, protocol: ResponseHandler) -> None:
+        self._connection, self._protocol = connection, protocol
+        self.status = 0  # until the headers have come
+
+    @property
+    def content_length(self) -> int | None:
+        declared = self.headers.get("Content-Length")
+        return None if declared is None else int(declared)
+
+    @property
+    def transport(self) -> asyncio.Transport | None:
+        """None once the body has ended, or the connection has."""
+        return self._connection.transport
+
+    async def start(self) -> None:
+        """Wait for the status and headers, past any interim response."""
+        try:
+            message, content = await self._protocol.read()
+            while 100 <= message.code < 200 and message.code != 101:
+                message, content = await self._protocol.read()
+        except BaseException:
+            self.close()
+            raise
+        self.status, self.headers, self.content = message.code, message.headers, content
+        content.on_eof(self._connection.release)
+
+    def interrupt(self, error: Exception) -> None:
+        """Whoever waits for the headers or the body gets `error`."""
+        (self.content if self.status else self._protocol).set_exception(error)
+
+    def close(self) -> None:
+        self._connection.close()
+
+
+class Pool:
+    def __init__(
+        self, origin: URL, fixed_headers: Mapping[str, str], tls: ssl.SSLContext | None, timeout: aiohttp.ClientTimeout
+    ) -> None:
+        self._connector = aiohttp.TCPConnector(limit=0, keepalive_timeout=_KEEPALIVE_SECONDS, ssl=tls or True)
+        self._loop = asyncio.get_running_loop()
+        self._template = aiohttp.ClientRequest("GET", origin, headers=fixed_headers, loop=self._loop)
+        self._timeout = timeout
+
+    async def send(self, verb: str, url: URL, headers: Mapping[str, str], body: bytes | None) -> Response:
+        """Write one request to `url`, which must be on the pool's origin. The caller awaits the response's `start`."""
+        sent = self._template.headers.copy()
+        sent.update(headers)
+        if body or verb != "GET":
+            sent["Content-Length"] = str(len(body or b""))
+        try:
+            connection = await self._connector.connect(self._template, [], self._timeout)
+        except TimeoutError:
+            raise aiohttp.ConnectionTimeoutError from None
+        try:
+            protocol = connection.protocol
+            assert protocol is not None
+            protocol.set_response_params(read_until_eof=True, auto_decompress=False)
+            writer = StreamWriter(protocol, self._loop)
+            await writer.write_headers(f"{verb} {url.raw_path_qs} HTTP/1.1", sent)  # it refuses a line break
+            await writer.write(body or b"", drain=False)
+        except BaseException:
+            connection.close()
+            raise
+        return Response(connection, protocol)
+
+    async def close(self) -> None:
+        await self._connector.close()

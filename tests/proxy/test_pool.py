@@ -1,0 +1,125 @@
+"""The pool, against aiohttp's own client and against servers that speak odd HTTP."""
+
+import asyncio
+import random
+import re
+from contextlib import asynccontextmanager
+
+import aiohttp
+import pytest
+from yarl import URL
+
+from mcpfw.proxy.pool import Pool
+from mcpfw.proxy.upstream import TRANSPORT_ERRORS
+
+FIXED = {"User-Agent": "mcpfw/1", "Accept-Encoding": "identity", "X-Tenant": "a b"}
+OK = b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok"
+HANG_UP = b"(and hang up)"
+
+
+@asynccontextmanager
+async def scripted(*answers):
+    """A pool, its URL, and each request that arrived: its connection's number, first line, headers and body."""
+    seen, writers, script = [], [], iter(answers)
+
+    async def serve(reader, writer):
+        writers.append(writer)
+        try:
+            while True:
+                head = await reader.readuntil(b"\r\n\r\n")
+                length = re.search(rb"(?i)content-length: (\d+)", head)
+                first, *lines = head.decode().split("\r\n")[:-2]
+                named = sorted((name.lower(), value) for name, value in (line.split(": ", 1) for line in lines))
+                body = await reader.readexactly(int(length[1]) if length else 0)
+                seen.append((writers.index(writer), first, named, body))
+                answer = next(script, OK)
+                writer.write(answer.removesuffix(HANG_UP))
+                if answer.endswith(HANG_UP):
+                    break
+        except (asyncio.IncompleteReadError, ConnectionError):
+            pass
+        writer.close()
+
+    async with await asyncio.start_server(serve, "127.0.0.1", 0) as server:
+        url = URL(f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}/mcp")
+        pool = Pool(url, FIXED, None, aiohttp.ClientTimeout())
+        try:
+            yield pool, url, seen
+        finally:
+            await pool.close()
+
+
+async def exchange(pool, url, verb="POST", headers=None, body=b"{}"):
+    response = await pool.send(verb, url, headers or {}, body)
+    await response.start()
+    try:
+        return response.status, await response.content.read()
+    finally:
+        response.close()
+
+
+async def test_it_sends_what_a_client_session_sends():
+    pick = random.Random(7)
+    optional = {"accept": "text/event-stream", "user-agent": "other", "mcp-name": "=?base64?w6Q=?=", "mcp-param-a": ""}
+    async with scripted() as (pool, url, seen), aiohttp.ClientSession(headers=FIXED) as session:
+        for _ in range(200):
+            verb = pick.choice(["POST", "POST", "GET", "DELETE"])
+            target = url.join(URL(pick.choice(["/mcp", "/a b/ü?q=1&r=%2F", "/mcp/#part", "/?"])))
+            headers = dict(pick.sample(sorted(optional.items()), pick.randint(0, 4)))
+            headers["content-type"] = "application/json"
+            body = pick.randbytes(pick.choice([1, 300, 200_000])) if verb == "POST" else None
+            assert await exchange(pool, target, verb, headers, body) == (200, b"ok")
+            async with session.request(verb, target, headers=headers, data=body) as reply:
+                await reply.read()
+            assert seen[-2][1:] == seen[-1][1:]
+        assert len({connection for connection, *_ in seen[::2]}) == 1
+
+
+@pytest.mark.parametrize("headers", [{"a": "b\r\nc: d"}, {"a": "b\nc: d"}, {"a\r\nb": "c"}])
+async def test_a_line_break_in_a_header_sends_nothing(headers):
+    async with scripted() as (pool, url, seen):
+        with pytest.raises(ValueError, match="header"):
+            await exchange(pool, url, headers=headers)
+        await exchange(pool, url)
+    assert len(seen) == 1
+
+
+@pytest.mark.parametrize(
+    ("answer", "expected", "reused"),
+    [
+        (b"HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 103 Early Hints\r\n\r\n" + OK, (200, b"ok"), True),
+        (b"HTTP/1.1 204 No Content\r\n\r\n", (204, b""), True),
+        (b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nok\r\n0\r\n\r\n", (200, b"ok"), True),
+        (b"HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: 2\r\n\r\nok", (200, b"ok"), False),
+        (b"HTTP/1.0 200 OK\r\n\r\nok" + HANG_UP, (200, b"ok"), False),
+        (OK + b"HTTP/1.1 200 OK\r\nContent-Length: 5\r\n\r\nstray", (200, b"ok"), False),
+    ],
+    ids=["interim", "no body", "chunked", "asks to close", "ends by closing", "one too many"],
+)
+async def test_the_next_request_gets_its_own_response(answer, expected, reused):
+    async with scripted(answer) as (pool, url, seen):
+        assert await exchange(pool, url) == expected
+        assert await exchange(pool, url) == (200, b"ok")
+    assert (seen[0][0] == seen[1][0]) is reused
+
+
+@pytest.mark.parametrize("verb", ["POST", "GET", "DELETE"])
+@pytest.mark.parametrize("answer", [HANG_UP, b"not HTTP\r\n\r\n", OK[:-1] + HANG_UP])
+async def test_a_broken_response_is_an_error_and_nothing_is_resent(verb, answer):
+    async with scripted(OK, answer) as (pool, url, seen):
+        await exchange(pool, url)
+        with pytest.raises(TRANSPORT_ERRORS):
+            await exchange(pool, url, verb)
+    assert len(seen) == 2
+
+
+async def test_a_connection_whose_request_was_given_up_is_not_used_again():
+    async with scripted(b"") as (pool, url, seen):
+        response = await pool.send("POST", url, {}, b"{}")
+        waiting = asyncio.create_task(response.start())
+        while not seen:
+            await asyncio.sleep(0.01)
+        waiting.cancel()
+        await asyncio.wait([waiting])
+        assert await exchange(pool, url) == (200, b"ok")
+    assert [connection for connection, *_ in seen] == [0, 1]
