@@ -25,4 +25,4 @@ class ArgumentSignals(RequestFilter):
 
     def _families_in(self, text: bytes) -> list[str]:
         families, patterns = self.setup.injection.families_in(text), self.setup.policy.injection_patterns
-        return [*families, _OWN_PATTERN] if patterns and patterns.hits(text) else families
+        return [*families, _OWN_PATTERN] if patterns and patterns.found_in(text) else families

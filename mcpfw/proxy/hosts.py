@@ -8,6 +8,7 @@ from yarl import URL
 
 from mcpfw.protocol.refusals import Refusal, Refused
 from mcpfw.settings import Settings
+from mcpfw.urls import parse_url
 
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
@@ -42,11 +43,8 @@ class HostCheck:
 
 
 def _parsed(text: str) -> URL | None:
-    try:
-        url = URL(text)
-        return url if url.host and url.port and not url.user else None
-    except (ValueError, IndexError):  # yarl raises the second for brackets before an empty host, as in `[]@`
-        return None
+    url = parse_url(text)
+    return url if url and url.host and url.port and not url.user else None
 
 
 def _address(host: str) -> URL | None:
