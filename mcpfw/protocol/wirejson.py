@@ -12,7 +12,7 @@ from mcpfw.scanning.patternset import PatternSet
 
 SEPARATOR = "\n\0\n"  # each string starts and ends a line, and the NUL keeps a phrase from running into the next
 _WIDE_INTEGER = float(2**63)  # from here on, orjson may have read an integer as a float
-_SPARSE = 1024  # with so many bytes to a member, counting the keys is cheaper than writing the value out
+_SPARSE = 4096  # with so many bytes to a member, counting the keys is cheaper than writing the value out
 
 
 class JsonError(ValueError):

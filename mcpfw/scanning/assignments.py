@@ -17,6 +17,7 @@ _VARIABLE = rb"""(?:%b|[_.-](?:PASS|PWD))=%b%b""" % (SENSITIVE_NAME.upper().enco
 _HEADS = re.compile(rb"%b(?=%b)" % (_HEAD, _FIRST))
 _REST = re.compile(rb"%b|." % _UP_TO_MIXED)
 _RUN = re.compile(rb"""[^\x00-\x20"']*""")
+_LONE_WORD = re.compile(rb"""[^\x00-\x20"'`\\=:]{1,255}+(?![^\x00-\x20])""")
 _NAME_AT_END = re.compile(
     rb"(?<![\w.-])(?P<name>[\w.-]++)(?P<sign>[ \t]{0,16}[=:][ \t]{0,16})(?:\\{0,15}[\"'])?[^\s\"']\Z"
 )
@@ -54,6 +55,8 @@ class Assignment:
     pattern = b"%b%b|%b" % (_HEAD, _UP_TO_MIXED, _VARIABLE)
 
     def confirm(self, text: bytes, end: int, budget: Budget) -> Iterator[Span]:
+        if _is_code_after_space(text, end):
+            return
         run = _RUN.match(text[max(0, end - 256) : end][::-1])
         assert run
         budget.spend(run.end())
@@ -86,6 +89,13 @@ class Assignment:
             found = whole_line
         if found:
             yield value.span(part)
+
+
+def _is_code_after_space(text: bytes, end: int) -> bool:
+    """The usual hit in source, `secret = sha256(key)`: the word at `end` is the whole value, and nobody chose it."""
+    start = text.rfind(b" ", max(0, end - 256), end) + 1
+    word = _LONE_WORD.match(text, start) if start else None
+    return word is not None and word.end() >= end and not _is_chosen(word[0].decode(errors="replace"))
 
 
 def _line_from(text: bytes, earliest: int, end: int) -> int:

@@ -65,7 +65,7 @@ members = st.tuples(awkward, st.sampled_from(["", " ", "  ", "\r\n\t"]), awkward
 
 
 @settings(max_examples=500, derandomize=True)
-@given(st.lists(members, max_size=4), st.sampled_from([0, 8192]))
+@given(st.lists(members, max_size=4), st.sampled_from([0, 32768]))
 def test_counting_keys_or_colons_misses_no_duplicate(items, padding):
     raw = f'[{{{", ".join(items)}}},"{"x" * padding}"]'.encode()
     assert outcome(wirejson.parse, raw) == outcome(wirejson.parse_exactly, raw)

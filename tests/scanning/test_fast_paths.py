@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from mcpfw.protocol.breach import Breach
 from mcpfw.protocol.wirejson import Document
-from mcpfw.scanning import injection
+from mcpfw.scanning import assignments, injection
 from mcpfw.scanning.budget import Budget
 from mcpfw.scanning.decoding import RIDERS, Triggers
 from mcpfw.scanning.radix import RADIXES
@@ -88,6 +88,22 @@ def test_spaces_are_evened_out_as_a_split_does(text):
 @given(st.sampled_from(RADIXES), made_of(b"41", b"QUJD", *(bytes([byte]) for byte in b" :\r\n\t\\nr/\0")))
 def test_every_filler_holds_a_byte_that_announces_it(radix, text):
     assert all(set(filler) & set(radix.in_filler) for filler in radix.filler.findall(text))
+
+
+def test_dismissing_code_early_hides_no_assignment(monkeypatch):
+    pick, scanner, dismissed = random.Random(3), SecretScanner(), []
+    names = ["secret", "PASSWORD", "export DB_PASS", "  api_key", "token", "x.password"]
+    signs = ["=", " = ", ": ", ":", "= ", " =", "=\t", " =  "]
+    parts = ["Xk29fjq0", "sha256(key)", "args.dbKey", "Zq81" * 70, "hunter", "7", "A", *"=:\"'` \n\\;é", "PASSWORD="]
+    lines = [
+        pick.choice(names) + pick.choice(signs) + "".join(pick.choices(parts, k=pick.randint(1, 4)))
+        for _ in range(6000)
+    ]
+    shortcut = assignments._is_code_after_space
+    quick = [scanner.scan_text(line.encode()) for line in lines]
+    monkeypatch.setattr(assignments, "_is_code_after_space", lambda *hit: dismissed.append(shortcut(*hit)))
+    assert quick == [scanner.scan_text(line.encode()) for line in lines]
+    assert min(sum(dismissed), sum(map(bool, quick))) > 100
 
 
 def test_replacing_is_whole_or_refused():
