@@ -47,6 +47,11 @@ INPUTS: dict[str, Callable[[], str]] = {
     "near misses": lambda: " Bearer authentication",
     "empty members": lambda: '"secret":"",',
     "open lists": lambda: '"secret":[',
+    # As close together as the budget lets them be. Closer ones are refused sooner.
+    "masked members": lambda: '"secret":"***",'.ljust(33),
+    "example keys": lambda: "AKIA" + "IOSFODNN7EXAMPLE".ljust(20),
+    "example URLs": lambda: "a://b:password@".ljust(24),
+    "example variables": lambda: "PASSWORD=changeme".ljust(43) + "\n",
 }
 
 

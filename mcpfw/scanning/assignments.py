@@ -38,6 +38,7 @@ _VALUE = re.compile(
     rb"""|(?P<bare>(?:[^\x00-\x20"'`\\]|\\(?![\\nrt"'])){1,4096}+)"""
 )
 _LINE_END = re.compile(rb"""[ \t]{0,64}+(?:\Z|[\x00-\x1f#]|\\++[nr]|\\*+["'](?!\w))|[ \t]{1,64}+;""")
+_DIGIT, _LETTER = re.compile("[0-9]"), re.compile("[A-Za-z]")
 _OPAQUE = re.compile(r"[\w+/=.:|~-]{16,}")
 _CODE = re.compile(
     r"""[\w.]*[(\[<].*[])>,(\[] | .*[,;({] | [&*!@][\w.]+ | [A-Za-z_]\w*(?:(?:\??\.|->|::)[A-Za-z_]\w*)+
@@ -111,4 +112,4 @@ def _is_chosen(value: str) -> bool:
         return True
     if len(word) < 6 or " " in word or _CODE.fullmatch(word):
         return False
-    return looks_generated(word) or all(re.search(kind, word) for kind in ("[A-Za-z]", "[0-9]"))
+    return looks_generated(word) or bool(_DIGIT.search(word) and _LETTER.search(word))

@@ -64,6 +64,8 @@ _STUB = re.compile(
     | (?:test|tok|wrong|invalid|fake|dummy)(?:[_-][a-z]{1,12}){1,6}""",
     re.VERBOSE,
 )
+_DIGIT_BY_LETTER = re.compile(r"[0-9][A-Za-z]|[A-Za-z][0-9]")
+_INNER_CAPITAL = re.compile(r"[a-z][A-Z]")
 _LONGEST_JUDGED = 256
 
 
@@ -98,9 +100,9 @@ def looks_generated(value: str) -> bool:
     word = value[:_LONGEST_JUDGED]
     if len(word) < 8 or " " in word or "://" in word:
         return False
-    if re.search(r"[0-9][A-Za-z]|[A-Za-z][0-9]", word):
+    if _DIGIT_BY_LETTER.search(word):
         return True
-    return len(re.findall(r"[a-z][A-Z]", word)) * 7 > max(len(word), 20)
+    return len(_INNER_CAPITAL.findall(word)) * 7 > max(len(word), 20)
 
 
 def is_secret(leaf: object, members: Iterable[str] = ()) -> bool:
