@@ -49,9 +49,9 @@ INPUTS: dict[str, Callable[[], str]] = {
     "open lists": lambda: '"secret":[',
     # As close together as the budget lets them be. Closer ones are refused sooner.
     "masked members": lambda: '"secret":"***",'.ljust(33),
-    "example keys": lambda: "AKIA" + "IOSFODNN7EXAMPLE".ljust(86),
-    "example URLs": lambda: "a://b:password@".ljust(90),
-    "example variables": lambda: "PASSWORD=changeme".ljust(110) + "\n",
+    "example keys": lambda: "AKIA" + "IOSFODNN7EXAMPLE".ljust(20),
+    "example URLs": lambda: "a://b:password@".ljust(24),
+    "example variables": lambda: "PASSWORD=changeme".ljust(43) + "\n",
 }
 
 

@@ -206,7 +206,7 @@ class _Conversation:
         )
         try:
             inspector.start()
-            async for chunk in response.content.iter_any():
+            while chunk := await response.read():
                 for message in inspector.feed(chunk):
                     yield message
             if body := inspector.finish():

@@ -16,6 +16,9 @@ from yarl import URL
 
 # Below the five seconds after which uvicorn and Node close an idle connection: a call lost in that race is not resent.
 _KEEPALIVE_SECONDS = 4.0
+# A larger body may still be unsent when an early refusal comes, and the next request would queue behind it.
+_LARGEST_BODY_FOR_REUSE = 65536
+_MOST_SPOILT = 8
 
 
 class Response:
@@ -30,7 +33,7 @@ class Response:
     @property
     def content_length(self) -> int | None:
         declared = self.headers.get("Content-Length")
-        return None if declared is None else int(declared)
+        return None if declared is None else int(declared.lstrip("0") or 0)  # `int` refuses thousands of digits
 
     @property
     def transport(self) -> asyncio.Transport | None:
@@ -43,11 +46,21 @@ class Response:
             message, content = await self._protocol.read()
             while 100 <= message.code < 200 and message.code != 101:
                 message, content = await self._protocol.read()
+            if message.code < 200:
+                raise aiohttp.ClientConnectionError("not a status that can be relayed")
         except BaseException:
             self.close()
             raise
         self.status, self.headers, self.content = message.code, message.headers, content
         content.on_eof(self._connection.release)
+
+    async def read(self) -> bytes:
+        """The next piece of the body, and none at its end."""
+        if (piece := self.content.read_nowait()) or self.content.at_eof():
+            return piece
+        if self.transport is None:  # after bad framing, aiohttp closes the connection and does not tell the body
+            raise ConnectionResetError
+        return await self.content.readany()
 
     def interrupt(self, error: Exception) -> None:
         """Whoever waits for the headers or the body gets `error`."""
@@ -72,13 +85,10 @@ class Pool:
         sent.update(headers)
         if body or verb != "GET":
             sent["Content-Length"] = str(len(body or b""))
+        connection, protocol = await self._connect()
         try:
-            connection = await self._connector.connect(self._template, [], self._timeout)
-        except TimeoutError:
-            raise aiohttp.ConnectionTimeoutError from None
-        try:
-            protocol = connection.protocol
-            assert protocol is not None
+            if body and len(body) > _LARGEST_BODY_FOR_REUSE:
+                protocol.force_close()
             protocol.set_response_params(read_until_eof=True, auto_decompress=False)
             writer = StreamWriter(protocol, self._loop)
             await writer.write_headers(f"{verb} {url.raw_path_qs} HTTP/1.1", sent)  # it refuses a line break
@@ -90,3 +100,15 @@ class Pool:
 
     async def close(self) -> None:
         await self._connector.close()
+
+    async def _connect(self) -> tuple[Connection, ResponseHandler]:
+        for _ in range(_MOST_SPOILT):
+            try:
+                connection = await self._connector.connect(self._template, [], self._timeout)
+            except TimeoutError:
+                raise aiohttp.ConnectionTimeoutError from None
+            # What came while it was idle would pass for this request's response, and may be another caller's.
+            if (protocol := connection.protocol) is not None and not protocol.should_close:
+                return connection, protocol
+            connection.close()
+        raise aiohttp.ClientConnectionError("it speaks before it is asked")

@@ -93,9 +93,8 @@ async def _accept_session(exchange: Exchange, session: str) -> None:
 async def _relay_body(
     exchange: Exchange, response: Response, inspector: Inspector, relayed: dict[str, str]
 ) -> web.Response:
-    content = response.content
-    while not content.at_eof():
-        for _ in inspector.feed(content.read_nowait() or await content.readany()):
+    while not response.content.at_eof():
+        for _ in inspector.feed(await response.read()):
             pass  # only a stream gives messages before its end
     message = inspector.finish()
     if message is None:

@@ -140,7 +140,7 @@ class StreamRelay:
                 return chunk
             try:
                 async with asyncio.timeout_at(self._write_by) as wait:
-                    return await content.readany()
+                    return await self._upstream.read()
             except TimeoutError:
                 if not wait.expired():
                     raise

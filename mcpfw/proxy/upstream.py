@@ -86,7 +86,7 @@ class Upstream:
         for _ in range(_MAX_REDIRECTS + 1):
             try:
                 response = await self._pool.send(verb, url, headers, body)
-                await (response.start() if listening else self._silence.watch(response))
+                await self._silence.watch(response, listening=listening)
             except TRANSPORT_ERRORS as error:
                 raise transport_fault(error) from None
             if response.status < 300 or (response.status >= 400 and not _refuses_credential(response)):

@@ -21,13 +21,10 @@ from mcpfw.scanning.shapes import Detector, Span
 from mcpfw.scanning.values import is_secret, is_sensitive
 from mcpfw.scanning.views import View, excerpts, merged
 
-_MEMBER = SensitiveMember()
-DETECTORS: tuple[Detector, ...] = (*SHAPES, _MEMBER)
+DETECTORS: tuple[Detector, ...] = (*SHAPES, SensitiveMember())
 SIGNALS = frozenset(detector.signal for detector in DETECTORS) | {OWN_SIGNAL}
 
 _SHORT = 2048  # up to here, a second pass after a hit costs next to nothing
-# Members are let off with less than they cost, since a table may have a masked one in each of thousands of rows.
-_CANDIDATE_PRICE = 4 * STEP
 _MAX_DECODINGS = 8
 _MAX_REMEMBERED_KEYS = 8192
 _MAX_REMEMBERED_LENGTH = 64
@@ -128,7 +125,7 @@ class SecretScanner:
             found = patterns.hits(text, budget.left // STEP + 1 + len(RIDERS))
             hits = [hit for hit in found if hit[0] < len(detectors)]
             riders += [RIDERS[index - len(detectors)] for index, _ in found if index >= len(detectors)]
-            budget.spend(sum(STEP if detectors[index] is _MEMBER else _CANDIDATE_PRICE for index, _ in hits))
+            budget.spend(STEP * len(hits))
             for index, end in hits:
                 matches += [(detectors[index], span) for span in detectors[index].confirm(text, end, budget)]
         return matches, riders

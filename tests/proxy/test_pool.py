@@ -10,11 +10,15 @@ import pytest
 from yarl import URL
 
 from mcpfw.proxy.pool import Pool
-from mcpfw.proxy.upstream import TRANSPORT_ERRORS
+from mcpfw.proxy.upstream import TRANSPORT_ERRORS, Upstream
+from mcpfw.settings import UpstreamSettings
+from tests.support.waiting import PATIENCE_SECONDS, eventually
 
 FIXED = {"User-Agent": "mcpfw/1", "Accept-Encoding": "identity", "X-Tenant": "a b"}
 OK = b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok"
-HANG_UP = b"(and hang up)"
+HANG_UP, PAUSE = b"(and hang up)", b"(pause)"
+CHUNKED = b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nok\r\n"
+STRAY = b"HTTP/1.1 200 OK\r\nContent-Length: 5\r\n\r\nstray"
 
 
 @asynccontextmanager
@@ -33,7 +37,9 @@ async def scripted(*answers):
                 body = await reader.readexactly(int(length[1]) if length else 0)
                 seen.append((writers.index(writer), first, named, body))
                 answer = next(script, OK)
-                writer.write(answer.removesuffix(HANG_UP))
+                for number, part in enumerate(answer.removesuffix(HANG_UP).split(PAUSE)):
+                    await asyncio.sleep(0.05 if number else 0)
+                    writer.write(part)
                 if answer.endswith(HANG_UP):
                     break
         except (asyncio.IncompleteReadError, ConnectionError):
@@ -67,7 +73,7 @@ async def test_it_sends_what_a_client_session_sends():
             target = url.join(URL(pick.choice(["/mcp", "/a b/ü?q=1&r=%2F", "/mcp/#part", "/?"])))
             headers = dict(pick.sample(sorted(optional.items()), pick.randint(0, 4)))
             headers["content-type"] = "application/json"
-            body = pick.randbytes(pick.choice([1, 300, 200_000])) if verb == "POST" else None
+            body = pick.randbytes(pick.choice([1, 300, 60_000])) if verb == "POST" else None
             assert await exchange(pool, target, verb, headers, body) == (200, b"ok")
             async with session.request(verb, target, headers=headers, data=body) as reply:
                 await reply.read()
@@ -89,10 +95,10 @@ async def test_a_line_break_in_a_header_sends_nothing(headers):
     [
         (b"HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 103 Early Hints\r\n\r\n" + OK, (200, b"ok"), True),
         (b"HTTP/1.1 204 No Content\r\n\r\n", (204, b""), True),
-        (b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nok\r\n0\r\n\r\n", (200, b"ok"), True),
+        (CHUNKED + b"0\r\n\r\n", (200, b"ok"), True),
         (b"HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: 2\r\n\r\nok", (200, b"ok"), False),
         (b"HTTP/1.0 200 OK\r\n\r\nok" + HANG_UP, (200, b"ok"), False),
-        (OK + b"HTTP/1.1 200 OK\r\nContent-Length: 5\r\n\r\nstray", (200, b"ok"), False),
+        (OK + STRAY, (200, b"ok"), False),
     ],
     ids=["interim", "no body", "chunked", "asks to close", "ends by closing", "one too many"],
 )
@@ -104,7 +110,10 @@ async def test_the_next_request_gets_its_own_response(answer, expected, reused):
 
 
 @pytest.mark.parametrize("verb", ["POST", "GET", "DELETE"])
-@pytest.mark.parametrize("answer", [HANG_UP, b"not HTTP\r\n\r\n", OK[:-1] + HANG_UP])
+@pytest.mark.parametrize(
+    "answer",
+    [HANG_UP, b"not HTTP\r\n\r\n", OK[:-1] + HANG_UP, *(OK.replace(b"200", s) for s in (b"000", b"099", b"101"))],
+)
 async def test_a_broken_response_is_an_error_and_nothing_is_resent(verb, answer):
     async with scripted(OK, answer) as (pool, url, seen):
         await exchange(pool, url)
@@ -117,9 +126,46 @@ async def test_a_connection_whose_request_was_given_up_is_not_used_again():
     async with scripted(b"") as (pool, url, seen):
         response = await pool.send("POST", url, {}, b"{}")
         waiting = asyncio.create_task(response.start())
-        while not seen:
-            await asyncio.sleep(0.01)
+        await eventually(lambda: seen)
         waiting.cancel()
         await asyncio.wait([waiting])
         assert await exchange(pool, url) == (200, b"ok")
     assert [connection for connection, *_ in seen] == [0, 1]
+
+
+async def test_a_response_that_comes_to_an_idle_connection_answers_nobody():
+    async with scripted(OK + PAUSE + STRAY) as (pool, url, seen):
+        response = await pool.send("POST", url, {}, b"{}")
+        await response.start()
+        await eventually(lambda: response._protocol.should_close)
+        assert await exchange(pool, url) == (200, b"ok")
+    assert [connection for connection, *_ in seen] == [0, 1]
+
+
+async def test_no_request_queues_behind_a_large_one():
+    async with scripted() as (pool, url, seen):
+        await exchange(pool, url, body=b" " * 100_000)
+        await exchange(pool, url)
+    assert [connection for connection, *_ in seen] == [0, 1]
+
+
+async def test_a_length_may_start_with_many_zeros():
+    async with scripted(OK.replace(b": 2", b": " + b"0" * 5000 + b"2")) as (pool, url, _):
+        response = await pool.send("POST", url, {}, b"{}")
+        await response.start()
+        assert response.content_length == 2
+
+
+@pytest.mark.parametrize("listening", [False, True])
+@pytest.mark.parametrize("already_waiting", [False, True])
+async def test_bad_framing_in_a_body_reaches_its_reader(listening, already_waiting):
+    async with (
+        scripted(CHUNKED + PAUSE + b"zz\r\n") as (_, url, _),
+        Upstream(UpstreamSettings(upstream_mcp_url=str(url))) as upstream,
+    ):
+        response = await upstream.send("POST", {}, b"{}", listening=listening)
+        assert await response.read() == b"ok"
+        await eventually(lambda: already_waiting or response.transport is None)
+        with pytest.raises(ConnectionResetError):
+            await asyncio.wait_for(response.read(), PATIENCE_SECONDS)
+        response.close()

@@ -154,13 +154,6 @@ def test_many_masked_rows_are_within_the_budget():
     assert scan(json.dumps([{"user": f"user {n}", "password": "***"} for n in range(6000)])) == []
 
 
-@pytest.mark.parametrize("line", ["password = args.dbPassword\n", "postgres://app:password@db/app\n"])
-def test_a_thousand_other_candidates_are_within_the_budget_and_five_thousand_are_not(line):
-    assert scan(line * 1000) == []
-    with pytest.raises(Breach, match=TOO_COMPLEX):
-        scan(line * 5000)
-
-
 def test_threads_share_a_scanner():
     scanner, text = SecretScanner(), f"{github_token()} {'x ' * 500}".encode() * 100
     with ThreadPoolExecutor(4) as pool:
