@@ -35,6 +35,18 @@ def test_a_file_of_near_misses_is_within_the_budget(line):
     assert len(scan(f"{text}\npassword = {RANDOM}\n")) == 1
 
 
+@pytest.mark.parametrize(
+    "line",
+    [
+        "SERVICE_{}_PASSWORD=********\n",
+        "12:00:{} GET /v1/items?access_token=REDACTED&page=2 200\n",
+        "replica {}: postgres://app:password@db.internal/app\n",
+    ],
+)
+def test_a_long_log_of_masked_values_is_within_the_budget(line):
+    assert scan("".join(map(line.format, range(3000)))) == []
+
+
 @pytest.mark.parametrize("plain", range(40))
 def test_a_secret_may_start_like_a_word(plain):
     value = "q" * plain + RANDOM
