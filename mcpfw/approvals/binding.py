@@ -1,6 +1,5 @@
 """What an approval is for."""
 
-import hashlib
 from dataclasses import dataclass
 from typing import Any
 
@@ -24,7 +23,7 @@ class Scope:
 
     def bind(self, call: Call) -> str:
         bound = [self.upstream, self.policy_digest, self.catalog_pin, call.caller.name, call.method, subject(call)]
-        return hashlib.sha256(wirejson.canonical(bound)).hexdigest()
+        return wirejson.digest(bound)
 
 
 def subject(call: Call) -> dict[str, Any]:

@@ -1,6 +1,5 @@
 """The later rounds of an approved call whose tool answered `input_required`."""
 
-import hashlib
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -29,7 +28,10 @@ class Rounds:
     async def expect(self, binding: str, result: Mapping[str, Any], approver: str) -> None:
         key, asked = _key(binding, result.get("requestState")), result.get("inputRequests")
         issued = await self._receipts.issue(key, approver, self._seconds)
-        earned = {"receipt": issued.receipt, "asked": list(map(_digest, asked)) if isinstance(asked, dict) else []}
+        earned = {
+            "receipt": issued.receipt,
+            "asked": list(map(wirejson.digest, asked)) if isinstance(asked, dict) else [],
+        }
         await self._store.put(key, self._sealer.seal(key, earned), self._seconds)
 
     async def expected(self, binding: str, call: Call) -> NextRound | None:
@@ -41,15 +43,11 @@ class Rounds:
         if earned is None:
             return None
         given = responses if isinstance(responses, dict) else {}
-        kept = {name: response for name, response in given.items() if _digest(name) in earned["asked"]}
+        kept = {name: response for name, response in given.items() if wirejson.digest(name) in earned["asked"]}
         if responses is None or kept == responses:
             return NextRound(earned["receipt"], key, call.message)
         return NextRound(earned["receipt"], key, tree.replaced(call.message, ("params", "inputResponses"), kept))
 
 
 def _key(binding: str, request_state: Any) -> str:
-    return f"round:{_digest([binding, request_state])}"
-
-
-def _digest(value: Any) -> str:
-    return hashlib.sha256(wirejson.canonical(value)).hexdigest()
+    return f"round:{wirejson.digest([binding, request_state])}"

@@ -1,6 +1,5 @@
 """What the server has been seen to offer, against the pin. Its size is bounded by the catalog, not by the server."""
 
-import hashlib
 import json
 import time
 from collections.abc import Iterable, Mapping
@@ -94,7 +93,7 @@ class Drift:
             return
         pinned, given = (ABSENT if text is None else text for text in (self._instructions, live))
         diff = _excerpts([Change(("instructions",), pinned, given)])
-        self.record(None, Departure(Status.TEXT_CHANGED, _digest(live), diff))
+        self.record(None, Departure(Status.TEXT_CHANGED, wirejson.digest(live), diff))
 
     def see_list(self, entries: list[Any]) -> None:
         walk = _Walk()
@@ -162,7 +161,7 @@ class Drift:
         earlier = walk.found.get(pinned.name)
         if earlier and earlier.status is Status.QUARANTINED:
             return
-        digest, known = _digest(entry), self._departures.get(pinned.name)
+        digest, known = wirejson.digest(entry), self._departures.get(pinned.name)
         if known is None or known.digest != digest:
             status = Status.TEXT_CHANGED if same_schemas(pinned.definition, entry) else Status.QUARANTINED
             known = Departure(status, digest, _excerpts(changes(pinned.definition, entry)))
@@ -190,10 +189,6 @@ class Drift:
             self.record(name, departure)
         for name in sorted(missing):
             self.record(name, Departure(Status.MISSING))
-
-
-def _digest(value: Any) -> str:
-    return hashlib.sha256(wirejson.canonical(value)).hexdigest()
 
 
 def _excerpts(found: Iterable[Change]) -> tuple[dict[str, str | None], ...]:

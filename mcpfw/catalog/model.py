@@ -1,6 +1,5 @@
 """The catalog file, its pin, and its tools ready for use."""
 
-import hashlib
 import json
 from functools import cache
 from pathlib import Path
@@ -58,7 +57,7 @@ class Catalog:
 
 
 def catalog_pin(document: dict[str, Any]) -> str:
-    return hashlib.sha256(wirejson.canonical(document)).hexdigest()
+    return wirejson.digest(document)
 
 
 @cache

@@ -1,7 +1,6 @@
 """Quarantines, shared between replicas and workers through the store. A call reads only its own process's copy."""
 
 import asyncio
-import hashlib
 import json
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -126,7 +125,7 @@ class _Sharing:
 
 def _key(definition: object) -> str:
     """By definition, so that a replica on which the tool has been pinned anew is not held back by the others."""
-    return _PREFIX + hashlib.sha256(wirejson.canonical(definition)).hexdigest()
+    return _PREFIX + wirejson.digest(definition)
 
 
 def _decoded(stored: bytes) -> _Entry:

@@ -1,6 +1,5 @@
 """From a policy file to a `Policy`."""
 
-import hashlib
 import re
 from functools import cache
 from pathlib import Path
@@ -15,7 +14,7 @@ from mcpfw.policy.patterns import Globs, PathGlobs, fold_key
 from mcpfw.policy.remedies import Exemption, Selector, SizeLimits
 from mcpfw.policy.rules import Rule, Rules
 from mcpfw.protocol.tree import walk
-from mcpfw.protocol.wirejson import canonical
+from mcpfw.protocol.wirejson import digest
 from mcpfw.scanning.injection import SIGNAL as INJECTION_SIGNAL
 from mcpfw.scanning.patternset import BadPattern, PatternSet
 from mcpfw.scanning.secrets import SIGNALS as SECRET_SIGNALS
@@ -70,7 +69,7 @@ def _build(document: dict[str, Any], file: YamlFile) -> Policy:
     limits, signals = document["argument_constraints"], document["injection_signals"]
     output, resources, prompts = document["output"], document["resources"], document["prompts"]
     return Policy(
-        digest=hashlib.sha256(canonical(document)).hexdigest(),
+        digest=digest(document),
         revisions=(revisions,) if isinstance(revisions, str) else tuple(revisions),
         allowed_methods=Globs(document["allowed_methods"]) if "allowed_methods" in document else None,
         tools=ToolLists(

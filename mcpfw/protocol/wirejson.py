@@ -1,5 +1,6 @@
 """The one reader of JSON from the wire. Two parsers that disagree are a bypass, so what is ambiguous is refused."""
 
+import hashlib
 import json
 import math
 from dataclasses import dataclass
@@ -159,6 +160,10 @@ def encode(value: Any) -> bytes:
 def canonical(value: Any) -> bytes:
     """The form that is hashed: sorted keys, no spaces, non-ASCII unescaped."""
     return utf8(json.dumps(value, sort_keys=True, separators=(",", ":"), ensure_ascii=False))
+
+
+def digest(value: Any) -> str:
+    return hashlib.sha256(canonical(value)).hexdigest()
 
 
 def utf8(text: str) -> bytes:
