@@ -6,8 +6,6 @@ import shutil
 from pathlib import Path
 
 import click
-from ruamel.yaml import YAML
-from ruamel.yaml.error import YAMLError
 
 from bench import workload
 from bench.calling import Expected
@@ -16,6 +14,10 @@ from bench.filter_cost import filter_costs
 from bench.report import publish
 from bench.rig import rigged
 from bench.scaling import scaling
+from mcpfw.configfile import YamlFile
+from mcpfw.errors import ConfigError
+from mcpfw.offline import empty_catalog, ruleset_of
+from mcpfw.policy.load import policy_from
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _FOLDER = click.Path(file_okay=False, path_type=Path)
@@ -32,7 +34,7 @@ _NAMES = list(workload.workloads())
 @click.option("--url", help="Load this deployment of yours, and start nothing. Needs --call.")
 @click.option("--call", type=_FILE, help="With --url: the JSON-RPC request. It is sent thousands of times.")
 @click.option("--header", "headers", multiple=True, metavar="'NAME: VALUE'", help="With --url. May be repeated.")
-@click.option("--expect", default='"result"', help="With --url: text that every reply must hold.")
+@click.option("--expect", help='With --url: text that every reply must hold. Left out: "result".')
 @click.option("--output", type=_FOLDER, default="results", help="Where the tables, JSON and chart go.")
 def main(
     *,
@@ -45,23 +47,29 @@ def main(
     url: str | None,
     call: Path | None,
     headers: tuple[str, ...],
-    expect: str,
+    expect: str | None,
     output: Path,
 ) -> None:
     """Load a plain proxy, nginx and the firewall in turn, on one core each, and compare them."""
-    if bool(url) != bool(call) or (headers and not url):
-        raise click.UsageError("--url and --call go together, and --header needs them")
-    if (url and scales) or ((url or scales) and (names or policy or filters)):
-        raise click.UsageError("--url and --scaling each stand alone, without --workload, --policy or --filters")
+    if bool(url) != bool(call) or ((headers or expect) and not url):
+        raise click.UsageError("--url and --call go together, and --header and --expect need them")
+    if url and (scales or names or policy or filters):
+        raise click.UsageError("--url takes no --scaling, --workload, --policy or --filters")
+    if scales and (names or policy or filters):
+        raise click.UsageError("--scaling takes no --workload, --policy or --filters")
     if url and not re.match(r"https?://[^/]", url):
         raise click.UsageError("--url must start with http:// or https://")
     for program in ("wrk", "taskset"):
         if shutil.which(program) is None:
             raise click.ClickException(f"{program} is not on PATH; the harness needs Linux, wrk and taskset")
+    try:
+        output.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise click.FileError(str(output), error.strerror) from None
 
     chosen, rules = list(dict.fromkeys(names or _NAMES)), _bench_policy(policy) if policy else None
     if url and call:
-        expected = Expected(200, expect.encode(), whole=False)
+        expected = Expected(200, (expect or '"result"').encode(), whole=False)
         stem, tables = "deployment", deployment(url, _own_call(call, headers), expected, seconds, repeats)
     else:
         with rigged() as rig:
@@ -73,18 +81,21 @@ def main(
                 stem, tables = "load", compare(rig, chosen, seconds, repeats, rules)
             if filters or policy:
                 tables.append(filter_costs(rig, chosen, rules))
-    publish(tables, {} if filters else {"seconds": seconds, "repeats": repeats}, output / stem)
+    options: dict[str, int | str] = {} if filters else {"seconds": seconds, "repeats": repeats}
+    if policy:
+        stem, options["policy"] = f"{stem}-policy", policy.name
+    publish(tables, options, output / stem)
 
 
 def _bench_policy(path: Path) -> str:
-    """The user's policy, with tool lists that fit the workloads."""
-    try:
-        policy = YAML(typ="safe").load(path.read_bytes())
-    except YAMLError as error:
-        raise click.ClickException(f"{path} is not YAML: {error}") from None
-    if not isinstance(policy, dict):
-        raise click.ClickException(f"{path} must hold a policy, such as `filters: [{{name: payment-cards}}]`")
-    return json.dumps(policy | {"tools": {"allow": ["read_*"], "deny": ["run_command"]}}, default=str)
+    """The user's policy, changed so that each workload gets its verdict."""
+    try:  # here, so that a fault is named by the user's own file and line
+        file = YamlFile.read(path)
+        ruleset_of(policy_from(file), empty_catalog())
+    except ConfigError as error:
+        raise click.ClickException(str(error)) from None
+    tools, output = {"allow": ["read_*"], "deny": ["run_command"]}, file.value.get("output") or {}
+    return json.dumps({**file.value, "tools": tools, "output": {**output, "secrets": "block"}}, default=str)
 
 
 def _own_call(path: Path, lines: tuple[str, ...]) -> workload.Workload:

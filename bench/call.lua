@@ -1,4 +1,4 @@
--- wrk script: POST one body, and count the replies that are not the expected one.
+-- wrk script: POST one body, and count the replies that are not the expected one. The first goes to `wrong`.
 -- Arguments: the files of the request, its headers and the expected reply; the status; "whole" or "part".
 
 local function contents(path)
@@ -34,6 +34,11 @@ end
 function response(status, headers, body)
   if status ~= expected_status or not fits(body or "") then
     wrong = wrong + 1
+    if wrong == 1 then
+      local file = assert(io.open("wrong", "wb"))
+      file:write(status, " ", body or "")
+      file:close()
+    end
   end
 end
 

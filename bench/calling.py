@@ -29,6 +29,11 @@ class Expected:
         same = body == self.body if self.whole else self.body in body and not _TOOL_ERROR.search(body)
         return same and status == self.status
 
+    def __str__(self) -> str:
+        if self.whole:
+            return "the same reply each time"
+        return f"HTTP {self.status} with {self.body.decode()!r} in it, and no tool error"
+
 
 class Caller:
     def __init__(self, connection: HTTPConnection, path: str, load: Workload) -> None:
@@ -39,13 +44,15 @@ class Caller:
             self._connection.request("POST", self._path, self._load.request, self._load.headers)
             reply = self._connection.getresponse()
             return reply.status, reply.read()
+        except TimeoutError:
+            raise click.ClickException(f"no reply in {TIMEOUT_SECONDS} s; does the call wait for approval?") from None
         except (OSError, HTTPException) as error:
             raise click.ClickException(f"a call got no reply: {visible(str(error))}") from None
 
     def check(self, expected: Expected) -> None:
         status, body = self.call()
         if not expected.fits(status, body):
-            raise wrong_reply(status, body)
+            raise wrong_reply(str(expected), status, body)
 
 
 @contextmanager
@@ -62,13 +69,13 @@ def warmed_up(url: str, load: Workload, *, guarded: bool, may_rewrite: bool = Fa
         status, body = client.call()
         got = messages(body)
         if guarded and load.refusal:
-            right = error_code(body) == load.refusal
+            wanted, right = f"error {load.refusal}", error_code(body) == load.refusal
         elif guarded and may_rewrite:
-            right = status == 200 and bool(got) and "result" in got[-1]
+            wanted, right = "a result", status == 200 and bool(got) and "result" in got[-1]
         else:
-            right = status == 200 and got == messages(load.reply)
+            wanted, right = "the upstream's reply", status == 200 and got == messages(load.reply)
         if not right:
-            raise wrong_reply(status, body)
+            raise wrong_reply(wanted, status, body)
         expected = Expected(status, body)
         for _ in range(WARM_UP_CALLS - 1):
             client.check(expected)
@@ -90,6 +97,6 @@ def error_code(body: bytes) -> int | None:
     return None
 
 
-def wrong_reply(status: int, body: bytes) -> click.ClickException:
+def wrong_reply(wanted: str, status: int, body: bytes) -> click.ClickException:
     start = visible(body[:300].decode(errors="replace"))
-    return click.ClickException(f"not the expected reply, so no figure: HTTP {status}: {start}")
+    return click.ClickException(f"no figure: expected {wanted}, but got HTTP {status}: {start}")

@@ -41,7 +41,7 @@ class Target:
 
 
 def compare(rig: Rig, names: Sequence[str], seconds: int, repeats: int, policy: str | None) -> list[Table]:
-    rates = Table("Throughput", charted="Share of plain")
+    rates = Table("Throughput", charted=["Share of plain"])
     limits, waits = Table("What limits each run"), Table("Latency at a fixed rate")
     with ExitStack() as stack:
         starts = {_PLAIN: rig.plain_proxy(), _NGINX: rig.nginx(), _FIREWALL: rig.firewall(policy)}
@@ -86,7 +86,7 @@ def deployment(url: str, load: Workload, expected: Expected, seconds: int, repea
     rate = rate_below(median(rates))
     latency = pace(url, load, expected, seconds, rate)
     row = {"Calls/s": median(rates), "Lowest": min(rates), "Highest": max(rates), "Fixed rate": rate}
-    return [Table("Your deployment", [{**row, "p50, ms": latency.p50_ms, "p99, ms": latency.p99_ms}], "Calls/s")]
+    return [Table("Your deployment", [{**row, "p50, ms": latency.p50_ms, "p99, ms": latency.p99_ms}], ["Calls/s"])]
 
 
 def _add_figures(table: Table, name: str, label: str, target: Target, plain: Target) -> None:

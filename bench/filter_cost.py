@@ -33,7 +33,7 @@ def filter_costs(rig: Rig, names: Sequence[str], policy: str | None) -> Table:
                     client.check(expected)
         costs[name] = _per_call(json.loads(output.read_bytes()))
     filters = dict.fromkeys(stage for cost in costs.values() for stage in cost)
-    table = Table("Each filter's time, µs a call", charted=names[0])
+    table = Table("Each filter's time, µs a call", charted=names)
     for stage in filters:
         table.rows.append({"Filter": stage, **{name: cost.get(stage) for name, cost in costs.items()}})
     return table

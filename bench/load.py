@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 
 import click
 
-from bench.calling import TIMEOUT_SECONDS, Expected, caller
+from bench.calling import TIMEOUT_SECONDS, Expected, caller, wrong_reply
 from bench.workload import Workload
 
 CONNECTIONS = 16
@@ -52,11 +52,14 @@ def saturate(url: str, load: Workload, expected: Expected, seconds: int) -> Run:
         ]
         before = _ended_children_cpu_seconds()
         wrk = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
+        if (wrong := Path(folder, "wrong")).exists():
+            status, _, body = wrong.read_bytes().partition(b" ")
+            raise wrong_reply(str(expected), int(status), body)
     if wrk.returncode != 0:
         raise click.ClickException(f"wrk failed: {(wrk.stderr or wrk.stdout).strip()}")
     totals = json.loads(wrk.stdout.splitlines()[-1])
     if totals["failed"] or not totals["calls"]:
-        raise click.ClickException(f"{totals['calls']} replies, {totals['failed']} wrong or lost; no figure")
+        raise click.ClickException(f"{totals['calls']} replies, {totals['failed']} lost; no figure")
     return Run(totals["calls"], totals["microseconds"] / 1e6, _ended_children_cpu_seconds() - before)
 
 

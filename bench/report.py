@@ -19,7 +19,7 @@ _ROW, _LEFT, _BAR = 22, 300, 420
 class Table:
     title: str
     rows: list[dict[str, Cell]] = field(default_factory=list)
-    charted: str | None = None  # the column that is drawn as bars
+    charted: Sequence[str] = ()  # the columns that are drawn as bars
 
     def markdown(self) -> str:
         rule = ["---" if isinstance(cell, str) else "---:" for cell in self.rows[0].values()]
@@ -31,14 +31,13 @@ def progress(text: str) -> None:
     click.echo(text, err=True)
 
 
-def publish(tables: Sequence[Table], options: Mapping[str, int], stem: Path) -> None:
+def publish(tables: Sequence[Table], options: Mapping[str, int | str], stem: Path) -> None:
     models = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text()) or [platform.machine()]
     machine = f"{os.cpu_count()} cores of {models[0]}, Python {platform.python_version()}"
     heading = ", ".join([machine, *(f"--{name} {value}" for name, value in options.items())])
     text = "\n".join([heading + "\n", *(table.markdown() for table in tables)])
     click.echo("\n" + text)
     figures = {"format": 1, "machine": machine, **options, "tables": [asdict(table) for table in tables]}
-    stem.parent.mkdir(parents=True, exist_ok=True)
     for suffix, content in {".md": text, ".json": json.dumps(figures, indent=1), ".svg": chart(tables)}.items():
         stem.with_suffix(suffix).write_text(content, encoding="utf-8")
     progress(f"Wrote {stem}.md, .json and .svg")
@@ -46,16 +45,16 @@ def publish(tables: Sequence[Table], options: Mapping[str, int], stem: Path) -> 
 
 def chart(tables: Sequence[Table]) -> str:
     parts, y = [], 0
-    for table in tables:
-        bars = [(row, value) for row in table.rows if isinstance(value := row.get(table.charted or ""), int | float)]
+    for table, column in [(each, column) for each in tables for column in each.charted]:
+        bars = [(row, value) for row in table.rows if isinstance(value := row.get(column), int | float)]
         if not bars:
             continue
         y += 2 * _ROW
-        parts.append(f'<text x="10" y="{y}" font-weight="bold">{escape(f"{table.title}: {table.charted}")}</text>')
+        parts.append(f'<text x="10" y="{y}" font-weight="bold">{escape(f"{table.title}: {column}")}</text>')
         scale = _BAR / (max(value for _, value in bars) or 1)
         for row, value in bars:
             y += _ROW
-            label = ", ".join(cell for cell in row.values() if isinstance(cell, str))
+            label = ", ".join(cell for cell in row.values() if isinstance(cell, str)) or column
             colour, width = "#c2570c" if "mcpfw" in row.values() else "#5b7c99", value * scale
             parts += [
                 f'<text x="{_LEFT - 8}" y="{y}" text-anchor="end">{escape(label)}</text>',

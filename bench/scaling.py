@@ -55,7 +55,7 @@ def _setups(rig: Rig, seconds: int, repeats: int) -> list[Table]:
             for label, target in targets.items():
                 progress(f"{label}, run {repeat}: {target.run(rig, load, seconds).rate:,.0f} calls/s")
     traced = WARM_UP_CALLS + sum(run.calls for run in targets[_TRACED].runs)
-    table = Table("Telemetry and a large policy, on 1k", charted="Share")
+    table = Table("Telemetry and a large policy, on 1k", charted=["Share"])
     for label, target in targets.items():
         figures = {"Calls/s": target.rate, "Share": median(target.shares_of(targets[_BASE]))}
         table.rows.append({"Setup": label, **figures, "MiB at rest": at_rest[label]})
@@ -63,7 +63,7 @@ def _setups(rig: Rig, seconds: int, repeats: int) -> list[Table]:
 
 
 def _sizes(rig: Rig, repeats: int) -> Table:
-    table = Table("Reply size", charted="CPU a byte, over 1x")
+    table = Table("Reply size", charted=["CPU a byte, over 1x"])
     with rig.firewall(None, {"MAX_RESPONSE_BYTES": str(10 * LIMIT), "MAX_JSON_NODES": "100000"}) as server:
         for kind, build, unit in (("source", source_reply, LIMIT), ("rows", rows_reply, _ROWS_AT_LIMIT)):
             replies = {f"{kind}, {times}x": build(unit * times) for times in (1, 2, 5, 10)}
@@ -78,7 +78,7 @@ def _sizes(rig: Rig, repeats: int) -> Table:
 def _worst_cases(rig: Rig, repeats: int) -> Table:
     with rig.firewall() as server:
         costs = _costs(rig, server, hostile_replies(), repeats, may_block=True)
-    table = Table("Replies at the size limit", charted="Over source")
+    table = Table("Replies at the size limit", charted=["Over source"])
     for name, (cost, outcome) in costs.items():
         ratios = {"Over source": cost / costs["source"][0], "Over rows": cost / costs["rows"][0]}
         table.rows.append({"Reply": name, "Outcome": outcome, "CPU ms a call": cost, **ratios})
@@ -120,7 +120,7 @@ def _costs(
     times: dict[str, list[float]] = {name: [] for name in replies}
     outcomes = {}
     for repeat in range(1, repeats + 1):
-        progress(f"{len(replies)} replies from {next(iter(replies))} on, run {repeat}")
+        progress(f"Timing {len(replies)} large replies, run {repeat}")
         for name, reply in replies.items():
             load = Workload(reply)
             rig.answer_with(load)
@@ -131,7 +131,7 @@ def _costs(
                 elif may_block and error_code(body) == BLOCKED:
                     outcomes[name] = "blocked"
                 else:
-                    raise wrong_reply(status, body)
+                    raise wrong_reply("a result", status, body)
                 before = cpu_seconds(server)
                 for _ in range(_CALLS):
                     client.check(Expected(status, body))

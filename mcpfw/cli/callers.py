@@ -9,7 +9,7 @@ from mcpfw.errors import suggestion
 from mcpfw.text import visible
 
 _FILE_NAME = "callers.yaml"
-_RELOAD = "reload the firewall (SIGHUP) and its log says `reloaded`"
+_RELOAD = "the firewall has reloaded: send it SIGHUP, and look for `reloaded` in its log"
 
 
 @click.group()
@@ -39,9 +39,10 @@ def add(name: str, groups: tuple[str, ...]) -> None:
     if not configured:
         update_env(env_file(), {"CALLERS_PATH": _FILE_NAME})
         warn_of_overrides(["CALLERS_PATH"])
-        click.echo("Set CALLERS_PATH in .env: every caller will have to sign in.", err=True)
+        click.echo("Added CALLERS_PATH to .env: every caller will have to sign in.", err=True)
     click.echo(key)
-    click.echo(f"{name} sends this as `Authorization: Bearer KEY`; only its hash is stored. Now {_RELOAD}.", err=True)
+    click.echo(f"{name} sends this as `Authorization: Bearer KEY`; only its hash is stored.", err=True)
+    click.echo(f"It works once {_RELOAD}.", err=True)
 
 
 @callers.command("list")
@@ -67,7 +68,7 @@ def revoke(name: str) -> None:
         if stored is None:
             raise click.ClickException(f"no such caller; {suggestion(name, known) if known else 'there are none'}")
         del known[stored]
-    click.echo(f"Revoked {stored}. The key works until you {_RELOAD}.")
+    click.echo(f"Revoked {stored}. The key works until {_RELOAD}.")
 
 
 def _configured_path() -> Path | None:

@@ -54,12 +54,16 @@ def _print_tools(folder: Path, listing: "Listing") -> None:
 def _print_warnings(listing: "Listing", written: "Written") -> None:
     from mcpfw.cli.folder import raised_limits
     from mcpfw.cli.review import warn_of_content
+    from mcpfw.settings import ListenSettings
 
     warn_of_content(listing.document["tools"], listing.document.get("instructions"))
     for reason in listing.left_out:
         warn(f"not pinned: {reason}")
     for name, limit in raised_limits(listing.size).items():
         warn(f"the tool list is past the default {name}, so policy.yaml raises it to {limit} for tools/list")
+    for name in ListenSettings.model_fields:
+        if os.environ.get(name.upper(), "").strip():
+            warn(f"{name.upper()} is set in your environment, and is not saved; add it to .env to keep it")
     for name, value in written.settings.items():
         if os.environ.get(name, value).strip() != value:
             warn(f"{name} is set in your environment, which wins over .env; unset it before `mcpfw serve`")

@@ -33,11 +33,11 @@ async def test_a_wrong_reply_is_not_throughput(upstream):
     need("wrk")
     upstream.send(SMALL.reply.replace(b"false", b"true "))
     expected = Expected(200, SMALL.reply)
-    with pytest.raises(click.ClickException, match="wrong or lost"):
+    with pytest.raises(click.ClickException, match=r'got HTTP 200: .*"jsonrpc"'):
         await asyncio.to_thread(saturate, upstream.url, SMALL, expected, 1)
-    with pytest.raises(click.ClickException, match="not the expected reply"):
+    with pytest.raises(click.ClickException, match="expected the same reply"):
         await asyncio.to_thread(pace, upstream.url, SMALL, expected, 1, 2)
-    with pytest.raises(click.ClickException, match="not the expected reply"):
+    with pytest.raises(click.ClickException, match="expected the upstream's reply"):
         await asyncio.to_thread(warmed_up, upstream.url, SMALL, guarded=True)
 
 
@@ -72,8 +72,34 @@ async def test_a_deployment_gets_the_users_call_and_headers(upstream, tmp_path):
     assert {(seen.headers["X-Team"], seen.headers["Mcp-Name"]) for seen in upstream.seen} == {("blue", "search")}
 
 
+@pytest.mark.parametrize(
+    ("options", "said"),
+    [
+        (["--policy", "mine.yaml"], "mine.yaml:3: filters[0]: no filter named absent"),
+        (["--output", "mine.yaml/results"], "Not a directory"),
+        (["--expect", "x"], "--expect need them"),
+    ],
+)
+def test_a_mistake_is_named_before_anything_runs(tmp_path, monkeypatch, options, said):
+    need("wrk")
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "mine.yaml").write_text('version: "1"\n\nfilters: [{name: absent}]\n')
+    result = CliRunner().invoke(main, options)
+    assert result.exit_code != 0
+    assert said in result.output
+
+
+def test_a_policy_that_redacts_still_has_a_blocked_workload(tmp_path):
+    need("wrk")
+    (tmp_path / "mine.yaml").write_text('version: "1"\noutput: {secrets: redact}\n')
+    options = ["--policy", tmp_path / "mine.yaml", "--filters", "--workload", "blocked", "--output", tmp_path]
+    result = CliRunner().invoke(main, list(map(str, options)))
+    assert result.exit_code == 0, result.output
+    assert json.loads((tmp_path / "filters-policy.json").read_text())["policy"] == "mine.yaml"
+
+
 def test_figures_are_written_three_ways(tmp_path):
-    publish([Table("Rates", [{"Target": "a<b", "Calls/s": 1234.5678}], "Calls/s")], {}, tmp_path / "load")
+    publish([Table("Rates", [{"Target": "a<b", "Calls/s": 1234.5678}], ["Calls/s"])], {}, tmp_path / "load")
     assert "| a<b | 1,235 |" in (tmp_path / "load.md").read_text()
     assert json.loads((tmp_path / "load.json").read_text())["tables"][0]["rows"][0]["Calls/s"] == 1234.5678
     assert "a<b" in ElementTree.parse(tmp_path / "load.svg").getroot().itertext()

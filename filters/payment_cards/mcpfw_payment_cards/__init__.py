@@ -1,7 +1,7 @@
 """Payment card numbers and IBANs do not reach the agent."""
 
 from mcpfw.plugin import Call, Pass, Reply, ResponseFilter, Rewrite, Verdict, map_strings
-from mcpfw_payment_cards.numbers import cards, ibans
+from mcpfw_payment_cards.numbers import ANY_START, cards, ibans
 
 # IBANs go first, since the digits inside one can pass for a card.
 _FINDERS = {"iban": ibans, "payment_card": cards}
@@ -15,6 +15,8 @@ class PaymentCards(ResponseFilter):
         found: set[str] = set()
 
         def redact(text: str) -> str:
+            if not ANY_START.search(text):
+                return text
             for signal, find in _FINDERS.items():
                 pieces, done = [], 0
                 for start, end in find(text):

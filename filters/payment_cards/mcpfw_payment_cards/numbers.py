@@ -56,6 +56,10 @@ _COUNTRIES_BY_LENGTH = {  # from the ISO 13616 registry
 _IBAN_LENGTHS = {country: length for length, names in _COUNTRIES_BY_LENGTH.items() for country in names.split()}
 
 
+# Every number starts like this. Most text has no such start, and this search is far quicker than those above.
+ANY_START = re.compile(rf"[2-6A-Z](?:[0-9]{{3}}{_GAP}?[0-9]{{4}}|[A-Z][0-9]{{2}})")
+
+
 def cards(text: str) -> Iterator[Span]:
     """19 digits count only in groups: unbroken, they are most often a 64-bit id."""
     for match in _CARD.finditer(text):
