@@ -120,9 +120,14 @@ async def test_hostile_text_stays_text_on_the_terminal_and_in_the_files(cli, ups
 
 async def test_warns_of_what_will_not_work(cli, upstream):
     upstream.tools = [tool("get_a"), {"name": "get_b"}, tool("get_c", {"x": {"type": "nonsense"}})]
-    ran = await cli("init", upstream.url, POLICY_PATH="other.yaml")
+    ran = await cli("init", upstream.url, POLICY_PATH="other.yaml", LISTEN_PORT="9")
     assert ran.status == 0
-    for warning in ("get_b has no inputSchema", "get_c is off", "POLICY_PATH is set in your environment"):
+    for warning in (
+        "get_b has no inputSchema",
+        "get_c is off",
+        "POLICY_PATH is set in your environment",
+        "LISTEN_PORT is set in your environment",
+    ):
         assert warning in ran.err
 
 
