@@ -1,4 +1,4 @@
--- wrk script: POST one body, and count the replies that are not the expected one. The first goes to `wrong`.
+-- wrk script: POST one body, and write the first reply that is not the expected one to the file `wrong`.
 -- Arguments: the files of the request, its headers and the expected reply; the status; "whole" or "part".
 
 local function contents(path)
@@ -8,12 +8,6 @@ local function contents(path)
   return text
 end
 
-local threads = {}
-
-function setup(thread)
-  table.insert(threads, thread)
-end
-
 function init(args)
   wrk.method = "POST"
   wrk.body = contents(args[1])
@@ -21,7 +15,6 @@ function init(args)
     wrk.headers[name] = value
   end
   expected, expected_status, whole = contents(args[3]), tonumber(args[4]), args[5] == "whole"
-  wrong = 0
 end
 
 local function fits(body)
@@ -32,21 +25,16 @@ local function fits(body)
 end
 
 function response(status, headers, body)
-  if status ~= expected_status or not fits(body or "") then
-    wrong = wrong + 1
-    if wrong == 1 then
-      local file = assert(io.open("wrong", "wb"))
-      file:write(status, " ", body or "")
-      file:close()
-    end
+  if not spoilt and (status ~= expected_status or not fits(body or "")) then
+    spoilt = true
+    local file = assert(io.open("wrong", "wb"))
+    file:write(status, " ", body or "")
+    file:close()
   end
 end
 
 function done(summary)
   local errors = summary.errors
   local failed = errors.connect + errors.read + errors.write + errors.timeout
-  for _, thread in ipairs(threads) do
-    failed = failed + thread:get("wrong")
-  end
   print(string.format('{"calls": %d, "microseconds": %d, "failed": %d}', summary.requests, summary.duration, failed))
 end
