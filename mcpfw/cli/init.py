@@ -54,6 +54,7 @@ def _print_tools(folder: Path, listing: "Listing") -> None:
 def _print_warnings(listing: "Listing", written: "Written") -> None:
     from mcpfw.cli.folder import raised_limits
     from mcpfw.cli.review import warn_of_content
+    from mcpfw.cli.stored import warn_of_overrides
     from mcpfw.settings import ListenSettings
 
     warn_of_content(listing.document["tools"], listing.document.get("instructions"))
@@ -66,7 +67,7 @@ def _print_warnings(listing: "Listing", written: "Written") -> None:
             warn(f"{name.upper()} is set in your environment, and is not saved; add it to .env to keep it")
     for name, value in written.settings.items():
         if os.environ.get(name, value).strip() != value:
-            warn(f"{name} is set in your environment, which wins over .env; unset it before `mcpfw serve`")
+            warn_of_overrides([name])
         if os.environ.get(f"{name}_FILE", "").strip():
             warn(f"{name}_FILE is set in your environment; unset it, or take {name} out of .env")
 
