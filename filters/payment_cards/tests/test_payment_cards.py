@@ -1,7 +1,10 @@
 """The numbers are the issuers' published test numbers, and the registry's example IBANs."""
 
+import random
+
 import pytest
 from mcpfw_payment_cards import PaymentCards
+from mcpfw_payment_cards.numbers import ANY_START, cards, ibans
 
 from mcpfw.plugin import Pass
 from mcpfw.testing import call, reply, run
@@ -67,6 +70,19 @@ def test_nineteen_digits_in_groups_are_one_card():
 def test_timestamps_and_ids_are_not_cards_whatever_their_last_digit(stem):
     text = " ; ".join(map(stem.format, range(10)))
     assert released(text) == text
+
+
+def test_text_that_the_quick_search_dismisses_holds_no_number():
+    pick, gaps, sides = random.Random(0), ["", " ", "-", "\u00a0", "\u202f", ".", "  "], ["", " ", "x", "7", "\\n"]
+    dismissed = found = 0
+    for _ in range(5000):
+        groups = pick.choice(CARDS + IBANS).split()
+        text = pick.choice(sides) + "".join(group + pick.choice(gaps) for group in groups) + pick.choice(sides)
+        has_number, is_searched = bool([*cards(text), *ibans(text)]), bool(ANY_START.search(text))
+        assert is_searched or not has_number, text
+        dismissed += not is_searched
+        found += has_number
+    assert min(dismissed, found) > 100
 
 
 def test_errors_are_redacted_and_the_id_is_kept():
