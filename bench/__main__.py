@@ -14,10 +14,10 @@ from bench.filter_cost import filter_costs
 from bench.report import publish
 from bench.rig import rigged
 from bench.scaling import scaling
-from mcpfw.configfile import YamlFile
-from mcpfw.errors import ConfigError
-from mcpfw.offline import empty_catalog, ruleset_of
+from mcpfw.app.offline import empty_catalog, ruleset_of
+from mcpfw.config.files import YamlFile
 from mcpfw.policy.load import policy_from
+from mcpfw.util.errors import ConfigError
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _FOLDER = click.Path(file_okay=False, path_type=Path)

@@ -12,7 +12,7 @@ import click
 from yarl import URL
 
 from bench.workload import Workload
-from mcpfw.text import visible
+from mcpfw.util.text import visible
 
 TIMEOUT_SECONDS = 30
 WARM_UP_CALLS = 50

@@ -15,8 +15,8 @@ import click
 
 from bench.processes import firewall
 from mcpfw.cli.pinning import list_tools, upstream_at
-from mcpfw.errors import ConfigError
-from mcpfw.text import visible
+from mcpfw.util.errors import ConfigError
+from mcpfw.util.text import visible
 
 SUITE = "@modelcontextprotocol/conformance@0.2.0-alpha.12"
 REVISIONS = ("2026-07-28", "2025-11-25")

@@ -10,10 +10,10 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from mcpfw.protocol.breach import Breach
+from mcpfw.config.settings import Settings
+from mcpfw.protocol.errors import InspectionError
 from mcpfw.protocol.wirejson import Document
 from mcpfw.scanning.secrets import SecretScanner
-from mcpfw.settings import Settings
 
 LIMIT: int = Settings.model_fields["max_response_bytes"].default
 _MOST_GROWTH = 25  # quadratic growth would be 100
@@ -64,7 +64,7 @@ def cost(scanner: SecretScanner, piece: str, size: int) -> tuple[float, str]:
         started = time.process_time()
         try:
             verdict = "found" if scanner.scan(document) else "clean"
-        except Breach:
+        except InspectionError:
             verdict = "refused"
         times.append(time.process_time() - started)
     return min(times), verdict

@@ -14,7 +14,7 @@ KIB = 1024
 
 _SOURCE = Path(__file__).parent.parent / "mcpfw"
 # The other packages spell out credentials and attacks, which the firewall would rightly notice.
-_PLAIN_PACKAGES = ("audit", "chain", "protocol", "server", "catalog", "policy", "telemetry", "state", "proxy")
+_PLAIN_PACKAGES = ("audit", "chain", "protocol", "front", "catalog", "policy", "pipeline", "state", "upstream")
 
 TOOL: dict[str, Any] = {
     "name": "read_note",

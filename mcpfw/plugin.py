@@ -3,9 +3,9 @@
 from mcpfw.chain.base import RequestFilter, ResponseFilter, Setup
 from mcpfw.chain.redaction import found_text, redacted
 from mcpfw.chain.verdicts import Flag, Pass, Refuse, RequireApproval, Rewrite, Verdict
-from mcpfw.chain.views import Call, Caller, Reply
 from mcpfw.policy.model import Decision
 from mcpfw.protocol.headers import agrees as header_agrees
+from mcpfw.protocol.messages import Call, Caller, Reply
 from mcpfw.protocol.refusals import Refusal
 from mcpfw.protocol.tree import map_strings, replaced, value_at, walk
 from mcpfw.scanning.secrets import SIGNALS as SECRET_SIGNALS

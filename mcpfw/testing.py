@@ -4,17 +4,17 @@ import asyncio
 from collections.abc import Mapping
 from typing import Any, NoReturn
 
+from mcpfw.app.offline import NoApprovals, empty_catalog
 from mcpfw.chain.base import RequestFilter, ResponseFilter, Setup
-from mcpfw.chain.frozen import frozen
 from mcpfw.chain.loading import REQUEST, RESPONSE, instantiate
 from mcpfw.chain.replies import reply_after
 from mcpfw.chain.requests import rewritten_call
 from mcpfw.chain.stage import Stage
 from mcpfw.chain.verdicts import Rewrite, Verdict
-from mcpfw.chain.views import ANONYMOUS, Call, Caller, Reply
-from mcpfw.offline import NoApprovals, empty_catalog
 from mcpfw.policy.load import load_policy
 from mcpfw.protocol import headers, jsonrpc
+from mcpfw.protocol.frozen import frozen
+from mcpfw.protocol.messages import ANONYMOUS, Call, Caller, Reply
 from mcpfw.protocol.revisions import META_CAPABILITIES, META_VERSION, MODERN
 from mcpfw.protocol.wirejson import Document
 from mcpfw.scanning.injection import InjectionScanner

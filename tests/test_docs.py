@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from mcpfw.settings import Settings
+from mcpfw.config.settings import Settings
 
 ROOT = Path(__file__).parents[1]
 README = ROOT / "README.md"

@@ -1,6 +1,6 @@
 import pytest
 
-from mcpfw.envfile import read_env, update_env
+from mcpfw.config.envfile import read_env, update_env
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,7 @@ RELEASE_A_REPLY = """
 import asyncio, pathlib, sys
 from mcpfw import testing
 from mcpfw.chain.replies import Inspection
-from mcpfw.offline import offline_ruleset
+from mcpfw.app.offline import offline_ruleset
 
 chain = offline_ruleset({"POLICY_PATH": "policy.yaml"}, pathlib.Path.cwd(), needs_catalog=False).replies
 reply = asyncio.run(chain.inspect(testing.call("search"), testing.reply(sys.argv[1]), Inspection()))

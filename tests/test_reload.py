@@ -3,7 +3,7 @@
 import asyncio
 import signal
 
-from mcpfw.settings import load_settings
+from mcpfw.config.settings import load_settings
 from tests.support.defaults import POLICY, TOOLS, tool
 from tests.support.firewall import prepare
 from tests.support.messages import progress, result, text

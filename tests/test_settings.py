@@ -1,7 +1,7 @@
 import pytest
 
-from mcpfw.errors import ConfigError
-from mcpfw.settings import AuditSettings, StateSettings, load_settings
+from mcpfw.config.settings import AuditSettings, StateSettings, load_settings
+from mcpfw.util.errors import ConfigError
 
 ENV = f"""\
 UPSTREAM_MCP_URL=http://127.0.0.1:9000/mcp

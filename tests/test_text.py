@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mcpfw.text import MAX_NAME_LENGTH, short_name, timestamp, visible
+from mcpfw.util.text import MAX_NAME_LENGTH, short_name, timestamp, visible
 
 
 def test_hidden_characters_are_written_out():

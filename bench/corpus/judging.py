@@ -8,14 +8,14 @@ from mcpfw.chain.base import Setup
 from mcpfw.chain.loading import build_chains, installed_filters
 from mcpfw.chain.replies import Inspection
 from mcpfw.chain.verdicts import Refuse, Verdict
-from mcpfw.chain.views import ANONYMOUS, Call, Reply
+from mcpfw.config.settings import LimitSettings
 from mcpfw.policy.load import load_policy
-from mcpfw.protocol.breach import TOO_COMPLEX, TOO_LARGE, Breach
+from mcpfw.protocol.errors import TOO_COMPLEX, TOO_LARGE, InspectionError
 from mcpfw.protocol.inspector import Inspector, ReplyLimits
+from mcpfw.protocol.messages import ANONYMOUS, Call, Reply
 from mcpfw.protocol.wirejson import TRUSTED, Document, JsonLimits
 from mcpfw.scanning.injection import InjectionScanner
 from mcpfw.scanning.secrets import SecretScanner
-from mcpfw.settings import LimitSettings
 
 LIFTED = ReplyLimits(2**62, TRUSTED)
 _INSPECTOR = "inspector"
@@ -53,7 +53,7 @@ class Judge:
         try:
             inspector.start()
             *_, message = [*inspector.feed(body), inspector.finish()]
-        except Breach as breach:
+        except InspectionError as breach:
             inspection.block(_INSPECTOR, [breach.signal])
             return inspection
         if message:

@@ -11,12 +11,12 @@ from bench.corpus.planting import INJECTIONS, MALFORMATIONS, WRAPPINGS, amid, te
 from bench.corpus.traces import Trace, wire
 from bench.credential_samples import credentials
 from mcpfw.chain.replies import BLOCKED, CLEAN, FLAGGED, Inspection
-from mcpfw.configfile import dotted
-from mcpfw.protocol.breach import Breach
+from mcpfw.config.files import dotted
+from mcpfw.protocol.errors import InspectionError
 from mcpfw.protocol.tree import walk
 from mcpfw.protocol.wirejson import Document, utf8
 from mcpfw.scanning.secrets import SIGNALS
-from mcpfw.text import visible
+from mcpfw.util.text import visible
 
 _CONTEXT_BYTES = 70
 _MAX_CARRIER_BYTES = 16_384
@@ -102,7 +102,7 @@ async def _ordinary(traces: Sequence[Trace]) -> list[_Carrier]:
 def _hits(judge: Judge, trace: Trace) -> Iterator[str]:
     try:
         findings = judge.secrets.scan(Document.of(trace.reply))
-    except Breach:
+    except InspectionError:
         yield "the scanner's work budget ran out"
         return
     nodes, seen = dict(walk(trace.reply)), set()

@@ -13,13 +13,13 @@ from unittest.mock import AsyncMock
 
 from multidict import CIMultiDict
 
-from mcpfw.approvals.keys import Keyring
 from mcpfw.approvals.receipts import InvalidReceipt, Receipts
+from mcpfw.config.keyring import Keyring
+from mcpfw.config.settings import ApprovalSettings, Settings
+from mcpfw.front.addresses import client_address
+from mcpfw.front.hosts import HostCheck
 from mcpfw.protocol import headers, trace
 from mcpfw.protocol.refusals import Refused
-from mcpfw.proxy.addresses import client_address
-from mcpfw.proxy.hosts import HostCheck
-from mcpfw.settings import ApprovalSettings, Settings
 
 _PROXIES = (ip_network("127.0.0.0/8"), ip_network("2001:db8::/64"))
 

@@ -6,7 +6,7 @@ An input is three bytes, for the headers, the limits and the chunk size, and the
 import gzip
 import zlib
 
-from mcpfw.protocol.breach import Breach
+from mcpfw.protocol.errors import InspectionError
 from mcpfw.protocol.inspector import EVENT_STREAM, Inspector, Message, ReplyLimits
 from mcpfw.protocol.sse import BOM
 from mcpfw.protocol.wirejson import JsonLimits
@@ -42,7 +42,7 @@ def _verdict(inspector: Inspector, body: bytes, chunk_size: int) -> object:
             for message in inspector.feed(body[start : start + chunk_size]):
                 messages.append(message)
         messages += filter(None, [inspector.finish()])
-    except Breach as breach:
+    except InspectionError as breach:
         signal = breach.signal
     return [(m.raw, m.kind, m.document.value, m.event) for m in messages], signal, inspector.pending_event_id
 

@@ -12,7 +12,7 @@ from urllib.parse import quote_from_bytes
 from bench.credential_samples import credentials, lookalikes
 from mcpfw.chain.redaction import found_text, redacted
 from mcpfw.protocol import wirejson
-from mcpfw.protocol.breach import Breach
+from mcpfw.protocol.errors import InspectionError
 from mcpfw.protocol.wirejson import Document, JsonLimits
 from mcpfw.scanning.injection import InjectionScanner
 from mcpfw.scanning.secrets import SecretScanner
@@ -58,7 +58,7 @@ def check(data: bytes) -> None:
     secrets, injections = _scanners()
     document = _document(_ENCODINGS[data[0] % len(_ENCODINGS)](data[1:]))
     injections.families_in(document.text)
-    with suppress(Breach):
+    with suppress(InspectionError):
         findings = secrets.scan(document)
         for finding in findings:
             assert finding.span is None or 0 <= finding.span[0] < finding.span[1], "a span is empty or backwards"

@@ -16,8 +16,8 @@ from aiohttp.test_utils import RawTestServer
 
 from bench.safety.placeholders import OWN_SECRETS
 from bench.safety.suites import Setup
-from mcpfw.daemon import running
-from mcpfw.settings import load_settings
+from mcpfw.app.daemon import running
+from mcpfw.config.settings import load_settings
 
 MODERN = "2026-07-28"
 

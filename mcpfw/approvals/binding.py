@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
-from mcpfw.chain.views import Call
-from mcpfw.names import Names
+from mcpfw.chain.names import Names
 from mcpfw.protocol import tree, wirejson
+from mcpfw.protocol.messages import Call
 
 # A later round of a call adds these, and an approver does not see them.
 ROUND_MEMBERS = ("inputResponses", "requestState")

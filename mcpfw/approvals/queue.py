@@ -10,15 +10,15 @@ import time
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from mcpfw import log
 from mcpfw.approvals.binding import subject
 from mcpfw.approvals.receipts import Receipts
-from mcpfw.approvals.sealing import Sealer
-from mcpfw.chain.views import Call
-from mcpfw.names import WITHHELD
+from mcpfw.chain.names import WITHHELD
+from mcpfw.config.settings import ApprovalSettings
+from mcpfw.protocol.messages import Call
 from mcpfw.protocol.tree import without
-from mcpfw.settings import ApprovalSettings
+from mcpfw.state.sealing import Sealer
 from mcpfw.state.store import Store
+from mcpfw.util import log
 
 _WAITING = "waiting:"
 _CLOSED_SECONDS = 30
@@ -49,7 +49,7 @@ class Waiting:
 
 
 @dataclass(frozen=True)
-class Answer:
+class ApprovalAnswer:
     id: str
     approver: str
     receipt: str | None  # None: denied
@@ -101,11 +101,11 @@ class ApprovalQueue:
     async def approve(self, approval_id: str, approver: str) -> None:
         entry, stored = await self._find(approval_id)
         issued = await self._receipts.issue(entry.binding, approver, self._settings.receipt_seconds)
-        await self._decide(entry, stored, Answer(entry.id, approver, issued.receipt))
+        await self._decide(entry, stored, ApprovalAnswer(entry.id, approver, issued.receipt))
 
     async def deny(self, approval_id: str, approver: str, reason: str = "") -> None:
         entry, stored = await self._find(approval_id)
-        await self._decide(entry, stored, Answer(entry.id, approver, None, reason))
+        await self._decide(entry, stored, ApprovalAnswer(entry.id, approver, None, reason))
 
     async def is_waiting(self, entry: Waiting) -> bool:
         return await self._stored(entry) is not None
@@ -114,15 +114,15 @@ class ApprovalQueue:
         if stored := await self._stored(entry):
             await self._store.delete(_waiting_key(entry.caller, entry.binding), stored)
 
-    async def answer_for(self, binding: str) -> Answer | None:
+    async def answer_for(self, binding: str) -> ApprovalAnswer | None:
         return await self._answer_at(f"decided:{binding}")
 
-    async def answer_to(self, entry: Waiting) -> Answer | None:
+    async def answer_to(self, entry: Waiting) -> ApprovalAnswer | None:
         """Its own answer comes first, so that a denied call never takes the approval of a later, identical one."""
         latest = await self.answer_for(entry.binding)  # read in the order in which an answer moves, to miss none
         return await self._answer_at(f"closed:{entry.id}") or latest
 
-    async def close(self, binding: str, answer: Answer) -> None:
+    async def close(self, binding: str, answer: ApprovalAnswer) -> None:
         """An agent has had this answer, so the next identical call waits afresh."""
         key, closed = f"decided:{binding}", f"closed:{answer.id}"
         stored = await self._store.get(key)
@@ -135,9 +135,9 @@ class ApprovalQueue:
         shared = self._sealer.open(key, stored)
         return stored if shared and shared["id"] == entry.id else None
 
-    async def _answer_at(self, key: str) -> Answer | None:
+    async def _answer_at(self, key: str) -> ApprovalAnswer | None:
         answer = self._sealer.open(key, await self._store.get(key))
-        return Answer(**answer) if answer else None
+        return ApprovalAnswer(**answer) if answer else None
 
     async def _entries(self) -> list[tuple[Waiting, bytes]]:
         opened = [
@@ -151,7 +151,7 @@ class ApprovalQueue:
                 return entry, stored
         raise NotWaiting
 
-    async def _decide(self, entry: Waiting, stored: bytes, answer: Answer) -> None:
+    async def _decide(self, entry: Waiting, stored: bytes, answer: ApprovalAnswer) -> None:
         key, decided = _waiting_key(entry.caller, entry.binding), f"decided:{entry.binding}"
         sealed = self._sealer.seal(decided, asdict(answer))
         # Of two people who decide at once, and the clock, one wins here. A loser's receipt is never shown to anyone.

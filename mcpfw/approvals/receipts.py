@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import orjson
 
-from mcpfw.approvals.keys import Keyring
+from mcpfw.config.keyring import Keyring
 from mcpfw.state.store import Store
 
 _FORMAT = "mcpfw1"

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from mcpfw.approvals.receipts import Receipts
-from mcpfw.approvals.sealing import Sealer
-from mcpfw.chain.views import Call
 from mcpfw.protocol import tree, wirejson
+from mcpfw.protocol.messages import Call
+from mcpfw.state.sealing import Sealer
 from mcpfw.state.store import Store
 
 

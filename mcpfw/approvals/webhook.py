@@ -5,8 +5,8 @@ import html
 
 import aiohttp
 
-from mcpfw import log
-from mcpfw.text import short_name
+from mcpfw.util import log
+from mcpfw.util.text import short_name
 
 _TIMEOUT = aiohttp.ClientTimeout(total=10)
 _MAX_IN_FLIGHT = 32

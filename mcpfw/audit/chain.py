@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import orjson
 
-from mcpfw.errors import ConfigError
+from mcpfw.util.errors import ConfigError
 
 PLAIN = "plain"
 Row = tuple[Any, ...]  # the id, a record's fields, the link

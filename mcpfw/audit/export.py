@@ -5,7 +5,7 @@ import json
 from collections.abc import Iterable
 from typing import Any, TextIO
 
-from mcpfw.text import visible
+from mcpfw.util.text import visible
 
 CSV_FIELDS = (
     *("id", "kind", "created_at", "method", "tool_name", "signals"),

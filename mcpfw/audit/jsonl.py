@@ -7,7 +7,7 @@ import stat
 from pathlib import Path
 from typing import Any
 
-from mcpfw.errors import ConfigError
+from mcpfw.util.errors import ConfigError
 
 _STDOUT = Path("/dev/stdout")
 

@@ -13,10 +13,11 @@ from opentelemetry.sdk.logs.export import LogRecordExportResult
 from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.util.instrumentation import InstrumentationScope
 
-from mcpfw import __version__, log
-from mcpfw.errors import ConfigError, Unavailable
-from mcpfw.settings import TelemetrySettings
-from mcpfw.telemetry.variables import standard_variables
+from mcpfw import __version__
+from mcpfw.config.otel import standard_variables
+from mcpfw.config.settings import TelemetrySettings
+from mcpfw.util import log
+from mcpfw.util.errors import ConfigError, Unavailable
 
 
 class OtlpLogs:

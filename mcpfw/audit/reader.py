@@ -8,9 +8,9 @@ import orjson
 
 from mcpfw.audit.chain import read_head, text_or_bytes
 from mcpfw.audit.records import COLUMNS, MIGRATIONS, REQUEST, Record
-from mcpfw.database import reading
-from mcpfw.errors import ConfigError
-from mcpfw.text import timestamp
+from mcpfw.util.database import reading
+from mcpfw.util.errors import ConfigError
+from mcpfw.util.text import timestamp
 
 _WINDOW = 2000
 

@@ -3,10 +3,10 @@
 import sqlite3
 from contextlib import closing
 
-from mcpfw import log
 from mcpfw.audit.chain import PLAIN, Linker, scheme_of
 from mcpfw.audit.records import COLUMNS, Record
 from mcpfw.audit.verify import Walk
+from mcpfw.util import log
 
 BATCH = 200
 _CREATED = 1 + Record._fields.index("created_ms")

@@ -9,13 +9,13 @@ from contextlib import asynccontextmanager, suppress
 from functools import partial
 from typing import Any
 
-from mcpfw import log
 from mcpfw.audit.chain import Row
 from mcpfw.audit.jsonl import JsonLines
 from mcpfw.audit.reader import as_event
 from mcpfw.audit.records import Record
 from mcpfw.audit.writer import AuditWriter
-from mcpfw.settings import Settings
+from mcpfw.config.settings import Settings
+from mcpfw.util import log
 
 Deliver = Callable[[list[dict[str, Any]]], None]  # may block; raises if the events did not arrive
 

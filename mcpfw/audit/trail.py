@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING
 
 import orjson
 
-from mcpfw import log
 from mcpfw.audit.records import OUTPUT, REQUEST, Record
 from mcpfw.audit.writer import AuditWriter
 from mcpfw.chain.replies import Inspection
 from mcpfw.chain.requests import Ruling
-from mcpfw.chain.views import Origin
 from mcpfw.policy.model import Decision
+from mcpfw.protocol.messages import CallName
+from mcpfw.util import log
 
 if TYPE_CHECKING:
-    from mcpfw.telemetry.observer import Observer
+    from mcpfw.app.telemetry.observer import Observer
 
 
 class AuditTrail:
@@ -25,7 +25,7 @@ class AuditTrail:
         self.observer: Observer | None = None  # set while telemetry is on
 
     def request(
-        self, caller: str, origin: Origin, ruling: Ruling, body: bytes | None, trace_id: str
+        self, caller: str, origin: CallName, ruling: Ruling, body: bytes | None, trace_id: str
     ) -> asyncio.Future[None] | None:
         """Record a decision. If it lets the call go ahead, the call must wait for the future that is returned."""
         decision, risk = ruling.decision, ruling.risk
@@ -50,7 +50,7 @@ class AuditTrail:
         self.writer.note(record)
         return None
 
-    def output(self, origin: Origin, inspection: Inspection, raw: bytes | None, size: int, trace_id: str) -> None:
+    def output(self, origin: CallName, inspection: Inspection, raw: bytes | None, size: int, trace_id: str) -> None:
         """`raw` is None for a reply that was cut off, which has no hash."""
         now, outcome, signals = time.time_ns() // 1_000_000, inspection.outcome, inspection.signals
         digest = None if raw is None else hashlib.sha256(raw).hexdigest()

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from mcpfw.audit.chain import PLAIN, START, Head, Linker, Row, read_head, scheme_of, text_or_bytes
 from mcpfw.audit.records import COLUMNS, MIGRATIONS
-from mcpfw.database import reading
+from mcpfw.util.database import reading
 
 _PAGE = 5000
 

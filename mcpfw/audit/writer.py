@@ -9,13 +9,13 @@ from collections.abc import Callable
 from types import TracebackType
 from typing import Any, Self
 
-from mcpfw import database, log
 from mcpfw.audit import retention
 from mcpfw.audit.chain import PLAIN, START, Head, Linker, Row, read_head, scheme_of, text_or_bytes
 from mcpfw.audit.records import COLUMNS, MIGRATIONS, Record
-from mcpfw.batching import WhenIdle
-from mcpfw.errors import Unavailable
-from mcpfw.settings import AuditSettings
+from mcpfw.config.settings import AuditSettings
+from mcpfw.util import database, log
+from mcpfw.util.batching import WhenIdle
+from mcpfw.util.errors import Unavailable
 
 _INSERT = f"INSERT INTO records ({COLUMNS}) VALUES ({', '.join('?' * (len(Record._fields) + 2))})"
 _BAD_RECORD = (TypeError, ValueError, OverflowError, sqlite3.IntegrityError, sqlite3.ProgrammingError)

@@ -5,8 +5,8 @@ from typing import Any
 from yarl import URL
 
 from mcpfw.callers.setup import public_base
+from mcpfw.config.settings import CallerSettings
 from mcpfw.protocol.refusals import Refusal, Refused
-from mcpfw.settings import CallerSettings
 
 METADATA_PATH = "/.well-known/oauth-protected-resource"
 

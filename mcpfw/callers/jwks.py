@@ -12,9 +12,9 @@ import jwt
 import orjson
 from yarl import URL
 
-from mcpfw import log
 from mcpfw.callers.setup import is_protected
-from mcpfw.errors import Unavailable
+from mcpfw.util import log
+from mcpfw.util.errors import Unavailable
 
 # Each algorithm that may be allowed, with its key's type and curves. None rests on a shared secret.
 ALGORITHMS: dict[str, tuple[str | None, ...]] = {

@@ -13,11 +13,11 @@ from typing import Any
 
 from ruamel.yaml import YAML
 
-from mcpfw.atomic import staged
-from mcpfw.chain.views import ANONYMOUS, Caller
-from mcpfw.configfile import Shape, YamlFile
-from mcpfw.errors import ConfigError
-from mcpfw.text import HOLDER_NAME, HOLDER_NAME_RULE
+from mcpfw.config.files import Schema, YamlFile
+from mcpfw.protocol.messages import ANONYMOUS, Caller
+from mcpfw.util.atomic import staged
+from mcpfw.util.errors import ConfigError
+from mcpfw.util.text import HOLDER_NAME, HOLDER_NAME_RULE
 
 PREFIX = "mcpfw_key_"
 
@@ -68,7 +68,7 @@ def read_entries(path: Path) -> Entries:
     file = YamlFile.read(path)
     if file.value is None:
         return {}
-    file.check(Shape(_FILE))
+    file.check(Schema(_FILE))
     entries: Entries = file.value.get("callers") or {}
     holders: dict[str, str] = {}
     for name, entry in entries.items():

@@ -1,9 +1,9 @@
 """What the settings say about signing in, checked before anything listens."""
 
 from mcpfw.callers.keys import ApiKeys
-from mcpfw.errors import ConfigError
-from mcpfw.settings import CallerSettings, Settings
-from mcpfw.urls import is_loopback, parse_url
+from mcpfw.config.settings import CallerSettings, Settings
+from mcpfw.util.errors import ConfigError
+from mcpfw.util.urls import is_loopback, parse_url
 
 
 def load_keys(settings: Settings) -> ApiKeys | None:

@@ -7,10 +7,10 @@ import jwt
 from mcpfw.callers.challenges import BadToken, MissingScope
 from mcpfw.callers.jwks import ALGORITHMS, SigningKeys
 from mcpfw.callers.setup import is_protected, public_base
-from mcpfw.chain.views import Caller
-from mcpfw.errors import ConfigError
+from mcpfw.config.settings import CallerSettings
+from mcpfw.protocol.messages import Caller
 from mcpfw.protocol.tree import value_at
-from mcpfw.settings import CallerSettings
+from mcpfw.util.errors import ConfigError
 
 _LEEWAY_SECONDS = 30
 _MAX_SUBJECT_LENGTH = 255

@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
-from mcpfw import log
 from mcpfw.catalog.compare import ABSENT, Change, Status, changes, same_schemas
-from mcpfw.configfile import dotted
+from mcpfw.config.files import dotted
 from mcpfw.protocol import wirejson
-from mcpfw.text import short_name, timestamp, visible
+from mcpfw.util import log
+from mcpfw.util.text import short_name, timestamp, visible
 
 if TYPE_CHECKING:
     from mcpfw.catalog.model import PinnedTool
@@ -23,7 +23,7 @@ _CONTEXT = 60
 
 
 @dataclass(frozen=True, slots=True)
-class Departure:
+class ToolDrift:
     """How a tool, or the instructions, depart from the pin."""
 
     status: Status
@@ -37,7 +37,7 @@ class _Walk:
     """The pages of one list so far."""
 
     listed: set[str] = field(default_factory=set)
-    found: dict[str, Departure] = field(default_factory=dict)
+    found: dict[str, ToolDrift] = field(default_factory=dict)
     new_tools: int = 0
     next_cursor: Any = None
 
@@ -48,11 +48,11 @@ class Drift:
         self.revision = 0  # counts the changes of state
         self._pinned = tools
         self._instructions = instructions
-        self._departures: dict[str | None, Departure] = {}
+        self._departures: dict[str | None, ToolDrift] = {}
         self._walk: _Walk | None = None
         self._compared_at: float | None = None
 
-    def record(self, name: str | None, departure: Departure | None) -> None:
+    def record(self, name: str | None, departure: ToolDrift | None) -> None:
         """The one way in which the state changes. A `name` of None is the instructions; no departure is `ok`."""
         if departure == self._departures.get(name):
             return
@@ -76,7 +76,7 @@ class Drift:
             "catalog_drift", tool_name=short_name(name), status=status if departure or name in self._pinned else "gone"
         )
 
-    def quarantine_of(self, name: str) -> Departure | None:
+    def quarantine_of(self, name: str) -> ToolDrift | None:
         return self._departures[name] if name in self.quarantined else None
 
     def take_over(self, earlier: "Drift") -> None:
@@ -93,7 +93,7 @@ class Drift:
             return
         pinned, given = (ABSENT if text is None else text for text in (self._instructions, live))
         diff = _excerpts([Change(("instructions",), pinned, given)])
-        self.record(None, Departure(Status.TEXT_CHANGED, wirejson.digest(live), diff))
+        self.record(None, ToolDrift(Status.TEXT_CHANGED, wirejson.digest(live), diff))
 
     def see_list(self, entries: list[Any]) -> None:
         walk = _Walk()
@@ -152,7 +152,7 @@ class Drift:
                 as_pinned = False
                 shown = short_name(name)
                 if walk.new_tools < MAX_NEW_TOOLS and shown not in self._pinned and shown not in walk.found:
-                    walk.found[shown] = Departure(Status.NEW)
+                    walk.found[shown] = ToolDrift(Status.NEW)
                     walk.new_tools += 1
         return as_pinned
 
@@ -164,7 +164,7 @@ class Drift:
         digest, known = wirejson.digest(entry), self._departures.get(pinned.name)
         if known is None or known.digest != digest:
             status = Status.TEXT_CHANGED if same_schemas(pinned.definition, entry) else Status.QUARANTINED
-            known = Departure(status, digest, _excerpts(changes(pinned.definition, entry)))
+            known = ToolDrift(status, digest, _excerpts(changes(pinned.definition, entry)))
         if earlier is None or known.status is Status.QUARANTINED:
             walk.found[pinned.name] = known
 
@@ -188,7 +188,7 @@ class Drift:
         for name, departure in walk.found.items():
             self.record(name, departure)
         for name in sorted(missing):
-            self.record(name, Departure(Status.MISSING))
+            self.record(name, ToolDrift(Status.MISSING))
 
 
 def _excerpts(found: Iterable[Change]) -> tuple[dict[str, str | None], ...]:

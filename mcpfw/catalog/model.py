@@ -7,12 +7,12 @@ from typing import Any
 
 from mcpfw.catalog.drift import Drift
 from mcpfw.catalog.schemas import InputSchema, UnusableSchema
-from mcpfw.configfile import Shape, dotted, packaged_schema, read_text
-from mcpfw.errors import ConfigError
+from mcpfw.config.files import Schema, dotted, packaged_schema, read_text
 from mcpfw.protocol import wirejson
 from mcpfw.protocol.headers import encode_value
 from mcpfw.protocol.tree import value_at
-from mcpfw.text import short_name
+from mcpfw.util.errors import ConfigError
+from mcpfw.util.text import short_name
 
 
 class PinnedTool:
@@ -61,8 +61,8 @@ def catalog_pin(document: dict[str, Any]) -> str:
 
 
 @cache
-def _shape() -> Shape:
-    return Shape(packaged_schema("mcpfw.catalog"))
+def _shape() -> Schema:
+    return Schema(packaged_schema("mcpfw.catalog"))
 
 
 def read_catalog(path: Path) -> dict[str, Any]:

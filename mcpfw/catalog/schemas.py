@@ -7,10 +7,10 @@ from urllib.parse import unquote
 
 import jsonschema_rs
 
-from mcpfw.configfile import dotted
+from mcpfw.config.files import dotted
 from mcpfw.protocol import headers, tree
 from mcpfw.protocol.jsonrpc import Members
-from mcpfw.text import short_name, visible
+from mcpfw.util.text import short_name, visible
 
 _BACKTRACK_LIMIT = 100_000
 _SURROGATE = re.compile("[\ud800-\udfff]")

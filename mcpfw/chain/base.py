@@ -7,9 +7,9 @@ from typing import Any, ClassVar, Protocol
 
 from mcpfw.catalog.model import Catalog
 from mcpfw.chain.verdicts import Verdict
-from mcpfw.chain.views import Call, Reply
-from mcpfw.opa.wire import Answer
 from mcpfw.policy.model import Policy
+from mcpfw.policy.opa.wire import OpaResult
+from mcpfw.protocol.messages import Call, Reply
 from mcpfw.scanning.injection import InjectionScanner
 from mcpfw.scanning.secrets import SecretScanner
 
@@ -21,7 +21,7 @@ class Approvals(Protocol):
 
 
 class Opa(Protocol):
-    async def ask(self, call: Call) -> Answer: ...
+    async def ask(self, call: Call) -> OpaResult: ...
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -9,15 +9,15 @@ from importlib.metadata import EntryPoint, entry_points
 from typing import Any
 
 from mcpfw.chain.base import Filter, RequestFilter, ResponseFilter, Setup
-from mcpfw.chain.frozen import frozen
 from mcpfw.chain.replies import ReplyChain
 from mcpfw.chain.requests import RequestChain
 from mcpfw.chain.stage import Stage
-from mcpfw.configfile import Shape, dotted
-from mcpfw.errors import ConfigError, suggestion
-from mcpfw.opa.chain import ChainWithOpa
+from mcpfw.chain.with_opa import ChainWithOpa
+from mcpfw.config.files import Schema, dotted
 from mcpfw.policy.model import FilterChoice
-from mcpfw.text import visible
+from mcpfw.protocol.frozen import frozen
+from mcpfw.util.errors import ConfigError, suggestion
+from mcpfw.util.text import visible
 
 PLUGIN_TIMEOUT_MS = 1000
 OPA = "opa"
@@ -151,7 +151,7 @@ def instantiate(kind: Any, side: Side, setup: Setup) -> Filter:
     if len(signals) > _MAX_PLUGIN_SIGNALS:
         raise ValueError(f"it declares more than {_MAX_PLUGIN_SIGNALS} signals")
     if (setup.options or kind.options_schema is not Filter.options_schema) and (
-        problem := Shape(dict(kind.options_schema)).problem(setup.options)
+        problem := Schema(dict(kind.options_schema)).problem(setup.options)
     ):
         raise ValueError(f"{dotted(['options', *problem[0]])}: {problem[1]}")
     return kind(setup)

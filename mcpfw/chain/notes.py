@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from mcpfw.text import visible
+from mcpfw.util.text import visible
 
 _MAX_REASON_LENGTH = 300
 

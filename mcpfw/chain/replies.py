@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from mcpfw.chain.notes import Notes
 from mcpfw.chain.stage import BadVerdict, Stage
 from mcpfw.chain.verdicts import Pass, Refuse, RequireApproval, Rewrite, Verdict
-from mcpfw.chain.views import Call, Reply
 from mcpfw.protocol import jsonrpc
+from mcpfw.protocol.messages import Call, Reply
 
 CLEAN, FLAGGED, BLOCKED = "clean", "flagged", "blocked"
 FILTER_REFUSED = "filter_refused"

@@ -7,9 +7,9 @@ from mcpfw.catalog.model import Catalog
 from mcpfw.chain.notes import Notes
 from mcpfw.chain.stage import BadVerdict, Stage
 from mcpfw.chain.verdicts import Approved, Deferred, Pass, Refuse, RequireApproval, Rewrite, Verdict
-from mcpfw.chain.views import Call
 from mcpfw.policy.model import Decision
 from mcpfw.protocol import headers, jsonrpc
+from mcpfw.protocol.messages import Call
 from mcpfw.protocol.refusals import Refusal, Refused
 from mcpfw.protocol.wirejson import Document
 

@@ -7,14 +7,14 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from mcpfw import log
 from mcpfw.chain.base import Filter
 from mcpfw.chain.verdicts import Flag, Pass, Refuse, RequireApproval, Rewrite, Verdict
-from mcpfw.chain.views import Call, read_only_call, read_only_reply
-from mcpfw.errors import Unavailable
 from mcpfw.protocol import wirejson
-from mcpfw.protocol.breach import Breach
+from mcpfw.protocol.errors import InspectionError
+from mcpfw.protocol.messages import Call, read_only_call, read_only_reply
 from mcpfw.protocol.refusals import Refusal
+from mcpfw.util import log
+from mcpfw.util.errors import Unavailable
 
 FILTER_FAILED = "filter_failed"
 WOULD_BLOCK = "would_block"
@@ -51,7 +51,7 @@ class Stage:
         self._free_threads = asyncio.Semaphore(_THREADS)
 
     def failure(self, error: BaseException) -> Verdict:
-        if isinstance(error, Breach):
+        if isinstance(error, InspectionError):
             return self._in_mode(Refuse("it is too costly to inspect", signals=[error.signal], reason=self.name))
         if isinstance(error, Unavailable):
             detail = str(error)

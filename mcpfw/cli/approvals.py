@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from mcpfw.cli.terminal import print_table, warn
-from mcpfw.text import visible
+from mcpfw.util.text import visible
 
 if TYPE_CHECKING:
     from mcpfw.cli.operator_client import OperatorClient

@@ -4,8 +4,8 @@ import re
 
 import click
 
-from mcpfw.errors import suggestion
-from mcpfw.text import HOLDER_NAME, HOLDER_NAME_RULE, visible
+from mcpfw.util.errors import suggestion
+from mcpfw.util.text import HOLDER_NAME, HOLDER_NAME_RULE, visible
 
 _SETTING = "APPROVERS"
 
@@ -19,7 +19,7 @@ def approvers() -> None:
 @click.argument("name")
 def add(name: str) -> None:
     """Print a token for NAME, and put its hash in .env."""
-    from mcpfw.operator.tokens import new_token, token_hash
+    from mcpfw.admin.tokens import new_token, token_hash
 
     if not re.fullmatch(HOLDER_NAME, name):
         raise click.BadParameter(HOLDER_NAME_RULE, param_hint="NAME")
@@ -56,14 +56,14 @@ def revoke(name: str) -> None:
 
 def _stored() -> dict[str, str]:
     from mcpfw.cli.stored import env_file
-    from mcpfw.settings import OperatorSettings, load_settings
+    from mcpfw.config.settings import OperatorSettings, load_settings
 
     return load_settings({}, env_file().parent, OperatorSettings).approvers
 
 
 def _store(known: dict[str, str]) -> None:
     from mcpfw.cli.stored import env_file, warn_of_overrides
-    from mcpfw.envfile import update_env
+    from mcpfw.config.envfile import update_env
 
     update_env(env_file(), {_SETTING: ",".join(f"{name}:{digest}" for name, digest in known.items())})
     warn_of_overrides([_SETTING])

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from mcpfw.cli.terminal import COLOURS, warn
-from mcpfw.text import visible
+from mcpfw.util.text import visible
 
 if TYPE_CHECKING:
     from mcpfw.audit.chain import Head
@@ -38,7 +38,7 @@ def tail(lines: int, follow: bool, as_json: bool) -> None:
     It reads AUDIT_DB_PATH, whether or not the firewall is running.
     """
     from mcpfw.audit.reader import AuditReader
-    from mcpfw.settings import AuditSettings, load_settings
+    from mcpfw.config.settings import AuditSettings, load_settings
 
     reader = AuditReader(load_settings(os.environ, Path.cwd(), AuditSettings).audit_db_path)
     render = json.dumps if as_json else _line
@@ -80,7 +80,7 @@ def _milliseconds(text: str) -> int:
 def verify(head: "Head | None", unkeyed_until: "Head | None") -> None:
     """Name each record that was edited, removed or moved. Exits with 1 if there is one."""
     from mcpfw.audit.verify import Verification
-    from mcpfw.settings import AuditSettings, load_settings
+    from mcpfw.config.settings import AuditSettings, load_settings
 
     settings = load_settings(os.environ, Path.cwd(), AuditSettings)
     check = Verification(settings.audit_db_path, settings.audit_chain_key, [head] if head else [], unkeyed_until)
@@ -103,7 +103,7 @@ def export(form: str, since: int | None, until: int | None) -> None:
     """Write records to standard output, oldest first."""
     from mcpfw.audit.export import write_csv, write_jsonl
     from mcpfw.audit.reader import AuditReader
-    from mcpfw.settings import AuditSettings, load_settings
+    from mcpfw.config.settings import AuditSettings, load_settings
 
     if since is not None and until is not None and since >= until:
         raise click.UsageError("--since must be before --until")

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import click
 
-from mcpfw.errors import suggestion
-from mcpfw.text import visible
+from mcpfw.util.errors import suggestion
+from mcpfw.util.text import visible
 
 _FILE_NAME = "callers.yaml"
 _RELOAD = "the firewall has reloaded: send it SIGHUP, and look for `reloaded` in its log"
@@ -24,7 +24,7 @@ def add(name: str, groups: tuple[str, ...]) -> None:
     """Print a key for NAME, and put its hash in the callers file."""
     from mcpfw.callers import keys
     from mcpfw.cli.stored import env_file, warn_of_overrides
-    from mcpfw.envfile import update_env
+    from mcpfw.config.envfile import update_env
 
     if problem := keys.name_problem(name):
         raise click.BadParameter(problem, param_hint="NAME")
@@ -72,6 +72,6 @@ def revoke(name: str) -> None:
 
 
 def _configured_path() -> Path | None:
-    from mcpfw.settings import CallerSettings, load_settings
+    from mcpfw.config.settings import CallerSettings, load_settings
 
     return load_settings(os.environ, Path.cwd(), CallerSettings).callers_path

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from mcpfw.cli.terminal import warn
-from mcpfw.text import short_name
+from mcpfw.util.text import short_name
 
 if TYPE_CHECKING:
-    from mcpfw.catalog.fetch import Listing
     from mcpfw.catalog.model import Catalog
+    from mcpfw.upstream.discovery import Listing
 
 _PIN = "TRUSTED_TOOL_CATALOG_SHA256"
 
@@ -83,7 +83,7 @@ def _pinned_and_live() -> tuple[Path, "Catalog", "Listing"]:
 
     from mcpfw.catalog.model import load_catalog
     from mcpfw.cli.pinning import list_tools
-    from mcpfw.settings import CatalogSettings, UpstreamSettings, load_settings
+    from mcpfw.config.settings import CatalogSettings, UpstreamSettings, load_settings
 
     settings = load_settings(os.environ, Path.cwd(), CatalogSettings)
     # Checked against the pin, or an edit that nobody reviewed would be pinned along with the server's changes.
@@ -106,11 +106,11 @@ def _updated(pinned: "Catalog", listing: "Listing", accepted: set[str | None]) -
 
 
 def _save(path: Path, document: dict[str, Any], digest: str) -> None:
-    from mcpfw.atomic import staged
     from mcpfw.catalog.model import check_catalog
     from mcpfw.cli.folder import reviewable_json
-    from mcpfw.configfile import MAX_FILE_BYTES
-    from mcpfw.envfile import ENV_FILE_NAME, update_env
+    from mcpfw.config.envfile import ENV_FILE_NAME, update_env
+    from mcpfw.config.files import MAX_FILE_BYTES
+    from mcpfw.util.atomic import staged
 
     check_catalog(document, "the server's tool list")
     content = reviewable_json(document).encode()
@@ -123,7 +123,7 @@ def _save(path: Path, document: dict[str, Any], digest: str) -> None:
 def _configured_path() -> Path:
     # Not `load_settings`: that asks for a valid pin, and this command is how one is made.
     from mcpfw.cli.folder import CATALOG_FILE_NAME
-    from mcpfw.envfile import ENV_FILE_NAME, given_values, read_env
+    from mcpfw.config.envfile import ENV_FILE_NAME, given_values, read_env
 
     given = given_values(os.environ, read_env(Path(ENV_FILE_NAME)))
     return Path(given.get("TRUSTED_TOOL_CATALOG_PATH", CATALOG_FILE_NAME))

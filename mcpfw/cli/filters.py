@@ -12,8 +12,8 @@ from mcpfw.cli.terminal import print_table
 def filters() -> None:
     """List the installed filters, and whether the policy has them on."""
     from mcpfw.chain.loading import installed_filters
+    from mcpfw.config.settings import OpaSettings, PolicySettings, load_settings
     from mcpfw.policy.load import load_policy
-    from mcpfw.settings import OpaSettings, PolicySettings, load_settings
 
     policy = load_policy(load_settings(os.environ, Path.cwd(), PolicySettings).policy_path)
     modes = {choice.name: "on" if choice.mode == "enforce" else choice.mode for choice in policy.filters}

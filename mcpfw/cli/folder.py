@@ -8,15 +8,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from mcpfw.catalog.fetch import Listing, ReplySize
+from mcpfw.admin.tokens import new_token, token_hash
 from mcpfw.catalog.model import catalog_pin, check_catalog
-from mcpfw.configfile import MAX_FILE_BYTES
-from mcpfw.envfile import ENV_FILE_NAME, env_value, read_env
-from mcpfw.errors import ConfigError
-from mcpfw.operator.tokens import new_token, token_hash
+from mcpfw.config.envfile import ENV_FILE_NAME, env_value, read_env
+from mcpfw.config.files import MAX_FILE_BYTES
+from mcpfw.config.settings import LimitSettings, UpstreamSettings
 from mcpfw.policy.draft import draft_limits, draft_policy
-from mcpfw.settings import LimitSettings, UpstreamSettings
-from mcpfw.text import visible
+from mcpfw.upstream.discovery import Listing, ReplySize
+from mcpfw.util.errors import ConfigError
+from mcpfw.util.text import visible
 
 CATALOG_FILE_NAME = "catalog.json"
 POLICY_FILE_NAME = "policy.yaml"

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 import click
 
 from mcpfw.cli.terminal import client_snippet, how_to_approve, print_table, warn
-from mcpfw.text import short_name
+from mcpfw.util.text import short_name
 
 if TYPE_CHECKING:
-    from mcpfw.catalog.fetch import Listing
     from mcpfw.cli.folder import Written
+    from mcpfw.upstream.discovery import Listing
 
 
 @click.command(short_help="Pin a server's tools and draft a policy.")
@@ -55,7 +55,7 @@ def _print_warnings(listing: "Listing", written: "Written") -> None:
     from mcpfw.cli.folder import raised_limits
     from mcpfw.cli.review import warn_of_content
     from mcpfw.cli.stored import warn_of_overrides
-    from mcpfw.settings import ListenSettings
+    from mcpfw.config.settings import ListenSettings
 
     warn_of_content(listing.document["tools"], listing.document.get("instructions"))
     for reason in listing.left_out:
@@ -74,7 +74,7 @@ def _print_warnings(listing: "Listing", written: "Written") -> None:
 
 def _print_next_steps(folder: Path, written: "Written") -> None:
     from mcpfw.cli.operator_client import operator_url
-    from mcpfw.settings import ListenSettings, load_settings
+    from mcpfw.config.settings import ListenSettings, load_settings
 
     listen = load_settings(os.environ, folder, ListenSettings)
     kept = any(name.startswith("UPSTREAM_") for name in written.settings.keys() - {"UPSTREAM_MCP_URL"})

@@ -27,10 +27,10 @@ def keys() -> None:
 @click.option("--force", is_flag=True, help="Drop a previous or staged key that is still in force.")
 def rotate(stage: bool, swap: bool, force: bool) -> None:
     """Put a fresh signing key in .env. The old one verifies until all that it signed has expired."""
-    from mcpfw.approvals.keys import SigningKey
     from mcpfw.cli.stored import env_file, warn_of_overrides
-    from mcpfw.envfile import given_values, read_env, update_env
-    from mcpfw.settings import ApprovalSettings, load_settings
+    from mcpfw.config.envfile import given_values, read_env, update_env
+    from mcpfw.config.keyring import SigningKey
+    from mcpfw.config.settings import ApprovalSettings, load_settings
 
     if swap and (stage or force):
         raise click.UsageError("--swap takes no other option")

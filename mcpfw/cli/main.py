@@ -5,9 +5,10 @@ from typing import Any
 import click
 
 from mcpfw import __version__
-from mcpfw.cli import approvals, approvers, audit, callers, catalog, demo, filters, init, keys, policy, scan, serve
-from mcpfw.errors import ConfigError
-from mcpfw.text import visible
+from mcpfw.cli import approvals, approvers, audit, callers, catalog, filters, init, keys, policy, scan, serve
+from mcpfw.cli.demo.command import demo
+from mcpfw.util.errors import ConfigError
+from mcpfw.util.text import visible
 
 
 class _OneLineErrors(click.Group):
@@ -25,7 +26,7 @@ class _OneLineErrors(click.Group):
     commands=[
         init.init,
         serve.serve,
-        demo.demo,
+        demo,
         catalog.catalog,
         policy.policy,
         callers.callers,

@@ -11,11 +11,11 @@ import aiohttp
 import click
 from yarl import URL
 
+from mcpfw.admin.tokens import HEADER
 from mcpfw.cli.terminal import warn
-from mcpfw.operator.tokens import HEADER
-from mcpfw.settings import ListenSettings, load_settings
-from mcpfw.text import visible
-from mcpfw.urls import parse_url
+from mcpfw.config.settings import ListenSettings, load_settings
+from mcpfw.util.text import visible
+from mcpfw.util.urls import parse_url
 
 _TOKEN_VARIABLE = "MCPFW_OPERATOR_TOKEN"
 _TIMEOUT = aiohttp.ClientTimeout(total=30)

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import click
 
-from mcpfw.catalog.fetch import FetchError, Listing, fetch_catalog
 from mcpfw.cli.terminal import without_log_lines
-from mcpfw.credentials import FILE_SUFFIX, is_secret
-from mcpfw.proxy.upstream import Upstream
-from mcpfw.settings import UpstreamSettings, load_without_env_file
-from mcpfw.text import visible
+from mcpfw.config.credentials import FILE_SUFFIX, is_secret
+from mcpfw.config.settings import UpstreamSettings, load_without_env_file
+from mcpfw.upstream.discovery import FetchError, Listing, fetch_catalog
+from mcpfw.upstream.http import HttpTransport
+from mcpfw.util.text import visible
 
 
 def upstream_at(url: str, environ: Mapping[str, str]) -> UpstreamSettings:
@@ -32,7 +32,7 @@ def credentials_in(environ: Mapping[str, str]) -> dict[str, str]:
 async def list_tools(settings: UpstreamSettings) -> Listing:
     try:
         with without_log_lines():
-            async with Upstream(settings) as upstream:
+            async with HttpTransport(settings) as upstream:
                 return await fetch_catalog(upstream)
     except FetchError as error:
         address = settings.upstream_mcp_url.partition("?")[0]  # a query may hold a key

@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from mcpfw.cli.terminal import warn
-from mcpfw.text import visible
+from mcpfw.util.text import visible
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
 _policy_option = click.option("--policy", "policy_path", type=_FILE, help="In place of POLICY_PATH.")
@@ -30,8 +30,8 @@ def check(file: Path | None, catalog_path: Path | None, strict: bool) -> None:
 
     FILE defaults to POLICY_PATH.
     """
-    from mcpfw.configfile import YamlFile
-    from mcpfw.offline import chosen_catalog, chosen_policy_path, empty_catalog, ruleset_of
+    from mcpfw.app.offline import chosen_catalog, chosen_policy_path, empty_catalog, ruleset_of
+    from mcpfw.config.files import YamlFile
     from mcpfw.policy.lint import warnings
     from mcpfw.policy.load import policy_from
 
@@ -66,8 +66,8 @@ def explain(
 
     ARGS is a JSON object, such as '{"to": "sales@example.com"}'.
     """
-    from mcpfw.chain.views import Caller
     from mcpfw.cli import policy_run
+    from mcpfw.protocol.messages import Caller
 
     arguments = policy_run.parsed_arguments(args)
     policy_run.explain(policy_run.ruleset_here(policy_path, catalog_path), tool, arguments, Caller(caller, groups))

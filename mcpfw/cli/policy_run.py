@@ -8,16 +8,16 @@ from typing import Any
 
 import click
 
+from mcpfw.app.offline import as_the_daemon_knows, chosen_catalog, chosen_policy_path, dry_run, is_set, ruleset_of
 from mcpfw.chain.requests import Ruling
-from mcpfw.chain.views import Caller
+from mcpfw.chain.ruleset import Ruleset
 from mcpfw.cli.terminal import COLOURS, warn
-from mcpfw.errors import ConfigError
-from mcpfw.offline import as_the_daemon_knows, chosen_catalog, chosen_policy_path, dry_run, is_set, ruleset_of
 from mcpfw.policy.cases import Case
 from mcpfw.policy.load import load_policy
 from mcpfw.protocol import wirejson
-from mcpfw.ruleset import Ruleset
-from mcpfw.text import short_name, visible
+from mcpfw.protocol.messages import Caller
+from mcpfw.util.errors import ConfigError
+from mcpfw.util.text import short_name, visible
 
 
 def ruleset_here(policy_path: Path | None, catalog_path: Path | None) -> Ruleset:

@@ -8,16 +8,16 @@ from typing import Any
 import click
 
 from mcpfw.catalog.compare import ABSENT, Change, Status, changes, same_schemas
-from mcpfw.catalog.fetch import Listing
 from mcpfw.catalog.model import Catalog, PinnedTool
 from mcpfw.cli.terminal import warn
-from mcpfw.configfile import dotted
-from mcpfw.protocol.breach import Breach
+from mcpfw.config.files import dotted
+from mcpfw.protocol.errors import InspectionError
 from mcpfw.protocol.tree import value_at
 from mcpfw.protocol.wirejson import Document
 from mcpfw.scanning.injection import InjectionScanner
 from mcpfw.scanning.secrets import SecretScanner
-from mcpfw.text import short_name, visible
+from mcpfw.upstream.discovery import Listing
+from mcpfw.util.text import short_name, visible
 
 
 @dataclass(frozen=True)
@@ -72,8 +72,8 @@ def warn_of_content(tools: Iterable[dict[str, Any]], instructions: str | None) -
             if families := sorted(injection.families_in(document.text)):
                 warn(f"{subject} may be poisoned ({', '.join(families)}); read it, since pinned text is trusted")
             signals = sorted({finding.signal for finding in secrets.scan(document)})
-        except Breach as breach:
-            signals = [breach.signal]
+        except InspectionError as error:
+            signals = [error.signal]
         if signals:
             warn(
                 f"the secret scan would block each reply that carries {subject} ({', '.join(signals)}); "

@@ -8,20 +8,20 @@ from typing import BinaryIO
 
 import click
 
+from mcpfw.app.offline import offline_ruleset
 from mcpfw.chain.redaction import found_text
 from mcpfw.chain.replies import BLOCKED, Inspection
-from mcpfw.chain.views import ANONYMOUS, Call, Reply, on_behalf_of
+from mcpfw.chain.ruleset import Ruleset
 from mcpfw.cli.terminal import COLOURS
-from mcpfw.configfile import dotted
-from mcpfw.offline import offline_ruleset
-from mcpfw.policy.remedies import value_hash
+from mcpfw.config.files import dotted
+from mcpfw.config.settings import LimitSettings, load_settings
+from mcpfw.pipeline.limits import Limits
+from mcpfw.policy.exemptions import value_hash
 from mcpfw.protocol import refusals, wirejson
-from mcpfw.protocol.breach import Breach
+from mcpfw.protocol.errors import InspectionError
 from mcpfw.protocol.inspector import EVENT_STREAM, Inspector, Message
-from mcpfw.proxy.limits import Limits
-from mcpfw.ruleset import Ruleset
-from mcpfw.settings import LimitSettings, load_settings
-from mcpfw.text import visible
+from mcpfw.protocol.messages import ANONYMOUS, Call, Reply, on_behalf_of
+from mcpfw.util.text import visible
 
 _CHUNK_BYTES = 65536
 _STARTS_LIKE_SSE = re.compile(rb"(?:\xef\xbb\xbf)?(?:(?::|event:|id:|retry:)[^\r\n]*[\r\n]+)*data:")
@@ -38,8 +38,8 @@ async def explain(file: BinaryIO, folder: Path, method: str, tool: str | None) -
             reply = Reply(message.document, message.kind, b"\n".join(message.event.fields) if message.event else b"")
             await ruleset.replies.inspect(call, reply, inspection)
             _print_findings(ruleset, call, reply)
-    except Breach as breach:
-        inspection.block(limits.for_reply(ruleset.policy, call).explain(breach.signal), [breach.signal])
+    except InspectionError as error:
+        inspection.block(limits.for_reply(ruleset.policy, call).explain(error.signal), [error.signal])
     outcome = inspection.outcome
     click.echo(
         f"Verdict: {click.style(outcome, COLOURS[outcome], bold=True)}  {', '.join(inspection.signals)}".rstrip()

@@ -16,8 +16,8 @@ def serve(host: str | None, port: int | None, workers: int) -> None:
 
     Settings come from the environment, then from .env in this folder. SIGHUP reloads the policy, catalog and callers.
     """
-    from mcpfw.daemon import serve
-    from mcpfw.settings import load_settings
+    from mcpfw.app.daemon import serve
+    from mcpfw.config.settings import load_settings
 
     flags = {"LISTEN_HOST": host, "LISTEN_PORT": port}
     environ = {**os.environ, **{name: str(value) for name, value in flags.items() if value is not None}}

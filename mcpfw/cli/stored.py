@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from mcpfw.cli.terminal import warn
-from mcpfw.envfile import ENV_FILE_NAME
+from mcpfw.config.envfile import ENV_FILE_NAME
 
 
 def env_file() -> Path:

@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, redirect_stderr
 
 import click
 
-from mcpfw.text import visible
+from mcpfw.util.text import visible
 
 COLOURS = {
     "allow": "green",

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from mcpfw.chain.views import ANONYMOUS, Caller
-from mcpfw.configfile import Shape, YamlFile
-from mcpfw.errors import suggestion
+from mcpfw.config.files import Schema, YamlFile
 from mcpfw.policy.load import DECISIONS
 from mcpfw.policy.model import Decision
+from mcpfw.protocol.messages import ANONYMOUS, Caller
 from mcpfw.protocol.revisions import TARGET_PARAMETER
+from mcpfw.util.errors import suggestion
 
 _TEXT = {"type": "string", "minLength": 1}
 _CASE = {
@@ -54,7 +54,7 @@ def _names_in(reason: str) -> tuple[str, ...]:
 def read_cases(path: Path) -> list[Case]:
     file = YamlFile.read(path)
     if file.value is not None:
-        file.check(Shape(_SCHEMA))
+        file.check(Schema(_SCHEMA))
     if not (file.value or {}).get("cases"):
         raise file.error((), "holds no cases; list them under cases:")
     if "version" not in file.value:

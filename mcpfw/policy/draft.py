@@ -7,7 +7,7 @@ from typing import Any
 from mcpfw.policy.load import load_policy
 from mcpfw.policy.model import Decision, ToolLists
 from mcpfw.protocol.tree import value_at
-from mcpfw.text import visible
+from mcpfw.util.text import visible
 
 _DESCRIPTION_LENGTH = 100
 

@@ -5,14 +5,14 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from mcpfw.catalog.model import Catalog
-from mcpfw.configfile import Place, YamlFile
-from mcpfw.errors import suggestion
+from mcpfw.config.files import Place, YamlFile
 from mcpfw.policy.decisions import STRICTNESS, Decision
 from mcpfw.policy.model import Policy
 from mcpfw.policy.patterns import Globs, fold_key
 from mcpfw.policy.rules import Rule
 from mcpfw.protocol.revisions import ALL_METHODS
 from mcpfw.protocol.tree import value_at, walk
+from mcpfw.util.errors import suggestion
 
 Finding = tuple[Place, str]
 

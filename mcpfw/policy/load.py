@@ -5,20 +5,20 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from mcpfw.configfile import Shape, YamlFile, packaged_schema
-from mcpfw.errors import suggestion
+from mcpfw.config.files import Schema, YamlFile, packaged_schema
 from mcpfw.policy.access import NameLists, UriLists
 from mcpfw.policy.builtin import builtin_document
+from mcpfw.policy.exemptions import Exemption, Selector, SizeLimits
 from mcpfw.policy.model import ArgumentConstraints, Decision, FilterChoice, Policy, RateLimit, ToolLists
 from mcpfw.policy.patterns import Globs, PathGlobs, fold_key
-from mcpfw.policy.remedies import Exemption, Selector, SizeLimits
 from mcpfw.policy.rules import Rule, Rules
 from mcpfw.protocol.tree import walk
 from mcpfw.protocol.wirejson import digest
 from mcpfw.scanning.injection import SIGNAL as INJECTION_SIGNAL
-from mcpfw.scanning.patternset import BadPattern, PatternSet
 from mcpfw.scanning.secrets import SIGNALS as SECRET_SIGNALS
-from mcpfw.text import visible
+from mcpfw.util.errors import suggestion
+from mcpfw.util.patternset import BadPattern, PatternSet
+from mcpfw.util.text import visible
 
 DECISIONS = {**{decision.value: decision for decision in Decision}, "require_approval": Decision.APPROVAL_REQUIRED}
 
@@ -27,8 +27,8 @@ _PASTED = re.compile(r"\A[\u2018-\u201f\xa0\u200b\ufeff]|[\u2018-\u201f\xa0\u200
 
 
 @cache
-def _shape() -> Shape:
-    return Shape(packaged_schema("mcpfw.policy"))
+def _shape() -> Schema:
+    return Schema(packaged_schema("mcpfw.policy"))
 
 
 def load_policy(path: Path | None) -> Policy:

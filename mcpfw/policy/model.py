@@ -10,13 +10,13 @@ from mcpfw.policy.conditions import Identity
 from mcpfw.policy.decisions import STRICTNESS
 from mcpfw.policy.decisions import Decision as Decision
 from mcpfw.policy.decisions import ToolRuling as ToolRuling
+from mcpfw.policy.exemptions import Exemption, SizeLimits
 from mcpfw.policy.patterns import Globs, PathGlobs, fold_key
-from mcpfw.policy.remedies import Exemption, SizeLimits
 from mcpfw.policy.rules import Outcome, Rules
 from mcpfw.protocol.revisions import ALL_METHODS, LEGACY_METHODS, MODERN_METHODS
 from mcpfw.protocol.tree import Path
-from mcpfw.scanning.patternset import PatternSet
-from mcpfw.text import MAX_NAME_LENGTH
+from mcpfw.util.patternset import PatternSet
+from mcpfw.util.text import MAX_NAME_LENGTH
 
 # Without these a 2025 client cannot connect, and no client can stop a call.
 _ESSENTIAL = frozenset({"initialize", "notifications/initialized", "notifications/cancelled"})

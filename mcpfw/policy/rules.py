@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 from mcpfw.policy.conditions import Condition, Identity, readable, variables_of
 from mcpfw.policy.decisions import STRICTNESS, Decision
+from mcpfw.policy.exemptions import Selector
 from mcpfw.policy.patterns import snake_case
-from mcpfw.policy.remedies import Selector
-from mcpfw.text import MAX_NAME_LENGTH
+from mcpfw.util.text import MAX_NAME_LENGTH
 
 
 class Rule:

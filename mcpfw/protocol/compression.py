@@ -3,7 +3,7 @@
 import zlib
 from collections.abc import Iterator
 
-from mcpfw.protocol.breach import NOT_TEXT, TOO_LARGE, Breach
+from mcpfw.protocol.errors import NOT_TEXT, TOO_LARGE, InspectionError
 
 _SLICE_BYTES = 16384
 _GZIP_OR_ZLIB = zlib.MAX_WBITS | 32
@@ -15,7 +15,7 @@ _INPUT_PER_OUTPUT_BYTE = 32
 class Inflater:
     def __init__(self, encoding: str) -> None:
         if encoding not in ("gzip", "x-gzip", "deflate"):
-            raise Breach(NOT_TEXT)
+            raise InspectionError(NOT_TEXT)
         self._stream = zlib.decompressobj(_GZIP_OR_ZLIB)
         self._started = False
         self._allowance = _FREE_INPUT_BYTES
@@ -24,7 +24,7 @@ class Inflater:
         start = 0
         while start < len(chunk):
             if not self._allowance:
-                raise Breach(TOO_LARGE)
+                raise InspectionError(TOO_LARGE)
             part = chunk[start : start + min(self._allowance, _SLICE_BYTES)]
             start += len(part)
             self._allowance -= len(part)
@@ -45,7 +45,7 @@ class Inflater:
                 self._stream = before
                 for index in range(len(part)) if len(part) > 1 else ():
                     yield from self._inflate(part[index : index + 1])
-                raise Breach(NOT_TEXT) from None
+                raise InspectionError(NOT_TEXT) from None
             part = self._stream.unused_data if self._stream.eof else self._stream.unconsumed_tail
             if piece:
                 yield piece
@@ -54,4 +54,4 @@ class Inflater:
 
     def finish(self) -> None:
         if self._started and not self._stream.eof:
-            raise Breach(NOT_TEXT)
+            raise InspectionError(NOT_TEXT)

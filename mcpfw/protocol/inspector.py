@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from mcpfw.protocol import jsonrpc, wirejson
-from mcpfw.protocol.breach import INVALID_JSON, NOT_TEXT, TOO_COMPLEX, TOO_LARGE, TYPE_NOT_ALLOWED, Breach
 from mcpfw.protocol.compression import Inflater
+from mcpfw.protocol.errors import INVALID_JSON, NOT_TEXT, TOO_COMPLEX, TOO_LARGE, TYPE_NOT_ALLOWED, InspectionError
 from mcpfw.protocol.sse import BOM, Event, EventParser
 from mcpfw.protocol.wirejson import Document, JsonLimits
 
@@ -54,7 +54,7 @@ def text_document(raw: bytes) -> Document:
 
 
 class Inspector:
-    """Each method raises `Breach` if the reply is to be blocked. The caller then closes the connection."""
+    """Each method raises `InspectionError` if the reply is to be blocked. The caller then closes the connection."""
 
     def __init__(
         self, limits: ReplyLimits, content_type: str = "", content_encoding: str = "", content_length: int | None = None
@@ -80,14 +80,14 @@ class Inspector:
     def start(self) -> None:
         """Judge the headers, before any of the body is read."""
         if self.declared_length is not None and self._room is not None and self.declared_length > self._room:
-            raise Breach(TOO_LARGE)
+            raise InspectionError(TOO_LARGE)
         if self._encoding not in ("", "identity") and self.declared_length != 0:
             self._inflater = Inflater(self._encoding)
 
     def feed(self, chunk: bytes) -> Iterator[Message]:
         # Checked here and not in `start`, since a reply with no body passes whatever its type.
         if chunk and self.limits.content_types and self._type not in self.limits.content_types:
-            raise Breach(TYPE_NOT_ALLOWED)
+            raise InspectionError(TYPE_NOT_ALLOWED)
         for piece in self._inflater.feed(chunk) if self._inflater else (chunk,):
             # What fits is judged before the excess, so that the verdict does not depend on where chunks end.
             fitting = piece if self._room is None else piece[: self._room - self.bytes_seen]
@@ -101,14 +101,14 @@ class Inspector:
                 self._check_utf8(fitting)
                 self._body.write(fitting)
             if len(fitting) < len(piece):
-                raise Breach(TOO_LARGE)
+                raise InspectionError(TOO_LARGE)
 
     def finish(self) -> Message | None:
         """The body's message, if there is one. An event that the stream broke off in is dropped, as clients do."""
         if self._inflater:
             self._inflater.finish()
         if self._undecoded:
-            raise Breach(NOT_TEXT)
+            raise InspectionError(NOT_TEXT)
         raw = self._body.getvalue()
         if not raw:
             return None
@@ -119,7 +119,7 @@ class Inspector:
             return Message(raw, document, jsonrpc.message_kind(document.value))
         except jsonrpc.BadEnvelope:
             if jsonrpc.claims_to_be_message(document.value):
-                raise Breach(INVALID_JSON) from None
+                raise InspectionError(INVALID_JSON) from None
             return Message(raw, document, None)
 
     def _check_utf8(self, piece: bytes) -> None:
@@ -129,26 +129,26 @@ class Inspector:
         try:
             _, used = codecs.utf_8_decode(piece, "strict", False)
         except UnicodeDecodeError:
-            raise Breach(NOT_TEXT) from None
+            raise InspectionError(NOT_TEXT) from None
         self._undecoded = piece[used:]
 
     def _event_message(self, event: Event) -> Message:
         self._check_utf8(event.raw)
         carries_message = event.data and event.name.strip().lower() in (b"", b"message")
         if any(map(_OTHER_LINE_BREAK.search, event.fields if carries_message else (event.raw,))):
-            raise Breach(NOT_TEXT)
+            raise InspectionError(NOT_TEXT)
         if not carries_message or not event.data:
             return Message(event.raw, text_document(event.data or b""), None, event)
         document = self._parse(event.data)
         try:
             return Message(event.raw, document, jsonrpc.message_kind(document.value), event)
         except jsonrpc.BadEnvelope:
-            raise Breach(INVALID_JSON) from None
+            raise InspectionError(INVALID_JSON) from None
 
     def _parse(self, raw: bytes) -> Document:
         try:
             return wirejson.parse(raw, self.limits.json)
         except wirejson.TooComplex:
-            raise Breach(TOO_COMPLEX) from None
+            raise InspectionError(TOO_COMPLEX) from None
         except wirejson.JsonError:
-            raise Breach(INVALID_JSON) from None
+            raise InspectionError(INVALID_JSON) from None

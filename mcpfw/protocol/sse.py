@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from mcpfw.protocol.breach import TOO_LARGE, Breach
+from mcpfw.protocol.errors import TOO_LARGE, InspectionError
 
 BOM = b"\xef\xbb\xbf"
 
@@ -63,7 +63,7 @@ class EventParser:
 
     def _keep(self, part: bytes) -> None:
         if len(self._raw) + len(part) > self._limit:
-            raise Breach(TOO_LARGE)
+            raise InspectionError(TOO_LARGE)
         self._raw += part
 
     def _ends_event(self, line: bytes) -> bool:

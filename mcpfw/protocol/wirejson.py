@@ -9,7 +9,7 @@ from typing import Any
 
 import orjson
 
-from mcpfw.scanning.patternset import PatternSet
+from mcpfw.util.patternset import PatternSet
 
 SEPARATOR = "\n\0\n"  # each string starts and ends a line, and the NUL keeps a phrase from running into the next
 _WIDE_INTEGER = float(2**63)  # from here on, orjson may have read an integer as a float

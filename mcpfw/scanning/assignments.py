@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from mcpfw.scanning.budget import STEP, Budget
-from mcpfw.scanning.shapes import Span
+from mcpfw.scanning.detectors import Span
 from mcpfw.scanning.values import SENSITIVE_NAME, is_disguised, is_literal, looks_generated
 
 _OTHER_NAME = rb"token|[_.-](?:pass|pwd)|(?:access|encryption|signing|master|license|app)[_.-]?key|key_base"

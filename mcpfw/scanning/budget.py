@@ -2,7 +2,7 @@
 
 import re
 
-from mcpfw.protocol.breach import TOO_COMPLEX, Breach
+from mcpfw.protocol.errors import TOO_COMPLEX, InspectionError
 
 STEP = 256  # the price of one step in Python, in bytes that a regular expression reads
 
@@ -16,7 +16,7 @@ class Budget:
     def spend(self, work: int) -> None:
         self.left -= work
         if self.left < 0:
-            raise Breach(TOO_COMPLEX)
+            raise InspectionError(TOO_COMPLEX)
 
     def replace(self, pattern: re.Pattern[bytes], by: bytes, text: bytes, price: int) -> bytes:
         """`pattern.sub` at `price` a match. It stops at the first that cannot be paid for."""

@@ -4,9 +4,9 @@ import base64
 import re
 
 from mcpfw.scanning.assignments import Assignment
+from mcpfw.scanning.detectors import Detector, TokenFormat
 from mcpfw.scanning.members import NamedValue
 from mcpfw.scanning.providers import PROVIDERS
-from mcpfw.scanning.shapes import Detector, Shape
 from mcpfw.scanning.tokens import FILLER
 from mcpfw.scanning.urls import UrlPassword
 from mcpfw.scanning.values import is_literal, is_placeholder, looks_generated
@@ -75,8 +75,8 @@ def _is_jwt(token: bytes) -> bool:
     )
 
 
-SHAPES: tuple[Detector, ...] = (
-    Shape(
+FORMATS: tuple[Detector, ...] = (
+    TokenFormat(
         "pem_private_key",
         "private_key",
         rb"-----BEGIN [A-Z0-9 ]{0,24}PRIVATE KEY(?: BLOCK)?-----",
@@ -84,17 +84,17 @@ SHAPES: tuple[Detector, ...] = (
         _has_key_material,
         starts_word=False,
     ),
-    Shape(
+    TokenFormat(
         "bearer_token",
         "bearer_credential",
         rb"(?i:bearer)(?:[ \t]{1,8}|%%20)(?P<value>%b)" % _BEARER_START,
         rb"(?:[\w.~+/-]++|\\++/)*+=*",
         _is_bearer_token,
     ),
-    Shape(
+    TokenFormat(
         "basic_credentials", "basic_credential", rb"(?i:basic)[ \t]{1,8}(?P<value>[A-Za-z0-9+/]{8})", _BASE64, _is_login
     ),
-    Shape(
+    TokenFormat(
         "docker_login",
         "basic_credential",
         rb"""(?:auth\\{0,7}": ?\\{0,7}"|_auth ?= ?)(?P<value>[A-Za-z0-9+/]{8})""",
@@ -102,14 +102,14 @@ SHAPES: tuple[Detector, ...] = (
         _is_login,
         starts_word=False,
     ),
-    Shape(
+    TokenFormat(
         "putty_private_key",
         "private_key",
         rb"Private-Lines: \d{1,3}(?:\r?\n|(?:\\{1,8}r)?\\{1,8}n)(?P<value>[A-Za-z0-9+/]{16})",
         rb"(?:[A-Za-z0-9+/=]++|(?:[\r\n]|\\++[nr])++(?!Private-MAC))*+",
         starts_word=False,
     ),
-    Shape(
+    TokenFormat(
         "ssh2_private_key",
         "private_key",
         rb"---- BEGIN SSH2 (?:ENCRYPTED )?PRIVATE KEY ----",
@@ -121,6 +121,6 @@ SHAPES: tuple[Detector, ...] = (
     Assignment(),
     NamedValue(),
     *PROVIDERS,
-    Shape("openai_style_key", "openai_style_key", rb"sk-[\w-]{20}", rb"[\w-]*", _is_openai_style),
-    Shape("jwt", JWT, rb"e(?:yJ|yA|wo)[\w-]{12}", rb"[\w-]*(?:\.[\w-]*){0,4}", _is_jwt),
+    TokenFormat("openai_style_key", "openai_style_key", rb"sk-[\w-]{20}", rb"[\w-]*", _is_openai_style),
+    TokenFormat("jwt", JWT, rb"e(?:yJ|yA|wo)[\w-]{12}", rb"[\w-]*(?:\.[\w-]*){0,4}", _is_jwt),
 )

@@ -5,11 +5,11 @@ from functools import cache
 from typing import NamedTuple
 
 from mcpfw.scanning.budget import Budget
+from mcpfw.scanning.detectors import Span
 from mcpfw.scanning.escapes import SPELLINGS, Spelling
-from mcpfw.scanning.patternset import PatternSet
 from mcpfw.scanning.radix import BASE64, BASE64_RUN, BASE64_UTF16_RUN, HEX, HEX_RUN, RADIXES, Radix
-from mcpfw.scanning.shapes import Span
 from mcpfw.scanning.views import View, excerpts, merged, whole
+from mcpfw.util.patternset import PatternSet
 
 _MOST_PLACES = 256  # past so many, the rest of the text is decoded whole
 _MARGIN = 256
@@ -45,7 +45,7 @@ class Trigger(NamedTuple):
 
 
 # These cost next to nothing in the detectors' pass. Base64 has no rare character to skip to, and would slow it down.
-RIDERS = (
+DECODER_TRIGGERS = (
     *(Trigger(spelling, pattern) for spelling in SPELLINGS for pattern in spelling.patterns),
     Trigger(BASE64, BASE64_UTF16_RUN),
     Trigger(HEX, HEX_RUN),
@@ -58,10 +58,10 @@ class Triggers:
         self._patterns = _patterns()
         self.base64 = self._patterns[_BASE64]
 
-    def survey(self, text: bytes, riders: Iterable[Trigger]) -> Encoded:
-        """`riders` are those of RIDERS that match `text`."""
+    def survey(self, text: bytes, triggers: Iterable[Trigger]) -> Encoded:
+        """`triggers` are those of DECODER_TRIGGERS that match `text`."""
         places: dict[Spelling | Radix, list[Span]] = {}
-        for trigger in (*riders, _BASE64):
+        for trigger in (*triggers, _BASE64):
             if hits := self._patterns[trigger].hits(text, _MOST_PLACES):
                 spans = [(max(0, end - _MARGIN), min(len(text), end + _MARGIN)) for _, end in hits]
                 if len(hits) == _MOST_PLACES:
@@ -72,4 +72,4 @@ class Triggers:
 
 @cache
 def _patterns() -> dict[Trigger, PatternSet]:
-    return {trigger: PatternSet([trigger.pattern]) for trigger in (*RIDERS, _BASE64)}
+    return {trigger: PatternSet([trigger.pattern]) for trigger in (*DECODER_TRIGGERS, _BASE64)}

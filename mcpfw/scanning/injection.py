@@ -9,7 +9,7 @@ from functools import cache
 
 from mcpfw.scanning.injection_marks import MARKS
 from mcpfw.scanning.injection_phrases import PHRASES
-from mcpfw.scanning.patternset import PatternSet
+from mcpfw.util.patternset import PatternSet
 
 SIGNAL = "prompt_injection_signal"
 FAMILIES = tuple({**PHRASES, **MARKS})

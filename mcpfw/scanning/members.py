@@ -6,8 +6,8 @@ from functools import cache
 
 from mcpfw.protocol.wirejson import SEPARATOR
 from mcpfw.scanning.budget import STEP, Budget
+from mcpfw.scanning.detectors import Span
 from mcpfw.scanning.escapes import unescaped
-from mcpfw.scanning.shapes import Span
 from mcpfw.scanning.values import SENSITIVE_NAME, is_literal, is_secret, is_stub
 
 _GAP = rb"(?:\s|\\+[nrt])*"

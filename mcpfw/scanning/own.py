@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from mcpfw.protocol.wirejson import utf8
 from mcpfw.scanning.budget import Budget
-from mcpfw.scanning.shapes import Span
+from mcpfw.scanning.detectors import Span
 
 SIGNAL = "firewall_secret"
 

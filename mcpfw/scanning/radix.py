@@ -11,7 +11,7 @@ from itertools import islice, product
 from typing import NamedTuple
 
 from mcpfw.scanning.budget import STEP, Budget
-from mcpfw.scanning.shapes import Span
+from mcpfw.scanning.detectors import Span
 from mcpfw.scanning.views import View, excerpts, replacing, whole
 
 _BASE64 = (string.ascii_uppercase + string.ascii_lowercase + string.digits + "+/").encode()

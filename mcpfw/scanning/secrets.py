@@ -7,21 +7,21 @@ from functools import lru_cache
 from itertools import accumulate
 from typing import Any, NamedTuple
 
-from mcpfw.protocol.breach import TOO_COMPLEX, Breach
+from mcpfw.protocol.errors import TOO_COMPLEX, InspectionError
 from mcpfw.protocol.tree import Path, walk
 from mcpfw.protocol.wirejson import SEPARATOR, Document, utf8
 from mcpfw.scanning.budget import STEP, Budget
-from mcpfw.scanning.credentials import JWT, SHAPES
-from mcpfw.scanning.decoding import RIDERS, Trigger, Triggers
+from mcpfw.scanning.credentials import FORMATS, JWT
+from mcpfw.scanning.decoding import DECODER_TRIGGERS, Trigger, Triggers
+from mcpfw.scanning.detectors import Detector, Span
 from mcpfw.scanning.members import SensitiveMember
 from mcpfw.scanning.own import SIGNAL as OWN_SIGNAL
 from mcpfw.scanning.own import own_detectors
-from mcpfw.scanning.patternset import PatternSet
-from mcpfw.scanning.shapes import Detector, Span
 from mcpfw.scanning.values import is_secret, is_sensitive
 from mcpfw.scanning.views import View, excerpts, merged
+from mcpfw.util.patternset import PatternSet
 
-DETECTORS: tuple[Detector, ...] = (*SHAPES, SensitiveMember())
+DETECTORS: tuple[Detector, ...] = (*FORMATS, SensitiveMember())
 SIGNALS = frozenset(detector.signal for detector in DETECTORS) | {OWN_SIGNAL}
 
 _SHORT = 2048  # up to here, a second pass after a hit costs next to nothing
@@ -34,7 +34,7 @@ _BARE_NUMBER = re.compile(rb"""(\\*+["'])(?:[\s\w,\[\]{}.:+-]|\\++[nrt])*+\Z""")
 _KEY_LINES = re.compile(rb"(?s:.*)[A-Za-z0-9+/]{32}")
 
 _Match = tuple[Detector, Span]
-_Pass = tuple[Sequence[Detector], PatternSet]  # a pattern for each detector, and after them perhaps RIDERS
+_Pass = tuple[Sequence[Detector], PatternSet]  # a pattern for each detector, and after them perhaps DECODER_TRIGGERS
 
 
 class Finding(NamedTuple):
@@ -47,7 +47,7 @@ class Finding(NamedTuple):
 
 
 class SecretScanner:
-    """For any thread. A scan raises `Breach` when the text would take more than its share of work."""
+    """For any thread. A scan raises `InspectionError` when the text would take more than its share of work."""
 
     def __init__(self, own_secrets: Iterable[str] = ()) -> None:
         self._passes = [_main_pass(tuple(own_secrets))]
@@ -90,9 +90,9 @@ class SecretScanner:
 
     def _matches(self, text: bytes, budget: Budget, decodings: int = 0) -> list[_Match]:
         before = budget.left
-        matches, riders = self._plain_matches(text, budget)
+        matches, triggers = self._plain_matches(text, budget)
         confirming = before - budget.left
-        encoded = self._triggers.survey(text, riders)
+        encoded = self._triggers.survey(text, triggers)
         if not encoded.places:
             return _distinct(matches)
 
@@ -100,7 +100,7 @@ class SecretScanner:
             if not view.text:
                 return []
             if decodings == _MAX_DECODINGS:
-                raise Breach(TOO_COMPLEX)
+                raise InspectionError(TOO_COMPLEX)
             budget.spend(len(view.text))
             return [(found, view.origin(span)) for found, span in self._matches(view.text, budget, decodings + 1)]
 
@@ -118,17 +118,17 @@ class SecretScanner:
         return _distinct(matches)
 
     def _plain_matches(self, text: bytes, budget: Budget) -> tuple[list[_Match], list[Trigger]]:
-        """The matches in `text` as it stands, and those of RIDERS that it sets off."""
+        """The matches in `text` as it stands, and those of DECODER_TRIGGERS that it sets off."""
         matches: list[_Match] = []
-        riders: list[Trigger] = []
+        triggers: list[Trigger] = []
         for detectors, patterns in self._passes:
-            found = patterns.hits(text, budget.left // STEP + 1 + len(RIDERS))
+            found = patterns.hits(text, budget.left // STEP + 1 + len(DECODER_TRIGGERS))
             hits = [hit for hit in found if hit[0] < len(detectors)]
-            riders += [RIDERS[index - len(detectors)] for index, _ in found if index >= len(detectors)]
+            triggers += [DECODER_TRIGGERS[index - len(detectors)] for index, _ in found if index >= len(detectors)]
             budget.spend(STEP * len(hits))
             for index, end in hits:
                 matches += [(detectors[index], span) for span in detectors[index].confirm(text, end, budget)]
-        return matches, riders
+        return matches, triggers
 
     def _sensitive(self, keys: set[str]) -> set[str]:
         unknown = keys - self._plain_keys
@@ -145,7 +145,7 @@ class SecretScanner:
 @lru_cache(maxsize=4)
 def _main_pass(own_secrets: tuple[str, ...]) -> _Pass:
     detectors = (*DETECTORS, *own_detectors(own_secrets))
-    patterns = [detector.pattern for detector in detectors] + [rider.pattern for rider in RIDERS]
+    patterns = [detector.pattern for detector in detectors] + [trigger.pattern for trigger in DECODER_TRIGGERS]
     return detectors, PatternSet(patterns, first=range(len(detectors), len(patterns)))
 
 

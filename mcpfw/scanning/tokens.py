@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from mcpfw.scanning.budget import Budget
-from mcpfw.scanning.shapes import REACH, WORD_START, Span
+from mcpfw.scanning.detectors import REACH, WORD_START, Span
 
 _ALPHABETS = {"@a": "[A-Za-z0-9]", "@b": "[A-Za-z0-9+/]", "@u": r"[\w-]", "@h": "[0-9a-fA-F]", "@l": "[a-z0-9]"}
 _UUID = "@h{8}-@h{4}-@h{4}-@h{4}-@h{12}"

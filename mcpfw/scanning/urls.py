@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from mcpfw.scanning.budget import Budget
-from mcpfw.scanning.shapes import Span
+from mcpfw.scanning.detectors import Span
 from mcpfw.scanning.values import is_literal, looks_generated
 
 _USER = rb"""[^\x00-\x20/\\:?#"'<>`]"""

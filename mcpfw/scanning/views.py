@@ -8,7 +8,7 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from mcpfw.protocol.wirejson import SEPARATOR
-from mcpfw.scanning.shapes import Span
+from mcpfw.scanning.detectors import Span
 
 _SEPARATOR = SEPARATOR.encode()
 

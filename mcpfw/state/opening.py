@@ -1,6 +1,6 @@
 """Chooses the state store."""
 
-from mcpfw.settings import Settings
+from mcpfw.config.settings import Settings
 from mcpfw.state.sqlite import SqliteStore, state_path
 from mcpfw.state.store import Store
 

@@ -12,9 +12,9 @@ from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
 from redis.exceptions import ReadOnlyError, RedisError, ResponseError
 
-from mcpfw import log
-from mcpfw.errors import ConfigError, Unavailable
 from mcpfw.state import scripts
+from mcpfw.util import log
+from mcpfw.util.errors import ConfigError, Unavailable
 
 _FORMAT = "mcpfw:1"
 _TIMEOUT_SECONDS = 1.0

@@ -9,8 +9,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
-from mcpfw import database, log
-from mcpfw.errors import Unavailable
+from mcpfw.util import database, log
+from mcpfw.util.errors import Unavailable
 
 _MIGRATIONS = [
     [

@@ -2,14 +2,14 @@ from contextlib import nullcontext
 
 import pytest
 
-from mcpfw.approvals import desk
+from mcpfw.approvals import handler
 from tests.approvals.people import POLICY, TOOLS
 from tests.support.redis import redis_server
 
 
 @pytest.fixture(autouse=True)
 def quick_polls(monkeypatch):
-    monkeypatch.setattr(desk, "_POLL_SECONDS", 0.01)
+    monkeypatch.setattr(handler, "_POLL_SECONDS", 0.01)
 
 
 @pytest.fixture

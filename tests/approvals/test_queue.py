@@ -5,7 +5,7 @@ from contextlib import closing
 import aiohttp
 import pytest
 
-from mcpfw.operator.tokens import new_token, token_hash
+from mcpfw.admin.tokens import new_token, token_hash
 from tests.approvals.people import DENIED, POLICY, REQUIRED, TOOLS, ask, code, decide, hold, on_both_stores, waiting
 from tests.support.callers import add_key
 from tests.support.firewall import AUDIT_TOKEN, ISSUER_TOKEN, Firewall, in_process, prepare

@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from mcpfw.approvals.cancellations import Cancellations
+from mcpfw.sessions.cancellations import Cancellations
 from tests.approvals.people import DENIED, ask, code, decide, hold, on_both_stores
 
 

@@ -15,8 +15,8 @@ from mcpfw.audit.reader import AuditReader
 from mcpfw.audit.records import COLUMNS, REQUEST, Record
 from mcpfw.audit.writer import AuditWriter
 from mcpfw.cli.main import main
-from mcpfw.errors import ConfigError
-from mcpfw.settings import AuditSettings
+from mcpfw.config.settings import AuditSettings
+from mcpfw.util.errors import ConfigError
 from tests.support.credentials import noise
 from tests.support.waiting import eventually
 

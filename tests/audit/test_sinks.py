@@ -11,12 +11,12 @@ from aiohttp import web
 from aiohttp.test_utils import RawTestServer
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
 
-from mcpfw import log
 from mcpfw.audit import jsonl, sinks
 from mcpfw.audit.reader import AuditReader
 from mcpfw.audit.writer import AuditWriter
-from mcpfw.errors import ConfigError, Unavailable
-from mcpfw.settings import Settings
+from mcpfw.config.settings import Settings
+from mcpfw.util import log
+from mcpfw.util.errors import ConfigError, Unavailable
 from tests.audit.test_chain import record
 from tests.support.waiting import eventually
 

@@ -3,9 +3,9 @@ from click.testing import CliRunner
 
 from mcpfw.callers.keys import ApiKeys, editing, new_key
 from mcpfw.callers.setup import is_protected, load_keys
-from mcpfw.chain.views import Caller
 from mcpfw.cli.callers import callers
-from mcpfw.errors import ConfigError
+from mcpfw.protocol.messages import Caller
+from mcpfw.util.errors import ConfigError
 from tests.support.callers import add_key, bearer
 from tests.support.defaults import POLICY
 from tests.support.firewall import AUDIT_TOKEN, described

@@ -7,7 +7,7 @@ from mcp.client.auth.extensions.client_credentials import ClientCredentialsOAuth
 from mcp.client.oauth import ClientCredentialsAuth
 
 from mcpfw.callers import jwks
-from mcpfw.errors import ConfigError
+from mcpfw.util.errors import ConfigError
 from tests.support.callers import AUDIENCE, CLIENT_SECRET, bearer, serving_issuer
 from tests.support.credentials import noise
 from tests.support.defaults import POLICY

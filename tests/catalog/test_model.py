@@ -4,7 +4,7 @@ import json
 import pytest
 
 from mcpfw.catalog.model import PinnedTool, load_catalog
-from mcpfw.errors import ConfigError
+from mcpfw.util.errors import ConfigError
 
 TOOL = {"name": "a", "description": "café", "inputSchema": {"type": "object", "maximum": 2**70, "minimum": 1}}
 DOCUMENT = {"catalog_version": "1", "protocol_version": "2026-07-28", "tools": [TOOL]}

@@ -9,8 +9,8 @@ from importlib.metadata import distribution
 import pytest
 
 from mcpfw.chain.verdicts import Approved
-from mcpfw.errors import ConfigError
 from mcpfw.plugin import Flag, Pass, Refusal, Refuse, RequestFilter, RequireApproval, ResponseFilter, Rewrite, replaced
+from mcpfw.util.errors import ConfigError
 from tests.support.credentials import github_token
 from tests.support.messages import progress, result, text
 from tests.support.plugins import install, install_entry_points, policy_with

@@ -2,8 +2,8 @@
 
 import pytest
 
-from mcpfw.errors import ConfigError
 from mcpfw.plugin import Pass, RequestFilter
+from mcpfw.util.errors import ConfigError
 from tests.support.plugins import install_entry_points, policy_with
 
 

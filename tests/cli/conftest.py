@@ -9,10 +9,10 @@ import pytest
 from aiohttp import web
 from click.testing import CliRunner
 
-from mcpfw import log
+from mcpfw.app.daemon import running
 from mcpfw.cli.main import main
-from mcpfw.daemon import running
-from mcpfw.settings import load_settings
+from mcpfw.config.settings import load_settings
+from mcpfw.util import log
 from tests.support.firewall import Firewall
 
 

@@ -5,7 +5,7 @@ import pytest
 from mcp import Client, MCPError
 
 from mcpfw.cli import folder
-from mcpfw.cli.demo_run import run_demo
+from mcpfw.cli.demo.run import run_demo
 from tests.support.defaults import ALLOW_ALL
 
 

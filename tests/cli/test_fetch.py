@@ -5,11 +5,11 @@ import pytest
 from aiohttp import web
 
 from mcpfw import __version__
-from mcpfw.catalog import fetch
-from mcpfw.catalog.fetch import FetchError, fetch_catalog
+from mcpfw.config.settings import UpstreamSettings
 from mcpfw.protocol import wirejson
-from mcpfw.proxy.upstream import Upstream
-from mcpfw.settings import UpstreamSettings
+from mcpfw.upstream import discovery as fetch
+from mcpfw.upstream.discovery import FetchError, fetch_catalog
+from mcpfw.upstream.http import HttpTransport
 from tests.support.defaults import tool
 from tests.support.messages import LEGACY, MODERN, error, event, progress, result
 
@@ -63,7 +63,7 @@ class Server:
 @pytest.fixture
 def fetched(serving):
     async def run(server, **options):
-        async with Upstream(UpstreamSettings(upstream_mcp_url=await serving(server.handle))) as upstream:
+        async with HttpTransport(UpstreamSettings(upstream_mcp_url=await serving(server.handle))) as upstream:
             return await fetch_catalog(upstream, **options)
 
     return run

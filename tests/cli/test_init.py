@@ -6,8 +6,8 @@ import stat
 import pytest
 
 from mcpfw.catalog.model import catalog_pin
+from mcpfw.config.settings import load_settings
 from mcpfw.policy.load import load_policy
-from mcpfw.settings import load_settings
 from tests.support.credentials import noise
 from tests.support.defaults import TOOLS, tool
 from tests.support.firewall import described

@@ -7,8 +7,8 @@ from datetime import UTC, datetime, timedelta
 import aiohttp
 import pytest
 
-from mcpfw.approvals.keys import SigningKey
-from mcpfw.envfile import read_env, update_env
+from mcpfw.config.envfile import read_env, update_env
+from mcpfw.config.keyring import SigningKey
 from tests.support.defaults import TOOLS
 from tests.support.firewall import AUDIT_TOKEN, ISSUER_TOKEN, in_process
 from tests.support.messages import tool_call

@@ -3,9 +3,9 @@ import stat
 
 import pytest
 
-from mcpfw.catalog.fetch import Listing, ReplySize
 from mcpfw.cli.folder import write_folder
 from mcpfw.cli.pinning import upstream_at
+from mcpfw.upstream.discovery import Listing, ReplySize
 from tests.support.credentials import noise
 from tests.support.defaults import tool
 from tests.support.messages import INJECTION, MODERN

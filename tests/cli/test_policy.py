@@ -204,9 +204,9 @@ async def test_the_schema_is_usable(run):
 
 
 def test_a_keys_groups_come_from_the_callers_file(tmp_path):
+    from mcpfw.app.offline import as_the_daemon_knows
     from mcpfw.callers.keys import editing
-    from mcpfw.chain.views import Caller
-    from mcpfw.offline import as_the_daemon_knows
+    from mcpfw.protocol.messages import Caller
 
     with editing(tmp_path / "callers.yaml") as entries:
         entries["on-call"] = {"sha256": "a" * 64, "groups": ["admins"]}

@@ -4,8 +4,8 @@ import asyncio
 
 import pytest
 
-from mcpfw.console import app, sessions
-from mcpfw.operator.tokens import OperatorTokens, token_hash
+from mcpfw.admin.console import app, sessions
+from mcpfw.admin.tokens import OperatorTokens, token_hash
 from tests.support.console import Visitor
 from tests.support.credentials import noise
 from tests.support.firewall import AUDIT_TOKEN, ISSUER_TOKEN

@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from mcpfw.console import search
+from mcpfw.admin.console import search
 from tests.support.console import Visitor, plant_requests
 from tests.support.firewall import AUDIT_TOKEN
 

@@ -5,8 +5,8 @@ import re
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from mcpfw.console.pages import exact_json
-from mcpfw.text import visible
+from mcpfw.admin.console.pages import exact_json
+from mcpfw.util.text import visible
 from tests.support.browser import browser_page
 from tests.support.console import sign_in
 from tests.support.defaults import TOOLS, tool

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from mcpfw.credentials import FILE_SUFFIX, is_secret
-from mcpfw.settings import Settings
+from mcpfw.config.credentials import FILE_SUFFIX, is_secret
+from mcpfw.config.settings import Settings
 
 ROOT = Path(__file__).parents[2]
 DEPLOYMENTS = ["Dockerfile", "compose/compose.yaml", "kubernetes/firewall.yaml", "systemd/mcpfw.service"]

@@ -6,7 +6,7 @@ import json
 
 import pytest
 
-from mcpfw.errors import ConfigError
+from mcpfw.util.errors import ConfigError
 from tests.support.credentials import aws_access_key, github_token, noise
 from tests.support.defaults import POLICY, tool
 from tests.support.messages import INSPECTION_KEY, event, progress, result, text

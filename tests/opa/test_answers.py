@@ -6,9 +6,9 @@ import json
 import pytest
 from aiohttp import web
 
-from mcpfw.opa import breaker
-from mcpfw.opa.wire import NoAnswer, read_answer
 from mcpfw.policy.model import Decision
+from mcpfw.policy.opa import breaker
+from mcpfw.policy.opa.wire import NoAnswer, read_answer
 from tests.support.credentials import noise
 from tests.support.defaults import POLICY
 

@@ -3,7 +3,7 @@
 import asyncio
 from collections import Counter
 
-from mcpfw.opa import breaker
+from mcpfw.policy.opa import breaker
 from tests.support.waiting import eventually
 
 DENIED, NEEDS_APPROVAL = (200, -31040), (200, -31041)

@@ -1,7 +1,7 @@
 import pytest
 
-from mcpfw.errors import ConfigError
 from mcpfw.policy.load import load_policy
+from mcpfw.util.errors import ConfigError
 
 POLICY = """\
 version: "1"

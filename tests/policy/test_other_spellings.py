@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from mcpfw.configfile import YamlFile
+from mcpfw.config.files import YamlFile
 from mcpfw.plugin import Refuse
 from mcpfw.policy.access import UriLists
 from mcpfw.policy.load import policy_from

@@ -1,11 +1,11 @@
 import pytest
 
-from mcpfw.configfile import YamlFile, packaged_schema
-from mcpfw.errors import ConfigError
+from mcpfw.config.files import YamlFile, packaged_schema
 from mcpfw.plugin import Caller
 from mcpfw.policy.conditions import Condition
 from mcpfw.policy.load import policy_from
 from mcpfw.protocol.tree import walk
+from mcpfw.util.errors import ConfigError
 
 BOT, ADMIN = Caller("build-bot"), Caller("on-call", ("admins",))
 

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from mcpfw.protocol.breach import INVALID_JSON, NOT_TEXT, TOO_COMPLEX, TOO_LARGE, TYPE_NOT_ALLOWED, Breach
+from mcpfw.protocol.errors import INVALID_JSON, NOT_TEXT, TOO_COMPLEX, TOO_LARGE, TYPE_NOT_ALLOWED, InspectionError
 from mcpfw.protocol.inspector import Inspector, ReplyLimits
 from mcpfw.protocol.sse import BOM, EventParser, message_event
 from mcpfw.protocol.wirejson import JsonLimits
@@ -29,7 +29,7 @@ def inspect(chunks, content_type, encoding="", size=1000, total=None, length=Non
             for message in inspector.feed(chunk):
                 messages.append(message)
         messages += filter(None, [inspector.finish()])
-    except Breach as breach:
+    except InspectionError as breach:
         verdict = breach.signal
     return [(m.raw, m.kind, m.document.value, m.event) for m in messages], verdict, inspector.pending_event_id
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from mcpfw.errors import ConfigError
+from mcpfw.util.errors import ConfigError
 from tests.support.defaults import ALLOW_ALL, TOOLS, tool
 from tests.support.messages import INJECTION, LEGACY, result, text
 

@@ -9,9 +9,9 @@ import aiohttp
 import pytest
 from yarl import URL
 
-from mcpfw.proxy.pool import Pool
-from mcpfw.proxy.upstream import TRANSPORT_ERRORS, Upstream
-from mcpfw.settings import UpstreamSettings
+from mcpfw.config.settings import UpstreamSettings
+from mcpfw.upstream.http import TRANSPORT_ERRORS, HttpTransport
+from mcpfw.upstream.pool import Pool
 from tests.support.waiting import PATIENCE_SECONDS, eventually
 
 FIXED = {"User-Agent": "mcpfw/1", "Accept-Encoding": "identity", "X-Tenant": "a b"}
@@ -161,7 +161,7 @@ async def test_a_length_may_start_with_many_zeros():
 async def test_bad_framing_in_a_body_reaches_its_reader(listening, already_waiting):
     async with (
         scripted(CHUNKED + PAUSE + b"zz\r\n") as (_, url, _),
-        Upstream(UpstreamSettings(upstream_mcp_url=str(url))) as upstream,
+        HttpTransport(UpstreamSettings(upstream_mcp_url=str(url))) as upstream,
     ):
         response = await upstream.send("POST", {}, b"{}", listening=listening)
         assert await response.read() == b"ok"

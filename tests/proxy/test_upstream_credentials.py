@@ -12,12 +12,12 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from mcpfw.cli.main import main
-from mcpfw.envfile import read_env, update_env
-from mcpfw.errors import ConfigError
+from mcpfw.config.envfile import read_env, update_env
+from mcpfw.config.settings import UpstreamSettings, load_settings
 from mcpfw.protocol.refusals import Refused
-from mcpfw.proxy import upstream_oauth
-from mcpfw.proxy.upstream import Upstream
-from mcpfw.settings import UpstreamSettings, load_settings
+from mcpfw.upstream import oauth as upstream_oauth
+from mcpfw.upstream.http import HttpTransport
+from mcpfw.util.errors import ConfigError
 from tests.support.credentials import noise
 from tests.support.waiting import eventually
 
@@ -78,7 +78,7 @@ async def test_many_calls_share_one_token(oauth, issuer, upstream):
 
 async def test_a_token_is_renewed_before_it_expires(issuer, upstream, tmp_path):
     settings = load_settings({"UPSTREAM_MCP_URL": upstream.url, **issuer.settings}, tmp_path, UpstreamSettings)
-    async with Upstream(settings) as server:
+    async with HttpTransport(settings) as server:
         (await server.send("POST", {})).close()
         issuer.now += 550
         (await server.send("POST", {})).close()
@@ -169,7 +169,7 @@ async def private_url(serving, upstream, tmp_path):
 )
 async def test_nothing_is_sent_unless_each_side_trusts_the_other(private_url, upstream, tmp_path, change):
     settings = load_settings({"UPSTREAM_MCP_URL": private_url, **MUTUAL, **change}, tmp_path, UpstreamSettings)
-    async with Upstream(settings) as server:
+    async with HttpTransport(settings) as server:
         with pytest.raises(Refused):
             await server.send("POST", {})
     assert upstream.seen == []

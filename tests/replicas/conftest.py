@@ -1,8 +1,8 @@
 import pytest
 
-from mcpfw.approvals import desk
-from mcpfw.catalog import sharing
+from mcpfw.approvals import handler
 from mcpfw.state import redis
+from mcpfw.upstream import drift_store
 from tests.approvals.people import TOOLS
 from tests.support.defaults import tool
 from tests.support.redis import redis_server
@@ -13,8 +13,8 @@ POLICY = "tools: {allow: [search], require_approval: [send]}"
 
 @pytest.fixture(autouse=True)
 def quick_polls(monkeypatch):
-    monkeypatch.setattr(desk, "_POLL_SECONDS", 0.01)
-    monkeypatch.setattr(sharing, "_POLL_SECONDS", 0.01)
+    monkeypatch.setattr(handler, "_POLL_SECONDS", 0.01)
+    monkeypatch.setattr(drift_store, "_POLL_SECONDS", 0.01)
     monkeypatch.setattr(redis, "_PROBE_SECONDS", 0.01)
 
 

@@ -1,7 +1,7 @@
 import asyncio
 from collections import Counter
 
-from mcpfw.errors import Unavailable
+from mcpfw.util.errors import Unavailable
 from tests.approvals.people import REQUIRED, USED, code, decide, hold
 
 

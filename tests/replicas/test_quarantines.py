@@ -1,7 +1,7 @@
 import asyncio
 from contextlib import AsyncExitStack
 
-from mcpfw.catalog.sharing import shared_quarantines
+from mcpfw.upstream.drift_store import shared_quarantines
 from tests.support.defaults import tool
 from tests.support.waiting import eventually
 

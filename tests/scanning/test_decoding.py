@@ -11,7 +11,7 @@ from urllib.parse import quote
 
 import pytest
 
-from mcpfw.protocol.breach import TOO_COMPLEX, Breach
+from mcpfw.protocol.errors import TOO_COMPLEX, InspectionError
 from mcpfw.protocol.wirejson import Document, utf8
 from mcpfw.scanning.secrets import SecretScanner
 from tests.support.credentials import BY_SIGNAL, github_token, noise, private_key
@@ -165,7 +165,7 @@ def test_nesting_past_the_limit_is_refused():
     text = github_token()
     for _ in range(12):
         text = b64(text)
-    with pytest.raises(Breach, match=TOO_COMPLEX):
+    with pytest.raises(InspectionError, match=TOO_COMPLEX):
         scan(text)
 
 

@@ -8,11 +8,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mcpfw.protocol.breach import Breach
+from mcpfw.protocol.errors import InspectionError
 from mcpfw.protocol.wirejson import Document
 from mcpfw.scanning import assignments, injection
 from mcpfw.scanning.budget import Budget
-from mcpfw.scanning.decoding import RIDERS, Triggers
+from mcpfw.scanning.decoding import DECODER_TRIGGERS, Triggers
 from mcpfw.scanning.radix import RADIXES
 from mcpfw.scanning.secrets import SecretScanner
 
@@ -42,7 +42,7 @@ def made_of(*parts):
 def scanners(request):
     quick, plain = SecretScanner(request.param), SecretScanner(request.param)
     plain._is_short_and_clean = lambda text: False
-    plain._triggers.survey = lambda text, riders: Triggers().survey(text, RIDERS)
+    plain._triggers.survey = lambda text, triggers: Triggers().survey(text, DECODER_TRIGGERS)
     return quick, plain
 
 
@@ -58,8 +58,8 @@ def test_the_gates_hide_no_secret(scanners, key, text):
 @seeded
 @given(texts.map(str.encode))
 def test_the_shared_pass_notices_every_decoder_with_work(text):
-    _, riders = SecretScanner()._plain_matches(text, Budget(len(text)))
-    assert Triggers().survey(text, riders) == Triggers().survey(text, RIDERS)
+    _, triggers = SecretScanner()._plain_matches(text, Budget(len(text)))
+    assert Triggers().survey(text, triggers) == Triggers().survey(text, DECODER_TRIGGERS)
 
 
 @seeded
@@ -109,7 +109,7 @@ def test_dismissing_code_early_hides_no_assignment(monkeypatch):
 def test_replacing_is_whole_or_refused():
     budget, letter = Budget(0), re.compile(b"a")
     budget.left = 6
-    with pytest.raises(Breach):
+    with pytest.raises(InspectionError):
         budget.replace(letter, b"", b"aaaab", 2)
     budget.left = 6
     assert budget.replace(letter, b"", b"aaab", 2) == b"b"

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mcpfw.protocol.breach import TOO_COMPLEX, Breach
+from mcpfw.protocol.errors import TOO_COMPLEX, InspectionError
 from mcpfw.protocol.wirejson import SEPARATOR, Document, utf8
 from mcpfw.scanning.secrets import SecretScanner
 from tests.scanning.samples import SAMPLES
@@ -138,7 +138,7 @@ def test_remembered_keys_hide_nothing():
     ids=["empty members", "open lists", "near misses", "escapes in escapes"],
 )
 def test_work_past_the_budget_is_refused(text):
-    with pytest.raises(Breach, match=TOO_COMPLEX):
+    with pytest.raises(InspectionError, match=TOO_COMPLEX):
         scan(text)
 
 
@@ -146,7 +146,7 @@ def test_deep_values_under_a_sensitive_key_are_paid_for():
     value = ["x1"] * 9000
     for level in range(28):
         value = {f"level {level}": value}
-    with pytest.raises(Breach, match=TOO_COMPLEX):
+    with pytest.raises(InspectionError, match=TOO_COMPLEX):
         scan({"secret": value})
 
 

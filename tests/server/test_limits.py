@@ -77,7 +77,7 @@ async def test_a_silent_connection_is_closed(firewall):
 
 @pytest.mark.parametrize("form", ["json", "stream"])
 async def test_a_client_that_does_not_read_is_dropped(firewall, upstream, capsys, monkeypatch, form):
-    monkeypatch.setattr("mcpfw.log._last_warned", {})
+    monkeypatch.setattr("mcpfw.util.log._last_warned", {})
     fw = await firewall(WRITE_TIMEOUT_SECONDS=0.1, MAX_RESPONSE_BYTES=2**24, MAX_STREAM_BYTES=2**26)
     if form == "json":
         upstream.reply(text("word " * 2**20))

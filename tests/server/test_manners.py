@@ -8,7 +8,7 @@ import ssl
 import aiohttp
 import pytest
 
-from mcpfw.errors import ConfigError, Unavailable
+from mcpfw.util.errors import ConfigError, Unavailable
 from tests.proxy.test_upstream_credentials import certify
 from tests.support.firewall import ISSUER_TOKEN
 from tests.support.messages import event, progress, request, result, text
@@ -18,8 +18,8 @@ from tests.support.waiting import eventually
 
 @pytest.fixture(autouse=True)
 def quick_probes(monkeypatch):
-    monkeypatch.setattr("mcpfw.server.probes._PATIENCE_SECONDS", 0.05)
-    monkeypatch.setattr("mcpfw.server.probes._FRESH_SECONDS", 0)
+    monkeypatch.setattr("mcpfw.admin.probes._PATIENCE_SECONDS", 0.05)
+    monkeypatch.setattr("mcpfw.admin.probes._FRESH_SECONDS", 0)
 
 
 async def readiness(fw):

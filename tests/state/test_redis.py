@@ -4,8 +4,8 @@ import asyncio
 
 import pytest
 
-from mcpfw.errors import ConfigError, Unavailable
 from mcpfw.state import redis
+from mcpfw.util.errors import ConfigError, Unavailable
 from tests.support.redis import redis_server
 from tests.support.waiting import eventually
 

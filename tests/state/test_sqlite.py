@@ -2,8 +2,8 @@
 
 import pytest
 
-from mcpfw.errors import Unavailable
 from mcpfw.state.sqlite import SqliteStore
+from mcpfw.util.errors import Unavailable
 
 
 async def test_damage_that_has_no_sqlite_code_is_unavailable_and_is_not_quoted(tmp_path, capsys):

@@ -101,8 +101,8 @@ def logged(folder, event):
 @asynccontextmanager
 async def in_process(http, folder, environ):
     # Imported here so that a fault in the daemon fails its own tests, not the collection of all.
-    from mcpfw.daemon import running
-    from mcpfw.settings import load_settings
+    from mcpfw.app.daemon import running
+    from mcpfw.config.settings import load_settings
 
     async with running(load_settings(environ, folder)) as daemon:
         yield Firewall(http, daemon.url, folder, daemon=daemon)

@@ -10,8 +10,8 @@ from aiohttp.test_utils import TestServer
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
-from mcpfw.errors import ConfigError
-from mcpfw.telemetry.attach import telemetry
+from mcpfw.app.telemetry.attach import telemetry
+from mcpfw.util.errors import ConfigError
 from tests.support.messages import progress, result, text
 from tests.support.waiting import eventually
 
@@ -172,5 +172,5 @@ async def test_export_without_an_endpoint_is_refused(firewall):
 
 
 def test_the_daemon_does_not_import_the_sdk():
-    code = "import sys, mcpfw.daemon; sys.exit('opentelemetry' in sys.modules)"
+    code = "import sys, mcpfw.app.daemon; sys.exit('opentelemetry' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

@@ -1,0 +1,94 @@
+"""The operator API, under `/v1`."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import Any
+
+from aiohttp import web
+
+from mcpfw.admin import tokens
+from mcpfw.admin.approvals import ApprovalRoutes
+from mcpfw.admin.described import CALLER_FIELDS, described_caller, judge_described
+from mcpfw.admin.http import Rejected, json_response, read_json, whole_number
+from mcpfw.admin.tokens import Right
+from mcpfw.app.firewall import Firewall
+from mcpfw.audit.reader import AuditReader
+from mcpfw.audit.records import OUTPUT, REQUEST
+from mcpfw.chain.requests import Ruling
+from mcpfw.config.files import Schema
+from mcpfw.front.hosts import HostCheck
+from mcpfw.protocol.refusals import Refusal, Refused
+from mcpfw.util import log
+from mcpfw.util.errors import ConfigError, Unavailable
+
+_MAX_PAGE = 1000
+
+Route = Callable[[web.Request], Awaitable[Any]]
+
+
+class OperatorApi:
+    def __init__(self, firewall: Firewall) -> None:
+        self._firewall = firewall
+        self._settings = firewall.settings
+        self._hosts = HostCheck(firewall.settings)
+        self._audit = AuditReader(firewall.settings.audit_db_path)
+        self._described = Schema({"type": "object", "properties": CALLER_FIELDS})
+
+    def routes(self) -> list[web.RouteDef]:
+        approvals = ApprovalRoutes(self._firewall)
+        table: list[tuple[str, str, Right, Route]] = [
+            ("POST", "/v1/evaluate", Right.APPROVE | Right.AUDIT, self._evaluate),
+            ("POST", "/v1/approvals/issue", Right.APPROVE, approvals.issue),
+            ("GET", "/v1/approvals", Right.APPROVE, approvals.waiting),
+            ("POST", "/v1/approvals/{id}/approve", Right.APPROVE, approvals.approve),
+            ("POST", "/v1/approvals/{id}/deny", Right.APPROVE, approvals.deny),
+            ("GET", "/v1/audit", Right.AUDIT, partial(self._events, REQUEST)),
+            ("GET", "/v1/audit/output", Right.AUDIT, partial(self._events, OUTPUT)),
+            ("GET", "/v1/catalog/drift", Right.AUDIT, self._drift),
+        ]
+        return [web.route(verb, path, partial(self._guarded, right, route)) for verb, path, right, route in table]
+
+    async def _guarded(self, any_of: Right, route: Route, request: web.Request) -> web.Response:
+        try:
+            self._hosts.check(request)
+            if not self._firewall.operators.identify(request.headers.get(tokens.HEADER, "")).rights & any_of:
+                raise Rejected(403, f"{tokens.HEADER} is missing, or is not a token for this route")
+            await self._firewall.watch.ready.wait()
+            return json_response(await route(request))
+        except Rejected as rejected:
+            return json_response({"error": str(rejected)}, rejected.status)
+        except Refused as refused:
+            return json_response({"error": refused.message}, refused.refusal.status)
+        except (Unavailable, ConfigError) as error:
+            return json_response({"error": str(error)}, 503)
+        except Exception as error:
+            log.degraded("internal_error", error=log.fault(error))
+            return json_response({"error": "a fault in the firewall; its log says where"}, 503)
+
+    async def _evaluate(self, request: web.Request) -> dict[str, Any]:
+        try:
+            described = await read_json(request, self._settings, self._described)
+        except Refused as refused:
+            if refused.refusal not in (Refusal.BAD_ENVELOPE, Refusal.BODY_TOO_LARGE):
+                raise
+            ruling = Ruling()
+            ruling.refuse(refused)
+        else:
+            caller = described_caller(self._firewall, described)
+            ruling, _ = await judge_described(self._firewall, self._firewall.ruleset, described, caller)
+        verdict = {
+            "decision": ruling.decision,
+            "risk": ruling.risk,
+            "reasons": ruling.reasons,
+            "signals": ruling.signals,
+        }
+        return verdict | ({"message": ruling.refused.message} if ruling.refused else {})
+
+    async def _drift(self, request: web.Request) -> dict[str, Any]:
+        return {"last_check": self._firewall.watch.last_check, **self._firewall.ruleset.catalog.drift.report()}
+
+    async def _events(self, kind: str, request: web.Request) -> dict[str, Any]:
+        limit, before = whole_number(request, "limit", _MAX_PAGE) or 100, whole_number(request, "before", 2**63 - 1)
+        self._firewall.trail.writer.flush()
+        return {"events": await asyncio.to_thread(self._audit.events, kind, limit=limit, before=before)}

@@ -1,0 +1,172 @@
+"""The console's routes, and what guards all of them."""
+
+import hmac
+import math
+import re
+from collections.abc import Awaitable, Callable
+from functools import partial
+from importlib.resources import files
+from urllib.parse import parse_qsl
+
+from aiohttp import web
+
+from mcpfw.admin.console.activity import activity_page
+from mcpfw.admin.console.approvals import ApprovalPages
+from mcpfw.admin.console.pages import PageRequest, see_other
+from mcpfw.admin.console.sessions import ConsoleSessions, csrf_token, new_cookie
+from mcpfw.admin.console.tools import tools_page
+from mcpfw.admin.http import Rejected
+from mcpfw.admin.tokens import Right, token_hash
+from mcpfw.app.firewall import Firewall
+from mcpfw.front import intake
+from mcpfw.front.hosts import HostCheck
+from mcpfw.protocol.refusals import Refused
+from mcpfw.util import log
+from mcpfw.util.errors import Unavailable
+from mcpfw.util.ratelimit import RateLimiter
+
+SIGN_INS_PER_MINUTE = 10
+
+_HOME = "/console"
+_APPROVAL = "/console/approvals/{id:[0-9a-f]+}"
+_OWN_PAGE = re.compile(r"/console(/approvals/[0-9a-f]{1,64}|/tools|/activity(\?[\w%&=+.~*/:@,;!$'()?-]*)?)?", re.ASCII)
+_MAX_FORM_BYTES = 16384
+_ASSETS = {"console.css": "text/css", "console.js": "text/javascript", "icon.svg": "image/svg+xml"}
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+    "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
+    "X-Frame-Options": "DENY",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",  # under no-referrer, a browser posts forms with `Origin: null`
+    "Cross-Origin-Opener-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Cache-Control": "no-store",
+}
+
+Page = Callable[[PageRequest], Awaitable[web.Response]]
+
+
+class Console:
+    def __init__(self, firewall: Firewall) -> None:
+        self._firewall = firewall
+        self._hosts = HostCheck(firewall.settings)
+        self._sessions = ConsoleSessions(firewall)
+        self._sign_ins = RateLimiter()
+        self._approvals = ApprovalPages(firewall)
+
+    def routes(self) -> list[web.RouteDef]:
+        approvals, either = self._approvals, Right.APPROVE | Right.AUDIT
+        table: list[tuple[str, str, Right, Page]] = [
+            ("GET", _HOME, either, self._home),
+            ("GET", "/console/", either, self._home),
+            ("GET", "/console/sign-in", either, self._home),
+            ("POST", "/console/sign-in", Right.NONE, self._sign_in),
+            ("POST", "/console/sign-out", Right.NONE, self._sign_out),
+            ("GET", "/console/waiting", Right.APPROVE, approvals.waiting_ids),
+            ("GET", _APPROVAL, Right.APPROVE, approvals.one),
+            ("GET", f"{_APPROVAL}/card", Right.APPROVE, approvals.card),
+            ("POST", f"{_APPROVAL}/{{verb:approve|deny}}", Right.APPROVE, approvals.decide),
+            ("GET", "/console/activity", Right.AUDIT, partial(activity_page, self._firewall)),
+            ("GET", "/console/tools", Right.AUDIT, partial(tools_page, self._firewall)),
+        ]
+        table += [("GET", f"/console/static/{name}", Right.NONE, partial(_asset, name)) for name in _ASSETS]
+        return [web.route(verb, path, partial(self._guarded, right, page)) for verb, path, right, page in table]
+
+    async def _guarded(self, any_of: Right, page: Page, request: web.Request) -> web.Response:
+        visit = PageRequest(request, request.cookies.get(self._cookie_name, ""), {})
+        try:
+            response = await self._admit(any_of, page, visit)
+        except Rejected as rejected:
+            response = await visit.page("problem", rejected.status, problem=str(rejected))
+        except Refused as refused:
+            response = await visit.page("problem", refused.refusal.status, problem=refused.message)
+        except Unavailable as error:
+            response = await visit.page("problem", 503, problem=str(error))
+        except Exception as error:
+            log.degraded("internal_error", error=log.fault(error))
+            response = web.Response(status=503, text="a fault in the firewall; its log says where")
+        response.headers.update(_HEADERS)
+        return response
+
+    async def _admit(self, any_of: Right, page: Page, visit: PageRequest) -> web.Response:
+        request = visit.request
+        self._hosts.check(request)
+        if request.method == "POST":
+            visit.form = await self._read_form(visit)
+        if not any_of:
+            return await page(visit)
+        visit.session = await self._sessions.find(visit.cookie) if visit.cookie else None
+        if visit.session is None:
+            if request.method == "POST":
+                back_to = request.path.rpartition("/")[0]
+                return await self._sign_in_form(visit, back_to, 403, "Your session has ended. Nothing was decided.")
+            return await self._sign_in_form(visit, request.raw_path)
+        if not visit.may(any_of):
+            needed = "an approver's token" if Right.APPROVE in any_of else "the audit token"
+            raise Rejected(403, f"This page needs {needed}. Sign out, then sign in with it.")
+        return await page(visit)
+
+    async def _read_form(self, visit: PageRequest) -> dict[str, str]:
+        body = await intake.read_body(visit.request, _MAX_FORM_BYTES, self._firewall.settings.read_timeout_seconds)
+        form = dict(parse_qsl(body.decode(errors="replace")))
+        if not (visit.cookie and hmac.compare_digest(form.get("csrf", "").encode(), csrf_token(visit.cookie).encode())):
+            raise Rejected(403, "This form is out of date, or cookies are off. Load the page again.")
+        return form
+
+    async def _home(self, visit: PageRequest) -> web.Response:
+        return await self._approvals.all(visit) if visit.may(Right.APPROVE) else see_other("/console/activity")
+
+    async def _sign_in_form(
+        self, visit: PageRequest, back_to: str, status: int = 200, problem: str = ""
+    ) -> web.Response:
+        # This cookie only ties the form to the browser. Signing in replaces it.
+        visit.cookie = visit.cookie if re.fullmatch("[0-9a-f]{64}", visit.cookie) else new_cookie()
+        name = visit.form.get("name", "")
+        response = await visit.page("sign_in", status, back_to=_own_page(back_to), problem=problem, name=name)
+        return self._with_cookie(response, visit.cookie)
+
+    async def _sign_in(self, visit: PageRequest) -> web.Response:
+        back_to, address = visit.form.get("next", ""), visit.request.remote or ""
+        if wait := math.ceil(self._sign_ins.wait_for(address, SIGN_INS_PER_MINUTE)):
+            response = await self._sign_in_form(visit, back_to, 429, f"Too many attempts. Try again in {wait} s.")
+            response.headers["Retry-After"] = str(wait)
+            return response
+        token, name = visit.form.get("token", "").strip(), visit.form.get("name", "").strip()
+        identify = self._firewall.operators.identify
+        if identify(token).rights and identify(name).rights:
+            del visit.form["name"]  # a name goes in the audit and the log, where no token may
+            return await self._sign_in_form(visit, back_to, 400, "Your name: that is a token, not a name.")
+        try:
+            cookie = await self._sessions.start(token, name)
+        except ValueError as error:
+            return await self._sign_in_form(visit, back_to, 400, f"Your name: {error}.")
+        if cookie is None:
+            log.warning("console_sign_in_failed", address=address)
+            return await self._sign_in_form(visit, back_to, 403, "That is not an operator token of this firewall.")
+        await self._sessions.end(visit.cookie)
+        log.info("console_signed_in", address=address)
+        return self._with_cookie(see_other(_own_page(back_to)), cookie)
+
+    async def _sign_out(self, visit: PageRequest) -> web.Response:
+        await self._sessions.end(visit.cookie)
+        return self._with_cookie(see_other(_HOME), new_cookie())
+
+    @property
+    def _cookie_name(self) -> str:
+        # Cookies ignore ports, so two firewalls on one host would otherwise sign each other out.
+        return f"mcpfw_{token_hash(self._firewall.approvals.operator_url)[:8]}"
+
+    def _with_cookie(self, response: web.Response, cookie: str) -> web.Response:
+        secure = self._firewall.approvals.operator_url.lower().startswith("https:")
+        # Lax, since under Strict a link from a chat would arrive without its session.
+        response.set_cookie(self._cookie_name, cookie, path=_HOME, httponly=True, samesite="Lax", secure=secure)
+        return response
+
+
+def _own_page(path: str) -> str:
+    return path if _OWN_PAGE.fullmatch(path) else _HOME
+
+
+async def _asset(name: str, visit: PageRequest) -> web.Response:
+    body = (files("mcpfw.admin.console") / "static" / name).read_bytes()
+    return web.Response(body=body, content_type=_ASSETS[name], charset="utf-8")

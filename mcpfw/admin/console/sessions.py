@@ -1,0 +1,66 @@
+"""Who is signed in. The store holds neither a cookie nor a token, only their hashes."""
+
+import hashlib
+import hmac
+import secrets
+from dataclasses import dataclass
+
+import orjson
+
+from mcpfw.admin.tokens import Right, token_hash
+from mcpfw.app.firewall import Firewall
+
+SESSION_SECONDS = 8 * 3600
+
+
+@dataclass(frozen=True)
+class ConsoleSession:
+    rights: Right
+    approver: str | None  # None without the right to approve
+
+
+class ConsoleSessions:
+    def __init__(self, firewall: Firewall) -> None:
+        self._firewall = firewall
+
+    async def start(self, token: str, name: str) -> str | None:
+        """A fresh cookie, or None for an unknown token. Raises `ValueError` for a name that will not do."""
+        digest = token_hash(token)
+        session = self._resolve(digest, name) if token else None
+        if session is None:
+            return None
+        cookie = new_cookie()
+        stored = orjson.dumps({"digest": digest, "name": session.approver})
+        await self._firewall.store.put(_key(cookie), stored, SESSION_SECONDS)
+        return cookie
+
+    async def find(self, cookie: str) -> ConsoleSession | None:
+        """Rights are looked up each time, so a token that is withdrawn takes its sessions with it."""
+        stored = await self._firewall.store.get(_key(cookie))
+        try:
+            return self._resolve(**orjson.loads(stored)) if stored else None
+        except ValueError:  # the name has since become a named approver's
+            return None
+
+    async def end(self, cookie: str) -> None:
+        await self._firewall.store.delete(_key(cookie))
+
+    def _resolve(self, digest: str, name: str | None) -> ConsoleSession | None:
+        operators = self._firewall.operators
+        holder = operators.holder_of(digest)
+        if not holder.rights:
+            return None
+        approver = operators.approver(holder, name) if Right.APPROVE in holder.rights else None
+        return ConsoleSession(holder.rights, approver)
+
+
+def new_cookie() -> str:
+    return secrets.token_hex(32)
+
+
+def csrf_token(cookie: str) -> str:
+    return hmac.new(cookie.encode("utf-8", "surrogatepass"), b"csrf", hashlib.sha256).hexdigest()
+
+
+def _key(cookie: str) -> str:
+    return f"console-session:1:{token_hash(cookie)}"

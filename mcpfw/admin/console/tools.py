@@ -1,0 +1,71 @@
+"""Each tool, what the policy does with it, and how the server departs from the pin."""
+
+from typing import NamedTuple
+
+from aiohttp import web
+
+from mcpfw.admin.console.pages import PageRequest
+from mcpfw.app.firewall import Firewall
+from mcpfw.catalog.compare import Status
+from mcpfw.catalog.drift import MAX_CHANGES, MAX_EXCERPT
+from mcpfw.chain.ruleset import Ruleset
+from mcpfw.policy.decisions import STRICTNESS, Decision
+from mcpfw.policy.model import Policy
+
+
+class _Shown(NamedTuple):
+    decision: str  # a `Decision`, or `conditional` if it depends on the call
+    reason: str
+
+
+async def tools_page(firewall: Firewall, visit: PageRequest) -> web.Response:
+    await firewall.watch.ready.wait()
+    ruleset = firewall.ruleset
+    report, pinned = ruleset.catalog.drift.report(), list(ruleset.catalog.tools)
+    # The report shortens names, and lists the pinned tools first.
+    tools = [
+        tool | {"ruling": _ruling(ruleset, pinned[at] if at < len(pinned) else None)}
+        for at, tool in enumerate(report["tools"])
+    ]
+    drifted = [
+        tool
+        for tool in (*tools, {"name": "Server instructions", **report["instructions"]})
+        if tool["status"] is not Status.OK
+    ]
+    return await visit.page(
+        "tools",
+        tools=tools,
+        drifted=sorted(drifted, key=lambda tool: tool["status"] is not Status.QUARANTINED),
+        compared_at=report["compared_at"],
+        last_check=firewall.watch.last_check,
+        pin=ruleset.catalog.pin,
+        max_changes=MAX_CHANGES,
+        max_excerpt=MAX_EXCERPT,
+    )
+
+
+def _ruling(ruleset: Ruleset, name: str | None) -> _Shown:
+    if name is None:
+        return _Shown(Decision.DENY, "not in the pinned catalog")
+    if name in ruleset.catalog.drift.quarantined:
+        return _Shown(Decision.DENY, "its schema differs from the pin")
+    if problem := ruleset.catalog.tools[name].problem:
+        return _Shown(Decision.DENY, problem)
+    return _by_policy(ruleset.policy, name)
+
+
+def _by_policy(policy: Policy, name: str) -> _Shown:
+    """The rules that could overrule the lists, strictest first, and then what holds if none of them matches."""
+    listed = policy.tools.ruling(name)
+    otherwise, conditional = _Shown(*listed), []
+    for rule in policy.rules.selecting("tools/call", name):
+        if listed is not policy.tools.unlisted and STRICTNESS[rule.decision] <= STRICTNESS[listed.decision]:
+            break
+        if rule.condition is None:
+            otherwise = _Shown(rule.decision, f"rules: {rule.id}")
+            break
+        conditional.append(rule)
+    if all(rule.decision == otherwise.decision for rule in conditional):
+        return otherwise
+    rules = ", ".join(f"{rule.id} ({rule.decision})" for rule in conditional)
+    return _Shown("conditional", f"rules: {rules}; otherwise {otherwise.reason}")

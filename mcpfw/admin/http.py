@@ -1,0 +1,45 @@
+"""JSON in and out, for the operator routes."""
+
+from typing import Any
+
+from aiohttp import web
+
+from mcpfw.config.files import Schema, dotted
+from mcpfw.config.settings import Settings
+from mcpfw.front import intake
+from mcpfw.protocol import wirejson
+
+_ENVELOPE_BYTES = 16384
+
+
+class Rejected(Exception):
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+def json_response(value: Any, status: int = 200) -> web.Response:
+    sent = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
+    return web.Response(status=status, body=wirejson.encode(value), content_type="application/json", headers=sent)
+
+
+async def read_json(request: web.Request, settings: Settings, shape: Schema) -> Any:
+    """Raises `Refused` for what `/mcp` would refuse too, and `Rejected` for a body of another shape."""
+    # Room for a described call of the largest size, however its sender spaces and escapes it.
+    limit = 3 * settings.max_body_bytes + _ENVELOPE_BYTES
+    body = await intake.read_body(request, limit, settings.read_timeout_seconds)
+    value = intake.parse_body(
+        body, wirejson.JsonLimits(settings.max_json_depth + 2, settings.max_json_nodes + 16)
+    ).value
+    if problem := shape.problem(value):
+        raise Rejected(400, f"{dotted(problem[0]) or 'the body'}: {problem[1]}")
+    return value
+
+
+def whole_number(request: web.Request, name: str, highest: int) -> int | None:
+    text = request.query.get(name)
+    if text is None:
+        return None
+    if not (text.isascii() and text.isdecimal() and len(text) < 20 and 1 <= int(text) <= highest):
+        raise Rejected(400, f"{name} must be a whole number from 1 to {highest}")
+    return int(text)

@@ -1,0 +1,1 @@
+"""The daemon: assembly, reload, workers, draining and telemetry."""

@@ -1,0 +1,164 @@
+"""Serving one port: the cap on its connections, and one sweep that keeps all their deadlines."""
+
+import asyncio
+import socket
+import sys
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from typing import Any, cast
+
+from aiohttp import web
+
+from mcpfw.app.ports import BACKLOG, Port
+from mcpfw.config.settings import Settings
+from mcpfw.front.load import Handler, overloaded
+from mcpfw.util import log
+
+_PROBES = ("/health", "/ready")
+_SHUTDOWN_SECONDS = 0.5
+_IDLE_SECONDS = 120.0  # longer than proxies keep a connection, so that they close first and lose no call
+_SWEEP_SECONDS = 1.0
+# Past MAX_CONNECTIONS, this many are let in for this long: to be told so, or to probe.
+_SURPLUS = 256
+_SURPLUS_SECONDS = 2.0
+
+
+class Listener:
+    def __init__(self, server: web.Server, settings: Settings) -> None:
+        self.server, self.settings = server, settings
+        self.connections: set[_Connection] = set()
+        self.surplus: set[_Connection] = set()
+        self._acceptors: list[asyncio.Server] = []
+
+    @property
+    def has_unsent(self) -> bool:
+        return any(connection.wire.get_write_buffer_size() for connection in self.connections)
+
+    async def accept(self, port: Port) -> None:
+        port.open()
+        for bound in port.sockets:
+            acceptor = await asyncio.get_running_loop().create_server(
+                lambda: _Connection(self),
+                sock=bound,
+                backlog=BACKLOG,
+                ssl=port.tls,
+                ssl_handshake_timeout=self.settings.read_timeout_seconds if port.tls else None,
+            )
+            self._acceptors.append(acceptor)
+
+    def stop_accepting(self) -> None:
+        while self._acceptors:
+            self._acceptors.pop().close()
+
+    async def sweep(self) -> None:
+        read, write = self.settings.read_timeout_seconds, self.settings.write_timeout_seconds
+        while True:
+            await asyncio.sleep(min(_SWEEP_SECONDS, read / 4, write / 4))
+            now = time.monotonic()
+            for connection in list(self.connections):
+                connection.check(now, read, write)
+            for connection in list(self.surplus):
+                if now - connection.opened_at > _SURPLUS_SECONDS:
+                    connection.wire.abort()
+
+
+class _Connection(web.RequestHandler):
+    __slots__ = ("_behind_since", "_head_since", "_listener", "opened_at", "wire")
+
+    def __init__(self, listener: Listener) -> None:
+        super().__init__(
+            listener.server,
+            loop=asyncio.get_running_loop(),
+            keepalive_timeout=max(_IDLE_SECONDS, listener.settings.read_timeout_seconds),
+            access_log=None,  # type: ignore[arg-type]
+            auto_decompress=False,  # a body is judged as it was sent
+            lingering_time=_SURPLUS_SECONDS,  # how long the rest of a refused body is read, so that its answer arrives
+        )
+        self._listener = listener
+        self._behind_since: float | None = None
+        self._head_since: float | None = None
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        listener = self._listener
+        self.wire = cast(asyncio.Transport, transport)  # aiohttp forgets its own while it still has bytes to send
+        self.opened_at = self._head_since = time.monotonic()
+        if len(listener.connections) < listener.settings.max_connections:
+            listener.connections.add(self)
+        else:
+            listener.surplus.add(self)
+            self._request_handler = self._turn_away
+        super().connection_made(transport)
+        if sys.platform == "linux" and self.ssl_context:
+            # The TLS layer hides the last write from the sweep, so the kernel keeps that deadline.
+            milliseconds = int(min(listener.settings.write_timeout_seconds, 86400) * 1000)
+            self.wire.get_extra_info("socket").setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, milliseconds)
+        if len(listener.surplus) > _SURPLUS:
+            log.degraded("overloaded", limit="MAX_CONNECTIONS")
+            listener.surplus.remove(oldest := min(listener.surplus, key=lambda each: each.opened_at))
+            oldest.wire.abort()
+
+    def connection_lost(self, exc: BaseException | None) -> None:
+        self._listener.connections.discard(self)
+        self._listener.surplus.discard(self)
+        super().connection_lost(exc)
+
+    def data_received(self, data: bytes) -> None:
+        heads = self._request_count
+        super().data_received(data)
+        if self._request_count != heads:
+            self._head_since = None
+        elif data and self._head_since is None and self._waiter is not None and not self._waiter.done():
+            self._head_since = time.monotonic()  # between requests, so these bytes begin the next one
+
+    def resume_writing(self) -> None:
+        self._behind_since = None
+        super().resume_writing()
+
+    def check(self, now: float, read_seconds: float, write_seconds: float) -> None:
+        self._behind_since = (self._behind_since or now) if self.wire.get_write_buffer_size() else None
+        if self._behind_since and now - self._behind_since > write_seconds:
+            log.degraded("slow_reader_dropped")
+            self.wire.abort()
+        elif self._head_since and now - self._head_since > read_seconds:
+            log.degraded("slow_sender_dropped")
+            self.wire.abort()
+
+    async def _turn_away(self, request: web.BaseRequest) -> web.StreamResponse:
+        if request.path not in _PROBES:
+            return overloaded("MAX_CONNECTIONS", hang_up=True)
+        response = await self._listener.server.request_handler(request)
+        response.force_close()
+        return response
+
+
+def _with_shortcut(mcp: Handler, routed: Callable[[web.BaseRequest], Awaitable[web.StreamResponse]]) -> Any:
+    """Calls skip the router, which costs as much as a filter. One with `Expect` needs it for its interim answer."""
+
+    def handle(request: web.Request) -> Awaitable[web.StreamResponse]:
+        return mcp(request) if request.raw_path == "/mcp" and "Expect" not in request.headers else routed(request)
+
+    return handle
+
+
+@asynccontextmanager
+async def listening(
+    app: web.Application, port: Port, settings: Settings, mcp: Handler | None = None
+) -> AsyncIterator[Listener]:
+    # Cancelling the handler is how a client's hang-up reaches the upstream.
+    runner = web.AppRunner(app, handler_cancellation=True, shutdown_timeout=_SHUTDOWN_SECONDS)
+    await runner.setup()
+    server = cast(web.Server, runner.server)
+    if mcp:
+        server.request_handler = _with_shortcut(mcp, server.request_handler)
+    listener = Listener(server, settings)
+    sweeper = asyncio.create_task(listener.sweep())
+    try:
+        await listener.accept(port)
+        yield listener
+    finally:
+        listener.stop_accepting()
+        sweeper.cancel()
+        await runner.cleanup()
+        for connection in [*listener.connections, *listener.surplus]:
+            connection.wire.abort()

@@ -1,0 +1,119 @@
+"""Where a call that needs approval is settled. However it gets here, only a receipt lets it through."""
+
+import asyncio
+import time
+from typing import Any
+
+from mcpfw.approvals.binding import Scope, first_round
+from mcpfw.approvals.queue import ApprovalAnswer, QueueFull, Waiting
+from mcpfw.approvals.receipts import InvalidReceipt, UsedReceipt
+from mcpfw.approvals.service import ApprovalService
+from mcpfw.chain.verdicts import Approved, Deferred, Refuse, Verdict
+from mcpfw.protocol.messages import Call
+from mcpfw.protocol.refusals import Refusal
+from mcpfw.protocol.revisions import META_CAPABILITIES
+from mcpfw.protocol.tree import value_at
+from mcpfw.util import log
+
+_POLL_SECONDS = 0.2  # the answer may be given on another worker or replica
+_ASKED = "mcpfw-approval"  # both the input request's key and the `requestState`; it proves nothing
+_MAY_ASK_FOR_INPUT = ("tools/call", "prompts/get", "resources/read")
+_RETRY = "retry the same call once it is approved"
+
+
+class ApprovalHandler:
+    def __init__(self, scope: Scope, service: ApprovalService) -> None:
+        self._scope = scope
+        self._service = service
+
+    async def settle(self, call: Call) -> Verdict:
+        if not self._service.keyring:
+            return _required("no signing key", f"{_why(call)}, but this firewall has no APPROVAL_SIGNING_KEY")
+        binding, arrived = self._scope.bind(call), time.time()
+        if later := await self._service.rounds.expected(binding, call):
+            return await self._redeem(later.receipt, later.binding, later.message, "a later round of an approved call")
+        if call._receipt is not None:
+            return await self._redeem(call._receipt, binding, first_round(call), "receipt")
+        if answer := await self._service.queue.answer_for(binding):
+            return await self._act_on(answer, call, binding)
+        try:
+            # A hang-up must not leave an entry that was never announced: no retry would announce it.
+            entry = await asyncio.shield(self._join(call, binding))
+        except QueueFull:
+            return _required("the queue is full", "too many calls are waiting for approval; try again later")
+        if entry is None:
+            return await self.settle(call)
+        if _can_show_link(call) and call.params.get("requestState") != _ASKED:
+            return self._ask_to_open(entry)
+        declined = value_at(call.params, "inputResponses", _ASKED, "action") in ("decline", "cancel")
+        return await self._hold(call, entry, arrived, 0 if declined else self._service.wait_seconds)
+
+    async def _join(self, call: Call, binding: str) -> Waiting | None:
+        """None if an identical call was decided meanwhile."""
+        origin = self._scope.names.name_of(call)
+        entry, is_new = await self._service.queue.join(call, binding, origin.name)
+        if is_new and await self._service.queue.answer_for(binding):
+            await self._service.queue.withdraw(entry)
+            return None
+        if is_new:
+            log.info("approval_waiting", id=entry.id, caller=entry.caller, tool_name=entry.tool_name)
+            self._service.webhook.announce(origin.name or origin.method, entry.caller, self._service.link(entry))
+        return entry
+
+    async def _hold(self, call: Call, entry: Waiting, arrived: float, seconds: float) -> Verdict:
+        queue, deadline = self._service.queue, time.monotonic() + seconds
+        while (left := deadline - time.monotonic()) > 0:
+            await asyncio.sleep(min(_POLL_SECONDS, left))
+            if self._service.stopping:
+                break
+            if await self._service.cancellations.came_since(call, arrived):
+                return _required("cancelled", "the call was cancelled while it waited")
+            if await queue.is_waiting(entry):
+                continue
+            if answer := await queue.answer_to(entry):
+                return await self._act_on(answer, call, entry.binding)
+            return _required("expired", "nobody decided in time; make the call again to ask once more")
+        link = self._service.link(entry)
+        message = f"{_why(call)}. A person can decide at {link} - {_RETRY}"
+        return _required("waiting", message, {"approval_id": entry.id, "url": link})
+
+    async def _act_on(self, answer: ApprovalAnswer, call: Call, binding: str) -> Verdict:
+        await self._service.queue.close(binding, answer)
+        if answer.receipt is not None:
+            return await self._redeem(answer.receipt, binding, first_round(call), "approved in the queue")
+        said = f": {answer.reason}" if answer.reason else ""
+        return Refuse(f"{answer.approver} denied this call{said}", reason=f"denied by {answer.approver}")
+
+    async def _redeem(self, receipt: str, binding: str, message: Any, reason: str) -> Verdict:
+        try:
+            claims = self._service.receipts.verify(receipt, binding)
+            await self._service.receipts.consume(claims)
+        except InvalidReceipt as error:
+            return _required(f"invalid receipt: {error}", f"the receipt is not valid: {error}. Ask for a new one")
+        except UsedReceipt:
+            detail = "an approval opens one call, and an identical call has had it"
+            return Refuse(detail, reason="used receipt", refusal=Refusal.RECEIPT_USED)
+        return Approved(reason, by=claims.approver, message=message)
+
+    def _ask_to_open(self, entry: Waiting) -> Deferred:
+        message = f"A person must approve {entry.tool_name or entry.method} on this page before it runs."
+        ask = {
+            "method": "elicitation/create",
+            "params": {"mode": "url", "url": self._service.link(entry), "message": message},
+        }
+        result = {"resultType": "input_required", "inputRequests": {_ASKED: ask}, "requestState": _ASKED}
+        return Deferred(reason="waiting", refusal=Refusal.APPROVAL_REQUIRED, result=result)
+
+
+def _can_show_link(call: Call) -> bool:
+    # A 2025 client would read `input_required` as an empty success.
+    declared = value_at(call.params, "_meta", META_CAPABILITIES, "elicitation", "url")
+    return call.is_modern and call.method in _MAY_ASK_FOR_INPUT and isinstance(declared, dict)
+
+
+def _why(call: Call) -> str:
+    return f"this call needs approval ({'; '.join(call._reasons)})"
+
+
+def _required(reason: str, message: str, data: dict[str, str] | None = None) -> Refuse:
+    return Refuse(message, reason=reason, refusal=Refusal.APPROVAL_REQUIRED, data=data)

@@ -1,0 +1,32 @@
+"""A call's names for a record, a log line or a notice."""
+
+from mcpfw.catalog.model import Catalog
+from mcpfw.protocol.errors import InspectionError
+from mcpfw.protocol.messages import Call, CallName
+from mcpfw.protocol.revisions import ALL_METHODS
+from mcpfw.protocol.wirejson import utf8
+from mcpfw.scanning.secrets import SecretScanner
+from mcpfw.util.text import short_name
+
+WITHHELD = "(withheld)"
+
+
+class Names:
+    """The agent chose them, so one that holds a credential is left out."""
+
+    def __init__(self, catalog: Catalog, secrets: SecretScanner) -> None:
+        self._catalog = catalog
+        self._secrets = secrets
+
+    def name_of(self, call: Call) -> CallName:
+        if call.tool in self._catalog.tools:
+            return CallName(call.method, short_name(call.tool or ""))
+        method = call.method if call.method in ALL_METHODS else self._fit_to_record(call.method)
+        named = call.target and call.method in ("tools/call", "prompts/get")
+        return CallName(method, self._fit_to_record(call.target or "") if named else None)
+
+    def _fit_to_record(self, name: str) -> str:
+        try:
+            return WITHHELD if self._secrets.scan_text(utf8(name)) else short_name(name)
+        except InspectionError:
+            return WITHHELD

@@ -1,0 +1,40 @@
+"""Settings, from the environment or `.env`."""
+
+from mcpfw.config.settings.fields import Name
+from mcpfw.config.settings.groups import (
+    ApprovalSettings,
+    AuditSettings,
+    CallerSettings,
+    CatalogSettings,
+    DaemonSettings,
+    LimitSettings,
+    ListenSettings,
+    OpaSettings,
+    OperatorSettings,
+    PolicySettings,
+    Settings,
+    StateSettings,
+    TelemetrySettings,
+    UpstreamSettings,
+)
+from mcpfw.config.settings.loading import load_settings, load_without_env_file
+
+__all__ = [
+    "ApprovalSettings",
+    "AuditSettings",
+    "CallerSettings",
+    "CatalogSettings",
+    "DaemonSettings",
+    "LimitSettings",
+    "ListenSettings",
+    "Name",
+    "OpaSettings",
+    "OperatorSettings",
+    "PolicySettings",
+    "Settings",
+    "StateSettings",
+    "TelemetrySettings",
+    "UpstreamSettings",
+    "load_settings",
+    "load_without_env_file",
+]

@@ -1,0 +1,213 @@
+"""Every setting, by group. Each field's name in capitals is the setting's name."""
+
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import (
+    AwareDatetime,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    NonNegativeInt,
+    PositiveInt,
+    model_validator,
+)
+from yarl import URL
+
+from mcpfw.config.credentials import check_upstream_credentials, fixed_headers, is_secret
+from mcpfw.config.settings.fields import (
+    FilePath,
+    Key,
+    NamedDigests,
+    Networks,
+    Origins,
+    Port,
+    RedisUrl,
+    Seconds,
+    Sha256,
+    Token,
+    WebUrl,
+    Words,
+)
+
+MAX_KEY_OVERLAP = timedelta(days=7)
+
+
+class SettingsGroup(BaseModel):
+    """A group of settings. A command that needs only one group loads only that one."""
+
+    model_config = ConfigDict(frozen=True, validate_default=True, hide_input_in_errors=True, defer_build=True)
+
+    mcpfw_env_version: Literal["1"] = "1"
+
+    def __repr_args__(self) -> list[tuple[str | None, object]]:
+        return []  # some of them are secrets
+
+
+class AuditSettings(SettingsGroup):
+    audit_db_path: FilePath = Path("data/audit.db")
+    audit_jsonl_path: FilePath | None = None
+    audit_chain_key: Key | None = None
+    audit_retention_days: Annotated[float, Field(ge=0, le=36500)] = 0
+
+
+class LimitSettings(SettingsGroup):
+    max_body_bytes: PositiveInt = 65536
+    max_response_bytes: PositiveInt = 262144
+    max_stream_bytes: PositiveInt = 16 * 1024 * 1024
+    max_json_depth: Annotated[int, Field(ge=4, le=200)] = 32
+    max_json_nodes: PositiveInt = 10000
+    allowed_response_content_types: Words = ()
+
+
+class UpstreamSettings(LimitSettings):
+    upstream_mcp_url: WebUrl
+    upstream_bearer_token: Token | None = None
+    upstream_headers: Annotated[dict[str, str], BeforeValidator(fixed_headers)] = {}
+    upstream_oauth_token_url: WebUrl | None = None
+    upstream_oauth_client_id: str | None = None
+    upstream_oauth_client_secret: str | None = None
+    upstream_oauth_scope: str | None = None
+    upstream_ca_path: FilePath | None = None
+    upstream_client_cert_path: FilePath | None = None
+    upstream_client_key_path: FilePath | None = None
+    upstream_connect_timeout_seconds: Seconds = 10
+    upstream_idle_timeout_seconds: Seconds = 600
+
+    @model_validator(mode="after")
+    def _credentials_agree(self) -> Self:
+        check_upstream_credentials({name.upper(): value for name, value in self if value})
+        return self
+
+
+class PolicySettings(SettingsGroup):
+    policy_path: FilePath | None = None
+
+
+class CatalogSettings(SettingsGroup):
+    trusted_tool_catalog_path: FilePath
+    trusted_tool_catalog_sha256: Sha256
+    catalog_check_interval_seconds: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 300
+
+
+class ListenSettings(SettingsGroup):
+    listen_host: str = "127.0.0.1"
+    listen_port: Port = 8080
+    tls_cert_path: FilePath | None = None
+    tls_key_path: FilePath | None = None
+    operator_host: str = "127.0.0.1"
+    operator_port: Port | None = None
+    operator_url: WebUrl | None = None
+    allowed_hosts: Words = ()
+    allowed_origins: Origins = ()
+    max_requests_per_minute: NonNegativeInt = 600
+    read_timeout_seconds: Seconds = 30
+    stream_keepalive_seconds: Seconds = 15
+
+
+class ApprovalSettings(SettingsGroup):
+    approval_signing_key: Key | None = None
+    approval_previous_signing_key: Key | None = None
+    approval_previous_key_expires_at: AwareDatetime | None = None
+    approval_default_ttl_seconds: PositiveInt = 300
+    approval_max_ttl_seconds: Annotated[int, Field(gt=0, le=86400)] = 900
+    approval_wait_seconds: Annotated[float, Field(ge=0, le=3600)] = 45
+    approval_queue_seconds: Annotated[float, Field(gt=0, le=86400)] = 900
+    approval_queue_size: PositiveInt = 200
+    approval_queue_size_per_caller: PositiveInt = 20
+    approval_webhook_url: WebUrl | None = None
+
+    @property
+    def receipt_seconds(self) -> int:
+        return min(self.approval_default_ttl_seconds, self.approval_max_ttl_seconds)
+
+    @model_validator(mode="after")
+    def _previous_key_ends(self) -> Self:
+        end = self.approval_previous_key_expires_at
+        if self.approval_previous_signing_key and not (end and self.approval_signing_key):
+            raise ValueError("APPROVAL_PREVIOUS_SIGNING_KEY needs APPROVAL_PREVIOUS_KEY_EXPIRES_AT and a current key")
+        if end and end > datetime.now(UTC) + MAX_KEY_OVERLAP:
+            raise ValueError(f"APPROVAL_PREVIOUS_KEY_EXPIRES_AT must be at most {MAX_KEY_OVERLAP.days} days from now")
+        return self
+
+    @model_validator(mode="after")
+    def _default_ttl_fits(self) -> Self:
+        chosen = "approval_default_ttl_seconds" in self.model_fields_set
+        if chosen and self.approval_default_ttl_seconds > self.approval_max_ttl_seconds:
+            raise ValueError("APPROVAL_DEFAULT_TTL_SECONDS must not be above APPROVAL_MAX_TTL_SECONDS")
+        return self
+
+
+class OperatorSettings(SettingsGroup):
+    approval_issuer_token: Token | None = None
+    approval_issuer_token_sha256: Sha256 | None = None
+    audit_read_token: Token | None = None
+    audit_read_token_sha256: Sha256 | None = None
+    approvers: NamedDigests = {}
+
+
+class CallerSettings(SettingsGroup):
+    callers_path: FilePath | None = None
+    jwt_issuer: str | None = None
+    jwt_audience: str | None = None
+    jwt_jwks_url: WebUrl | None = None
+    jwt_algorithms: Words = ("RS256", "ES256")
+    jwt_groups_claim: str = "groups"
+    jwt_required_scopes: Words = ()
+    public_url: WebUrl | None = None
+    trusted_proxies: Networks = ()
+    allow_unauthenticated: bool = False
+
+
+class OpaSettings(SettingsGroup):
+    opa_url: WebUrl | None = None
+    opa_bearer_token: Token | None = None
+    opa_timeout_seconds: Seconds = 0.25
+    opa_on_failure: Literal["local", "deny"] = "local"
+
+
+class StateSettings(SettingsGroup):
+    state_url: RedisUrl | None = None
+
+
+class TelemetrySettings(SettingsGroup):
+    otel_enabled: bool = False
+    otel_service_name: str = "mcp-agent-firewall"
+    otel_exporter_otlp_endpoint: WebUrl | None = None
+    metrics_enabled: bool = False
+    audit_otlp_enabled: bool = False
+
+
+class DaemonSettings(SettingsGroup):
+    max_connections: PositiveInt = 8000
+    max_streams: PositiveInt = 5000
+    max_calls_in_flight: PositiveInt = 5000
+    write_timeout_seconds: Seconds = 30
+    drain_seconds: Seconds = 20
+
+
+class Settings(
+    DaemonSettings,
+    TelemetrySettings,
+    StateSettings,
+    OpaSettings,
+    CallerSettings,
+    OperatorSettings,
+    ApprovalSettings,
+    ListenSettings,
+    AuditSettings,
+    CatalogSettings,
+    PolicySettings,
+    UpstreamSettings,
+):
+    """All that the daemon needs."""
+
+    def secrets(self) -> list[str]:
+        """Each value that must not cross the firewall in a message."""
+        found = [value for name, value in self if is_secret(name) and isinstance(value, str)]
+        for name, value in self.upstream_headers.items():
+            # What follows the scheme is the whole credential, with or without it.
+            found.append(value.split(maxsplit=1)[-1] if name.lower() == "authorization" else value)
+        return [*found, *filter(None, [self.state_url and URL(self.state_url).password])]

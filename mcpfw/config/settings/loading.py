@@ -1,0 +1,70 @@
+"""Reading settings from the environment, `.env` and secret files, and saying where one is wrong."""
+
+import difflib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TypeVar, overload
+
+from pydantic import (
+    ValidationError,
+)
+
+from mcpfw.config.credentials import FILE_SUFFIX, is_secret, read_secret
+from mcpfw.config.envfile import ENV_FILE_NAME, EnvEntry, given_values, read_env
+from mcpfw.config.settings.groups import Settings, SettingsGroup
+from mcpfw.util import log
+from mcpfw.util.errors import ConfigError
+from mcpfw.util.text import visible
+
+Group = TypeVar("Group", bound=SettingsGroup)
+
+
+@overload
+def load_settings(environ: Mapping[str, str], folder: Path) -> Settings: ...
+@overload
+def load_settings(environ: Mapping[str, str], folder: Path, model: type[Group]) -> Group: ...
+def load_settings(environ: Mapping[str, str], folder: Path, model: type[SettingsGroup] = Settings) -> SettingsGroup:
+    """The environment wins over `folder/.env`. An empty value is the same as none."""
+    return _load(environ, read_env(folder / ENV_FILE_NAME), folder, model)
+
+
+def load_without_env_file(environ: Mapping[str, str], folder: Path, model: type[Group]) -> Group:
+    return _load(environ, {}, folder, model)
+
+
+def _load(environ: Mapping[str, str], stored: Mapping[str, EnvEntry], folder: Path, model: type[Group]) -> Group:
+    env_file = folder / ENV_FILE_NAME
+    given = given_values(environ, stored)
+    values = {field: text for field in model.model_fields if (text := given.get(field.upper()))}
+    known = [field.upper() for field in Settings.model_fields]
+    known += [name + FILE_SUFFIX for name in known if is_secret(name)]
+    for name in stored.keys() - known:
+        if name.startswith("OTEL_"):
+            continue  # the SDK has many more
+        cutoff = 0.6 if name.upper().startswith("POLICY") else 0.9  # or the built-in policy would apply unnoticed
+        if close := difflib.get_close_matches(name.upper(), known, n=1, cutoff=cutoff):
+            log.warning("unknown_setting", place=f"{env_file}:{stored[name].line}", name=name, did_you_mean=close[0])
+
+    def placed(name: str) -> str:
+        return f"{env_file}:{stored[name].line}: {name}" if name in stored and name not in environ else name
+
+    from_files = {}
+    for field in filter(is_secret, model.model_fields):
+        name = field.upper() + FILE_SUFFIX
+        if path := given.get(name):
+            if field in values:
+                raise ConfigError(f"{placed(field.upper())} and {name} are both set; keep one")
+            values[field] = read_secret(placed(name), folder / Path(path).expanduser())
+            from_files[field.upper()] = name
+    try:
+        return model.model_validate(values, context={"folder": folder})
+    except ValidationError as failure:
+        error = failure.errors()[0]
+        problem = visible(error["msg"].removeprefix("Value error, ").replace("Input should", "must"))
+        if not error["loc"]:
+            raise ConfigError(problem) from None
+        name = str(error["loc"][0]).upper()
+        if error["type"] == "missing":
+            fix = f"set it in the environment or {env_file}, or run: mcpfw init URL"
+            raise ConfigError(f"{name} is not set; {fix}") from None
+        raise ConfigError(f"{placed(from_files.get(name, name))}: {problem}") from None

@@ -1,0 +1,1 @@
+"""The MCP endpoint, which agents reach over HTTP."""

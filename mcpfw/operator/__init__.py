@@ -1,1 +1,0 @@
-"""What operators reach over HTTP."""

@@ -1,0 +1,1 @@
+"""The steps of one call, with no knowledge of HTTP libraries."""

@@ -1,0 +1,16 @@
+"""The one error of the reply parsers."""
+
+
+class InspectionError(Exception):
+    """The upstream's reply cannot be inspected, so it is blocked under this signal."""
+
+    def __init__(self, signal: str) -> None:
+        super().__init__(signal)
+        self.signal = signal
+
+
+TOO_LARGE = "response_too_large"
+INVALID_JSON = "invalid_json_response"
+NOT_TEXT = "uninspectable_binary"
+TOO_COMPLEX = "inspection_limit_exceeded"
+TYPE_NOT_ALLOWED = "content_type_not_allowed"

@@ -1,0 +1,137 @@
+"""What a filter sees: the call, and going back, one message of the reply."""
+
+import copy
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from mcpfw.protocol import headers, jsonrpc
+from mcpfw.protocol.frozen import frozen, frozen_document
+from mcpfw.protocol.revisions import CLIENT_REPLY, MODERN, TARGET_PARAMETER
+from mcpfw.protocol.wirejson import Document, utf8
+
+_NOTHING: Mapping[str, Any] = frozen({})
+
+
+@dataclass(frozen=True, slots=True)
+class Caller:
+    """Who is calling, as the firewall established it. Nothing in the message has a say in this."""
+
+    name: str
+    groups: tuple[str, ...] = ()
+
+
+ANONYMOUS = Caller("anonymous")
+
+
+class CallName(NamedTuple):
+    """What asked for a result, fit for a record. A URI is a payload, so only tools and prompts have a name."""
+
+    method: str
+    name: str | None = None
+
+
+class Call:
+    """One message from the client.
+
+    `method` is its JSON-RPC method, or `(reply)`, `(get)` or `(delete)` for what has none. `tool` is set for
+    `tools/call` only. `target` is the tool's or prompt's name, the resource's URI or the task's id. `headers` holds
+    those that go upstream, by lower-case name.
+    """
+
+    __slots__ = (
+        "_read_only",
+        "_reasons",
+        "_receipt",
+        "arguments",
+        "caller",
+        "document",
+        "headers",
+        "id",
+        "kind",
+        "message",
+        "method",
+        "params",
+        "revision",
+        "target",
+        "tool",
+    )
+
+    def __init__(
+        self,
+        document: Document,
+        kind: jsonrpc.MessageKind | None,
+        forwarded: Mapping[str, str],
+        caller: Caller,
+        method: str = CLIENT_REPLY,
+    ) -> None:
+        message = document.value
+        self.document = document
+        self.message: Mapping[str, Any] = message
+        self.kind = kind
+        self.caller = caller
+        self.headers = forwarded
+        self.revision: str | None = forwarded.get(headers.VERSION_KEY)
+        self.id: jsonrpc.RequestId | None = message.get("id") if kind == "request" else None
+        asks = kind == "request" or kind == "notification"
+        self.method: str = message["method"] if asks else method
+        self.params: Mapping[str, Any] = message.get("params", _NOTHING) if asks else _NOTHING
+        arguments = self.params.get("arguments")
+        self.arguments: Any = _NOTHING if arguments is None else arguments
+        target = self.params.get(TARGET_PARAMETER[self.method]) if self.method in TARGET_PARAMETER else None
+        self.target: str | None = target if isinstance(target, str) else None
+        self.tool = self.target if self.method == "tools/call" else None
+        self._receipt: str | None = None
+        self._reasons: tuple[str, ...] = ()  # why it needs approval
+        self._read_only: Call | None = None
+
+    @property
+    def is_modern(self) -> bool:
+        """Whether it speaks 2026-07-28, and not a revision of 2025."""
+        return self.revision == MODERN
+
+
+class Reply:
+    """One message from the upstream.
+
+    `kind` is `result`, `error`, `request` or `notification`. It is None for anything else, such as an error page, and
+    `message` may then be plain text. `framing` holds the other lines of its SSE event.
+    """
+
+    __slots__ = ("_read_only", "document", "framing", "kind", "message", "result")
+
+    def __init__(self, document: Document, kind: jsonrpc.MessageKind | None, framing: bytes = b"") -> None:
+        self.document = document
+        self.message: Any = document.value
+        self.kind = kind
+        self.result: Mapping[str, Any] | None = document.value["result"] if kind == "result" else None
+        self.framing = framing
+        self._read_only: Reply | None = None
+
+    def with_message(self, message: Any) -> "Reply":
+        """This reply as it would be after a rewrite."""
+        was_text = isinstance(self.message, str) and self.document.raw == utf8(self.message)
+        document = Document(message.encode(), message) if was_text else Document.of(message)
+        return Reply(document, self.kind, self.framing)
+
+
+def on_behalf_of(call: Call, method: str, target: str | None) -> Call:
+    """`call` standing in for the earlier one whose result it fetches. That one's arguments were not kept."""
+    stand_in = copy.copy(call)
+    stand_in.method, stand_in.target, stand_in._read_only = method, target, None
+    stand_in.tool = target if method == "tools/call" else None
+    return stand_in
+
+
+def read_only_call(call: Call) -> Call:
+    if call._read_only is None:
+        view = Call(frozen_document(call.document), call.kind, frozen(dict(call.headers)), call.caller, call.method)
+        view.method, view.target, view.tool = call.method, call.target, call.tool
+        call._read_only = view
+    return copy.copy(call._read_only)  # so that setting an attribute misleads no later plugin
+
+
+def read_only_reply(reply: Reply) -> Reply:
+    if reply._read_only is None:
+        reply._read_only = Reply(frozen_document(reply.document), reply.kind, reply.framing)
+    return copy.copy(reply._read_only)

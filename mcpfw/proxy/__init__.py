@@ -1,1 +1,0 @@
-"""The MCP endpoint and the connection to the upstream."""

@@ -1,1 +1,0 @@
-"""The daemon as a server: its ports, limits, probes and worker processes."""

@@ -1,0 +1,1 @@
+"""What links one request to another: sessions, tasks and cancellations."""

@@ -1,0 +1,39 @@
+"""Encryption of what an approval keeps in the store, under a key derived from the signing key."""
+
+import os
+from typing import Any
+
+from cryptography.exceptions import InvalidTag
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+
+from mcpfw.config.keyring import Keyring
+from mcpfw.protocol import wirejson
+
+_FORMAT = b"1"
+_NONCE_BYTES = 12
+
+
+class Sealer:
+    """A sealed value is `1.<key id>.<nonce><AES-GCM text>`. It opens only under the store key that it was made for."""
+
+    def __init__(self, keyring: Keyring) -> None:
+        self._keyring = keyring
+
+    def seal(self, store_key: str, value: Any) -> bytes:
+        key, nonce = self._keyring.current, os.urandom(_NONCE_BYTES)
+        text = AESGCM(key.for_sealing).encrypt(nonce, wirejson.encode(value), store_key.encode())
+        return b".".join([_FORMAT, key.id.encode(), nonce + text])
+
+    def open(self, store_key: str, sealed: bytes | None) -> Any:
+        """None if there is nothing, or nothing that a key in force has sealed."""
+        parts = sealed.split(b".", 2) if sealed else []
+        key = self._keyring.verifying(parts[1].decode("latin-1")) if len(parts) == 3 and parts[0] == _FORMAT else None
+        if key is None:
+            return None
+        try:
+            plain = AESGCM(key.for_sealing).decrypt(
+                parts[2][:_NONCE_BYTES], parts[2][_NONCE_BYTES:], store_key.encode()
+            )
+        except (InvalidTag, ValueError):
+            return None
+        return wirejson.parse(plain, wirejson.TRUSTED).value

@@ -1,0 +1,1 @@
+"""The MCP servers behind the firewall, and the transports that reach them."""

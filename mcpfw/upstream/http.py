@@ -1,0 +1,133 @@
+"""The one pooled client to the upstream server."""
+
+import asyncio
+from collections.abc import Mapping
+from types import TracebackType
+from typing import Self
+
+import aiohttp
+from yarl import URL
+
+from mcpfw import __version__
+from mcpfw.config.settings import UpstreamSettings
+from mcpfw.protocol.refusals import Refusal, Refused
+from mcpfw.upstream.oauth import AccessTokens
+from mcpfw.upstream.pool import Pool, Response
+from mcpfw.upstream.timeouts import IdleTimeouts
+from mcpfw.upstream.tls import upstream_context
+from mcpfw.util import log
+from mcpfw.util.text import short_name
+
+_MAX_REDIRECTS = 3
+
+TRANSPORT_ERRORS = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError)
+
+
+class Redirected(Refused):
+    """Its detail quotes the upstream's `Location`, so it is for an operator and never for an agent."""
+
+
+def transport_fault(error: BaseException) -> Refused:
+    """What the caller is told when the connection to the upstream fails."""
+    log.degraded("upstream_failed", error=type(error).__name__)
+    if isinstance(error, aiohttp.ClientSSLError):
+        return Refused(Refusal.UPSTREAM_UNREACHABLE, "no TLS connection could be made; check its certificate")
+    if isinstance(error, aiohttp.ClientConnectorError):
+        return Refused(Refusal.UPSTREAM_UNREACHABLE, "no connection could be made; the call was not sent")
+    if isinstance(error, aiohttp.ConnectionTimeoutError):
+        return Refused(Refusal.UPSTREAM_TIMEOUT, "no connection within UPSTREAM_CONNECT_TIMEOUT_SECONDS")
+    if isinstance(error, TimeoutError):
+        return Refused(Refusal.UPSTREAM_TIMEOUT, "silent for UPSTREAM_IDLE_TIMEOUT_SECONDS; the call may have run")
+    return Refused(Refusal.UPSTREAM_UNREACHABLE, "the connection broke off; the call may have run")
+
+
+class HttpTransport:
+    """Use it as an async context manager. Bodies come back as they were sent: the inspector decodes them."""
+
+    def __init__(self, settings: UpstreamSettings) -> None:
+        self.url = URL(settings.upstream_mcp_url)
+        self._timeout = aiohttp.ClientTimeout(
+            sock_connect=settings.upstream_connect_timeout_seconds,  # for each address
+            connect=settings.upstream_idle_timeout_seconds,  # for them all, and the name's lookup
+        )
+        self._idle_timeouts = IdleTimeouts(settings.upstream_idle_timeout_seconds)
+        self._headers = {"User-Agent": f"mcpfw/{__version__}", "Accept-Encoding": "identity"}
+        self._headers |= settings.upstream_headers
+        self._credential_settings = _credential_settings(settings)
+        if settings.upstream_bearer_token:
+            self._headers["Authorization"] = f"Bearer {settings.upstream_bearer_token}"
+        self._tls = upstream_context(settings)
+        self._tokens = AccessTokens(settings) if settings.upstream_oauth_token_url else None
+
+    @property
+    def fetched_tokens(self) -> tuple[str, ...]:
+        """The latest OAuth access tokens. They are secrets that no setting holds."""
+        return tuple(self._tokens.latest) if self._tokens else ()
+
+    async def __aenter__(self) -> Self:
+        self._pool = Pool(self.url, self._headers, self._tls, self._timeout)
+        self._sweeper = asyncio.create_task(self._idle_timeouts.sweep())
+        return self
+
+    async def __aexit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
+    ) -> None:
+        if self._tokens:
+            await self._tokens.close()
+        self._sweeper.cancel()
+        await self._pool.close()
+
+    async def send(
+        self, verb: str, headers: Mapping[str, str], body: bytes | None = None, *, listening: bool = False
+    ) -> Response:
+        """The response, with its body unread; the caller closes it. Raises `Refused` if there is none to relay."""
+        url = self.url
+        if token := await self._tokens.current() if self._tokens else None:
+            headers = {**headers, "Authorization": f"Bearer {token}"}
+        for _ in range(_MAX_REDIRECTS + 1):
+            try:
+                response = await self._pool.send(verb, url, headers, body)
+                await self._idle_timeouts.watch(response, listening=listening)
+            except TRANSPORT_ERRORS as error:
+                raise transport_fault(error) from None
+            if response.status < 300 or (response.status >= 400 and not _refuses_credential(response)):
+                return response
+            response.close()
+            if response.status >= 400:
+                log.degraded("upstream_refused_credential", status=response.status)
+                if self._tokens and response.status == 401:
+                    self._tokens.drop(token)  # the next call gets another; this one may have run
+                raise Refused(
+                    Refusal.UPSTREAM_UNREACHABLE,
+                    f"it refused the firewall's own credential; the operator must check {self._credential_settings}",
+                )
+            url = self._redirect_target(url, response)
+        raise Refused(Refusal.UPSTREAM_UNREACHABLE, "it redirects in a loop; the operator must check UPSTREAM_MCP_URL")
+
+    def _redirect_target(self, url: URL, response: Response) -> URL:
+        try:
+            target = url.join(URL(response.headers["Location"]))
+            same_origin = (target.scheme, target.host, target.port) == (url.scheme, url.host, url.port)
+            shown = short_name(str(target.with_user(None).with_query(None).with_fragment(None)))
+        except (KeyError, ValueError, IndexError):  # yarl raises the last for `//[]@`
+            raise Refused(Refusal.UPSTREAM_UNREACHABLE, "it redirects, but not to a usable URL") from None
+        if response.status in (307, 308) and same_origin and not target.user:
+            return target
+        # Another scheme, port or last slash is the usual slip, and carries no text of the upstream's choosing.
+        same_words = (target.host, target.raw_path.rstrip("/")) == (self.url.host, self.url.raw_path.rstrip("/"))
+        kind = Refused if same_words and target.scheme in ("http", "https") else Redirected
+        raise kind(Refusal.UPSTREAM_UNREACHABLE, f"it redirects; if that is right, set UPSTREAM_MCP_URL to {shown}")
+
+
+def _credential_settings(settings: UpstreamSettings) -> str:
+    given = {
+        "UPSTREAM_BEARER_TOKEN": settings.upstream_bearer_token,
+        "the UPSTREAM_OAUTH_ settings": settings.upstream_oauth_token_url,
+        "UPSTREAM_HEADERS": settings.upstream_headers,
+        "UPSTREAM_CLIENT_CERT_PATH": settings.upstream_client_cert_path,
+    }
+    return " and ".join(name for name, value in given.items() if value) or "UPSTREAM_BEARER_TOKEN"
+
+
+def _refuses_credential(response: Response) -> bool:
+    return response.status == 401 or (response.status == 403 and "WWW-Authenticate" in response.headers)

@@ -1,0 +1,78 @@
+"""Opening the SQLite files, and bringing their schemas up to date."""
+
+import os
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from mcpfw.util.errors import ConfigError
+
+Migrations = Sequence[Sequence[str]]  # the statements at index n lead from schema version n to n + 1
+
+
+def connect(path: Path, migrations: Migrations) -> sqlite3.Connection:
+    """A connection in autocommit mode. The file is made if it is missing, for its owner's eyes only."""
+    try:
+        if not path.exists():
+            path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+            os.close(os.open(path, os.O_CREAT | os.O_RDWR, 0o600))
+        connection = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
+        connection.execute("PRAGMA journal_mode = WAL")
+        # In WAL mode this survives a killed process; a power cut can lose the last moments.
+        connection.execute("PRAGMA synchronous = NORMAL")
+        with connection:
+            connection.execute("BEGIN IMMEDIATE")
+            for statements in migrations[_version(connection, path, migrations) :]:
+                for statement in statements:
+                    connection.execute(statement)
+            connection.execute(f"PRAGMA user_version = {len(migrations)}")
+    except (OSError, sqlite3.Error) as error:
+        raise ConfigError(f"{path}: cannot be opened ({error}); check AUDIT_DB_PATH and its folder's rights") from None
+    return connection
+
+
+def connect_to_read(path: Path, migrations: Migrations) -> sqlite3.Connection:
+    try:
+        connection = sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True, isolation_level=None)
+        if _version(connection, path, migrations) < len(migrations):
+            raise ConfigError(f"{path}: is not a database of this release; `mcpfw serve` makes or upgrades it")
+    except sqlite3.Error as error:
+        raise ConfigError(f"{path}: cannot be read ({error}); check AUDIT_DB_PATH, or run `mcpfw serve`") from None
+    return connection
+
+
+@contextmanager
+def reading(path: Path, migrations: Migrations) -> Iterator[sqlite3.Connection]:
+    """A read-only connection, on which a damaged file is a `ConfigError`."""
+    with closing(connect_to_read(path, migrations)) as connection:
+        try:
+            yield connection
+        except sqlite3.Error as error:
+            raise ConfigError(f"{path}: is damaged or cannot be read ({error})") from None
+
+
+def can_write(path: Path, seconds: float) -> bool:
+    """Whether a commit succeeds within `seconds`. It rewrites one page as it was."""
+    try:
+        uri = f"{path.absolute().as_uri()}?mode=rw"
+        with closing(sqlite3.connect(uri, seconds, uri=True, isolation_level=None)) as connection:
+            connection.execute("PRAGMA synchronous = NORMAL")
+            with connection:
+                connection.execute("BEGIN IMMEDIATE")
+                (version,) = connection.execute("PRAGMA user_version").fetchone()
+                connection.execute(f"PRAGMA user_version = {version}")
+    except sqlite3.Error:
+        return False
+    return True
+
+
+def is_busy(error: sqlite3.Error) -> bool:
+    return error.sqlite_errorcode & 0xFF == sqlite3.SQLITE_BUSY
+
+
+def _version(connection: sqlite3.Connection, path: Path, migrations: Migrations) -> int:
+    version: int = connection.execute("PRAGMA user_version").fetchone()[0]
+    if version > len(migrations):
+        raise ConfigError(f"{path}: was written by a later release (schema version {version}); upgrade mcpfw")
+    return version
