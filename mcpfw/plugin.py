@@ -1,7 +1,11 @@
-"""The API for filters: all that the built-in ones use, and all that a plugin needs. See docs/plugins.md."""
+"""The API for filters. See docs/plugins.md.
 
-from mcpfw.chain.base import RequestFilter, ResponseFilter, Setup
+The built-in filters in `mcpfw_filters` use only this API. Those in `mcpfw.chain.core` also use internal modules.
+"""
+
+from mcpfw.chain.base import RequestFilter, ResponseFilter
 from mcpfw.chain.redaction import found_text, redacted
+from mcpfw.chain.setup import Setup
 from mcpfw.chain.verdicts import Flag, Pass, Refuse, RequireApproval, Rewrite, Verdict
 from mcpfw.policy.model import Decision
 from mcpfw.protocol.headers import agrees as header_agrees

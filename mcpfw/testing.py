@@ -4,39 +4,55 @@ import asyncio
 from collections.abc import Mapping
 from typing import Any, NoReturn
 
-from mcpfw.app.offline import NoApprovals, empty_catalog
-from mcpfw.chain.base import RequestFilter, ResponseFilter, Setup
-from mcpfw.chain.loading import REQUEST, RESPONSE, instantiate
+from mcpfw.app.offline import empty_catalog, offline_approvals
+from mcpfw.chain.base import RequestFilter, ResponseFilter
+from mcpfw.chain.filter_state import FilterState
+from mcpfw.chain.installed import REQUEST, RESPONSE
 from mcpfw.chain.replies import reply_after
 from mcpfw.chain.requests import rewritten_call
-from mcpfw.chain.stage import Stage
-from mcpfw.chain.verdicts import Rewrite, Verdict
+from mcpfw.chain.setup import make_setup
+from mcpfw.chain.stage import Notification, Stage
+from mcpfw.chain.validation import check_class, check_options
+from mcpfw.chain.verdicts import Pass, Refuse, RequireApproval, Rewrite, Verdict
 from mcpfw.policy.load import load_policy
-from mcpfw.protocol import headers, jsonrpc
+from mcpfw.protocol import jsonrpc
 from mcpfw.protocol.frozen import frozen
 from mcpfw.protocol.messages import ANONYMOUS, Call, Caller, Reply
-from mcpfw.protocol.revisions import META_CAPABILITIES, META_VERSION, MODERN
+from mcpfw.protocol.paths import DEFAULT_SERVER
+from mcpfw.protocol.requests import build_request
 from mcpfw.protocol.wirejson import Document
-from mcpfw.scanning.injection import InjectionScanner
 from mcpfw.scanning.secrets import SecretScanner
+from mcpfw.state.memory import MemoryStore
+from mcpfw.state.sealing import Sealer
 
-__all__ = ["call", "reply", "request", "run", "run_async"]
+__all__ = ["call", "new_state", "reply", "request", "run", "run_async"]
 
 
-def call(tool: str, arguments: Mapping[str, Any] | None = None, *, caller: Caller = ANONYMOUS) -> Call:
+def call(
+    tool: str,
+    arguments: Mapping[str, Any] | None = None,
+    *,
+    caller: Caller = ANONYMOUS,
+    server: str = DEFAULT_SERVER,
+    is_dry_run: bool = False,
+) -> Call:
     """A `tools/call`."""
-    return request("tools/call", {"name": tool, "arguments": dict(arguments or {})}, caller=caller)
+    params = {"name": tool, "arguments": dict(arguments or {})}
+    return request("tools/call", params, caller=caller, server=server, is_dry_run=is_dry_run)
 
 
-def request(method: str, params: Mapping[str, Any] | None = None, *, caller: Caller = ANONYMOUS) -> Call:
+def request(
+    method: str,
+    params: Mapping[str, Any] | None = None,
+    *,
+    caller: Caller = ANONYMOUS,
+    server: str = DEFAULT_SERVER,
+    is_dry_run: bool = False,
+) -> Call:
     """A request of any method, with the id 1."""
-    meta = {META_VERSION: MODERN, META_CAPABILITIES: {}}
-    document = Document.of({"jsonrpc": "2.0", "id": 1, "method": method, "params": {"_meta": meta, **(params or {})}})
-    forwarded = {headers.VERSION_KEY: MODERN, headers.METHOD_KEY: method}
-    built = Call(document, jsonrpc.message_kind(document.value), forwarded, caller)
-    if built.target is not None:
-        forwarded[headers.NAME_KEY] = headers.encode_value(built.target)
-    return built
+    message, headers = build_request(method, params or {})
+    document = Document.of(message)
+    return Call(document, jsonrpc.message_kind(document.value), headers, caller, server=server, is_dry_run=is_dry_run)
 
 
 def reply(text: str = "", /, **members: Any) -> Reply:
@@ -48,15 +64,24 @@ def reply(text: str = "", /, **members: Any) -> Reply:
     return Reply(document, jsonrpc.message_kind(document.value))
 
 
+def new_state() -> FilterState:
+    """An empty `setup.state`, in memory. Give it to several runs, so that each sees what the last one stored."""
+    return FilterState("under test", MemoryStore(), Sealer(offline_approvals().keyring))
+
+
 def run(
     kind: type[RequestFilter] | type[ResponseFilter],
     call: Call,
     reply: Reply | None = None,
     *,
     options: Mapping[str, Any] | None = None,
+    state: FilterState | None = None,
 ) -> Verdict:
-    """The verdict of a fresh `kind` on `call`, or on `reply` if given. A failure of the filter is raised."""
-    return asyncio.run(run_async(kind, call, reply, options=options))
+    """The verdict of a fresh `kind` on `call`, or on `reply` if given. A failure of the filter is raised.
+
+    If the verdict lets the message through, `on_sent` or `on_release` runs too.
+    """
+    return asyncio.run(run_async(kind, call, reply, options=options, state=state))
 
 
 async def run_async(
@@ -65,29 +90,37 @@ async def run_async(
     reply: Reply | None = None,
     *,
     options: Mapping[str, Any] | None = None,
+    state: FilterState | None = None,
 ) -> Verdict:
     """`run`, for a test that is itself async."""
     side, views = (REQUEST, [call]) if reply is None else (RESPONSE, [call, reply])
     if not issubclass(kind, side.base):
         raise TypeError("give a RequestFilter a call, and a ResponseFilter a call and a reply")
-    setup = Setup(
-        options=frozen(dict(options or {})),
-        policy=load_policy(None),
-        catalog=empty_catalog(),
-        secrets=SecretScanner(),
-        injection=InjectionScanner(),
-        approvals=NoApprovals(),
-    )
-    instance = instantiate(kind, side, setup)
-    stage = _RaisingStage(kind.__name__, instance, getattr(instance, side.hook), built_in=False)
-    verdict: Verdict = await stage.run(*views) if stage.waits else stage.run(*views)
+    options = frozen(dict(options or {}))
+    check_class(kind, side)
+    check_options(kind, options)
+    instance = kind(make_setup(load_policy(None), empty_catalog(), SecretScanner(), options, state or new_state()))
+
+    async def run_hook(stage_class: type[Stage], name: str, *arguments: object) -> Verdict:
+        stage = stage_class(kind.__name__, instance, getattr(instance, name), built_in=False)
+        given: Verdict = await stage.run(*arguments) if stage.waits else stage.run(*arguments)
+        return given
+
+    verdict = await run_hook(_RaisingStage, side.judge.name, *views)
+    passed: tuple[object, ...]
     if reply is not None:
-        reply_after(reply, verdict)
-    elif isinstance(verdict, Rewrite):
-        rewritten_call(call, verdict.message)
+        passed = call, reply_after(reply, verdict), () if isinstance(verdict, Pass) else tuple(verdict.signals)
+    else:
+        passed = (rewritten_call(call, verdict.message) if isinstance(verdict, Rewrite) else call,)
+    if not (call.is_dry_run or isinstance(verdict, Refuse | RequireApproval)):
+        await run_hook(_RaisingNotification, side.notify.name, *passed)
     return verdict
 
 
 class _RaisingStage(Stage):
     def failure(self, error: BaseException) -> NoReturn:
         raise error
+
+
+class _RaisingNotification(_RaisingStage, Notification):
+    pass

@@ -42,3 +42,9 @@ def test_its_reference_has_every_public_name():
     reference = GUIDE.partition("## Reference")[2]
     names = [*plugin.__all__, *testing.__all__]
     assert [name for name in names if not re.search(rf"`(await )?{name}\b", reference)] == []
+
+
+def test_its_counting_example_runs(folder):
+    [example] = re.findall(r"```python\n(from mail_quota .*?)```", GUIDE, re.DOTALL)
+    done = subprocess.run([sys.executable, "-c", example], cwd=folder, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr

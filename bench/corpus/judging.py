@@ -3,27 +3,18 @@
 from collections.abc import Sequence
 
 from bench.corpus.traces import Trace
+from mcpfw.app.offline import ruleset_of
 from mcpfw.catalog.model import Catalog
-from mcpfw.chain.base import Setup
-from mcpfw.chain.loading import build_chains, installed_filters
 from mcpfw.chain.replies import Inspection
-from mcpfw.chain.verdicts import Refuse, Verdict
 from mcpfw.config.settings import LimitSettings
 from mcpfw.policy.load import load_policy
 from mcpfw.protocol.errors import TOO_COMPLEX, TOO_LARGE, InspectionError
 from mcpfw.protocol.inspector import Inspector, ReplyLimits
 from mcpfw.protocol.messages import ANONYMOUS, Call, Reply
 from mcpfw.protocol.wirejson import TRUSTED, Document, JsonLimits
-from mcpfw.scanning.injection import InjectionScanner
-from mcpfw.scanning.secrets import SecretScanner
 
 LIFTED = ReplyLimits(2**62, TRUSTED)
 _INSPECTOR = "inspector"
-
-
-class _NoApprovals:
-    async def settle(self, call: Call) -> Verdict:
-        return Refuse("replies need no approval")
 
 
 class Judge:
@@ -36,16 +27,8 @@ class Judge:
         self._limits = ReplyLimits(
             defaults.max_response_bytes, JsonLimits(defaults.max_json_depth, defaults.max_json_nodes)
         )
-        self.secrets = SecretScanner()
-        setup = Setup(
-            options={},
-            policy=load_policy(None),
-            catalog=Catalog({"tools": [], **pinned}),
-            secrets=self.secrets,
-            injection=InjectionScanner(),
-            approvals=_NoApprovals(),
-        )
-        _, self._replies = build_chains(setup, installed_filters())
+        ruleset = ruleset_of(load_policy(None), Catalog({"tools": [], **pinned}))
+        self.secrets, self._replies = ruleset.secrets, ruleset.replies
 
     async def inspect(self, trace: Trace, body: bytes, limits: ReplyLimits | None = None) -> Inspection:
         """The verdict on `body` in the place of the trace's reply."""
@@ -53,8 +36,8 @@ class Judge:
         try:
             inspector.start()
             *_, message = [*inspector.feed(body), inspector.finish()]
-        except InspectionError as breach:
-            inspection.block(_INSPECTOR, [breach.signal])
+        except InspectionError as error:
+            inspection.block(_INSPECTOR, [error.signal])
             return inspection
         if message:
             call = Call(Document.of(trace.request or {}), "request" if trace.request else None, {}, ANONYMOUS)

@@ -42,8 +42,8 @@ def _verdict(inspector: Inspector, body: bytes, chunk_size: int) -> object:
             for message in inspector.feed(body[start : start + chunk_size]):
                 messages.append(message)
         messages += filter(None, [inspector.finish()])
-    except InspectionError as breach:
-        signal = breach.signal
+    except InspectionError as error:
+        signal = error.signal
     return [(m.raw, m.kind, m.document.value, m.event) for m in messages], signal, inspector.pending_event_id
 
 

@@ -1,1 +1,1 @@
-"""The built-in filters. They use `mcpfw.plugin` and nothing else of the daemon."""
+"""The built-in filters that use nothing but the public API in `mcpfw.plugin`."""

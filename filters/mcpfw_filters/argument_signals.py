@@ -12,17 +12,17 @@ class ArgumentSignals(RequestFilter):
 
     def on_request(self, call: Call) -> Verdict:
         # The whole message is tried first, since that needs no walk and nearly always settles it.
-        if not call.arguments or not self._families_in(call.document.text):
+        if not call.arguments or not self._families_in(call.all_text):
             return _PASS
         policy, families = self.setup.policy, set()
         for path, value in walk(call.arguments):
             if isinstance(value, str) and any(isinstance(key, str) and policy.is_untrusted_field(key) for key in path):
                 found = self._families_in(value.encode("utf-8", "surrogatepass"))
                 place = ("params", "arguments", *path)
-                if found and not policy.exempts("request", call.method, call.tool, SIGNAL, place, value):
+                if found and not policy.exempts("request", call, SIGNAL, place, value):
                     families.update(found)
         return Flag([SIGNAL], reason=f"injection_signals: {', '.join(sorted(families))}") if families else _PASS
 
     def _families_in(self, text: bytes) -> list[str]:
-        families, patterns = self.setup.injection.families_in(text), self.setup.policy.injection_patterns
-        return [*families, _OWN_PATTERN] if patterns and patterns.found_in(text) else families
+        families = self.setup.injection.families_in(text)
+        return [*families, _OWN_PATTERN] if self.setup.policy.matches_injection_pattern(text) else families

@@ -1,7 +1,7 @@
 """What both secret filters do with a scan's findings."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Literal
 
 from mcpfw.plugin import Call, Finding, Setup, found_text, walk
 
@@ -13,24 +13,13 @@ _PROTOCOL_KEYS = frozenset(
 )
 
 
-def unexempted(setup: Setup, side: str, call: Call, message: Any, findings: list[Finding]) -> list[Finding]:
-    policy = setup.policy
-    if not policy.exemptions:
-        return findings
-    return [
-        finding
-        for finding in findings
-        if not policy.exempts(side, call.method, call.tool, finding.signal, finding.path, found_text(message, finding))
-    ]
-
-
-def scan_beside(setup: Setup, side: str, call: Call, text: str, *place: str) -> list[Finding]:
+def scan_beside(setup: Setup, side: Literal["request", "reply"], call: Call, text: str, *place: str) -> list[Finding]:
     """Findings in text that travels beside the message, as if it stood at `place`."""
-    findings = [finding._replace(path=place) for finding in setup.secrets.scan_text(text.encode())]
-    holder: Any = text
-    for key in reversed(place):
-        holder = {key: holder}
-    return findings and unexempted(setup, side, call, holder, findings)
+    return [
+        Finding(found.signal, found.detector, place)
+        for found in setup.secrets.scan_text(text.encode())
+        if not setup.policy.exempts(side, call, found.signal, place, found_text(text, found))
+    ]
 
 
 def signals_of(findings: Iterable[Finding]) -> list[str]:

@@ -23,14 +23,14 @@ class InjectionSignals(ResponseFilter):
         scanner, policy = self.setup.injection, self.setup.policy
         families = set(scanner.families_in(reply.framing)) if reply.framing else set()
         # The whole message is tried first, since that needs no walk and nearly always settles it.
-        if not families and not scanner.found_in(reply.document.text):
+        if not families and not scanner.found_in(reply.all_text):
             return _PASS
-        if policy.exempts("reply", call.method, call.tool, SIGNAL):
+        if policy.exempts("reply", call, SIGNAL):
             return _PASS
         to_fence = set()
         for path, text, is_key in self._unreviewed_texts(reply):
             found = scanner.families_in(_utf8(text))
-            if found and not policy.exempts("reply", call.method, call.tool, SIGNAL, path, text):
+            if found and not policy.exempts("reply", call, SIGNAL, path, text):
                 families.update(found)
                 if policy.fences_injection and reply.kind and not is_key and _is_for_the_model(path):
                     to_fence.add(path)
@@ -56,13 +56,9 @@ class InjectionSignals(ResponseFilter):
         if value_at(reply.result, "instructions") == self.setup.catalog.instructions:
             places.add(("result", "instructions"))
         if isinstance(tools := value_at(reply.result, "tools"), list):
-            places.update(("result", "tools", index) for index, entry in enumerate(tools) if self._is_pinned(entry))
+            is_pinned = self.setup.catalog.is_pinned
+            places.update(("result", "tools", index) for index, entry in enumerate(tools) if is_pinned(entry))
         return places
-
-    def _is_pinned(self, entry: Any) -> bool:
-        name = value_at(entry, "name")
-        pinned = self.setup.catalog.tools.get(name) if isinstance(name, str) else None
-        return pinned is not None and pinned.is_same(entry)
 
 
 def _is_for_the_model(path: Path) -> bool:

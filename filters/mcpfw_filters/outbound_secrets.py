@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from mcpfw.plugin import SECRET_SIGNALS, Call, Finding, Pass, Refuse, RequestFilter, Verdict
-from mcpfw_filters.findings import described, scan_beside, signals_of, unexempted
+from mcpfw_filters.findings import described, scan_beside, signals_of
 
-# The integrity filter has seen to it that these say nothing that the body does not.
+# These only repeat the body, as the integrity filter has checked.
 _MIRRORS = frozenset({"mcp-protocol-version", "mcp-method", "mcp-name"})
 _USUAL_ACCEPT = "application/json, text/event-stream"
 _MAY_BE_A_JWT = ("mcp-session-id", "last-event-id")
@@ -16,8 +16,7 @@ class OutboundSecrets(RequestFilter):
     signals = SECRET_SIGNALS
 
     def on_request(self, call: Call) -> Verdict:
-        findings = self.setup.secrets.scan(call.document)
-        findings = findings and unexempted(self.setup, "request", call, call.message, findings)
+        findings = self.setup.secrets.scan(call)
         for name, value in call.headers.items():
             if name not in _MIRRORS and value != _USUAL_ACCEPT:
                 findings += self._in_header(call, name, value)
@@ -28,7 +27,7 @@ class OutboundSecrets(RequestFilter):
         return Refuse(message, signals=signals_of(findings), reason=f"outbound-secrets: {where}")
 
     def _in_header(self, call: Call, name: str, value: str) -> Iterator[Finding]:
-        if name.startswith("mcp-param-") and name in self.setup.catalog.mirrored_headers(call.tool, call.arguments):
+        if name.startswith("mcp-param-") and name in self.setup.catalog.mirrored_headers(call):
             return
         for finding in scan_beside(self.setup, "request", call, f"{name} {value}", "headers", name):
             if finding.signal != "jwt_credential" or name not in _MAY_BE_A_JWT:

@@ -11,9 +11,8 @@ from mcpfw.plugin import (
     Rewrite,
     Verdict,
     redacted,
-    value_at,
 )
-from mcpfw_filters.findings import described, scan_beside, signals_of, unexempted
+from mcpfw_filters.findings import described, scan_beside, signals_of
 
 REDACTED = "redacted"
 _PASS = Pass()
@@ -30,26 +29,20 @@ class Secrets(ResponseFilter):
         signals, reason = signals_of(findings + framed), f"secrets: {described(self.setup, call, findings + framed)}"
         if self.setup.policy.redacts_secrets and not framed and all(map(_can_be_redacted, findings)):
             message = redacted(reply.message, findings)
-            # What is released is what a scan has passed, however the pieces read once the secret is gone.
+            # Scanned again, since the text on both sides of a marker could form a new secret.
             if not self._findings(call, reply.with_message(message)):
                 return Rewrite(message, signals=[*signals, REDACTED], reason=reason)
         return Refuse(signals=signals, reason=reason)
 
     def _findings(self, call: Call, reply: Reply) -> list[Finding]:
-        findings = self.setup.secrets.scan(reply.document)
-        if not findings:
-            return findings
-        findings = [finding for finding in findings if not self._is_reviewed_example(reply, finding)]
-        return unexempted(self.setup, "reply", call, reply.message, findings)
+        findings = self.setup.secrets.scan(call, reply)
+        return findings and [finding for finding in findings if not self._is_reviewed_example(reply, finding)]
 
     def _is_reviewed_example(self, reply: Reply, finding: Finding) -> bool:
         """A pinned tool may show `{"password": "hunter2"}` as an example. A provider's key is never one."""
         if finding.signal != "sensitive_key" or finding.path[:2] != ("result", "tools") or len(finding.path) < 4:
             return False
-        entry = reply.message["result"]["tools"][finding.path[2]]
-        name = value_at(entry, "name")
-        pinned = self.setup.catalog.tools.get(name) if isinstance(name, str) else None
-        return pinned is not None and pinned.definition == entry
+        return self.setup.catalog.is_pinned(reply.message["result"]["tools"][finding.path[2]])
 
 
 def _can_be_redacted(finding: Finding) -> bool:

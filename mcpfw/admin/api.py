@@ -9,16 +9,18 @@ from aiohttp import web
 
 from mcpfw.admin import tokens
 from mcpfw.admin.approvals import ApprovalRoutes
-from mcpfw.admin.described import CALLER_FIELDS, described_caller, judge_described
+from mcpfw.admin.described import CALLER_FIELDS, Evaluator
 from mcpfw.admin.http import Rejected, json_response, read_json, whole_number
-from mcpfw.admin.tokens import Right
-from mcpfw.app.firewall import Firewall
+from mcpfw.admin.tokens import OperatorTokens, Right
 from mcpfw.audit.reader import AuditReader
-from mcpfw.audit.records import OUTPUT, REQUEST
-from mcpfw.chain.requests import Ruling
+from mcpfw.audit.records import OPERATOR, OUTPUT, REQUEST
+from mcpfw.audit.writer import AuditWriter
+from mcpfw.chain.ruling import Ruling
 from mcpfw.config.files import Schema
+from mcpfw.config.settings import Settings
 from mcpfw.front.hosts import HostCheck
 from mcpfw.protocol.refusals import Refusal, Refused
+from mcpfw.upstream.server import Server
 from mcpfw.util import log
 from mcpfw.util.errors import ConfigError, Unavailable
 
@@ -28,15 +30,23 @@ Route = Callable[[web.Request], Awaitable[Any]]
 
 
 class OperatorApi:
-    def __init__(self, firewall: Firewall) -> None:
-        self._firewall = firewall
-        self._settings = firewall.settings
-        self._hosts = HostCheck(firewall.settings)
-        self._audit = AuditReader(firewall.settings.audit_db_path)
+    def __init__(
+        self,
+        settings: Settings,
+        operators: OperatorTokens,
+        server: Server,
+        audit: AuditWriter,
+        evaluator: Evaluator,
+        approvals: ApprovalRoutes,
+    ) -> None:
+        self._settings, self._operators, self._server = settings, operators, server
+        self._evaluator, self._approvals = evaluator, approvals
+        self._hosts = HostCheck(settings)
+        self._audit_writer, self._audit = audit, AuditReader(settings.audit_db_path)
         self._described = Schema({"type": "object", "properties": CALLER_FIELDS})
 
     def routes(self) -> list[web.RouteDef]:
-        approvals = ApprovalRoutes(self._firewall)
+        approvals = self._approvals
         table: list[tuple[str, str, Right, Route]] = [
             ("POST", "/v1/evaluate", Right.APPROVE | Right.AUDIT, self._evaluate),
             ("POST", "/v1/approvals/issue", Right.APPROVE, approvals.issue),
@@ -45,6 +55,7 @@ class OperatorApi:
             ("POST", "/v1/approvals/{id}/deny", Right.APPROVE, approvals.deny),
             ("GET", "/v1/audit", Right.AUDIT, partial(self._events, REQUEST)),
             ("GET", "/v1/audit/output", Right.AUDIT, partial(self._events, OUTPUT)),
+            ("GET", "/v1/audit/operator", Right.AUDIT, partial(self._events, OPERATOR)),
             ("GET", "/v1/catalog/drift", Right.AUDIT, self._drift),
         ]
         return [web.route(verb, path, partial(self._guarded, right, route)) for verb, path, right, route in table]
@@ -52,9 +63,9 @@ class OperatorApi:
     async def _guarded(self, any_of: Right, route: Route, request: web.Request) -> web.Response:
         try:
             self._hosts.check(request)
-            if not self._firewall.operators.identify(request.headers.get(tokens.HEADER, "")).rights & any_of:
+            if not self._operators.identify(request.headers.get(tokens.HEADER, "")).rights & any_of:
                 raise Rejected(403, f"{tokens.HEADER} is missing, or is not a token for this route")
-            await self._firewall.watch.ready.wait()
+            await self._server.watch.ready.wait()
             return json_response(await route(request))
         except Rejected as rejected:
             return json_response({"error": str(rejected)}, rejected.status)
@@ -75,8 +86,7 @@ class OperatorApi:
             ruling = Ruling()
             ruling.refuse(refused)
         else:
-            caller = described_caller(self._firewall, described)
-            ruling, _ = await judge_described(self._firewall, self._firewall.ruleset, described, caller)
+            ruling = (await self._evaluator.dry_run(described, sender=described)).ruling
         verdict = {
             "decision": ruling.decision,
             "risk": ruling.risk,
@@ -86,9 +96,9 @@ class OperatorApi:
         return verdict | ({"message": ruling.refused.message} if ruling.refused else {})
 
     async def _drift(self, request: web.Request) -> dict[str, Any]:
-        return {"last_check": self._firewall.watch.last_check, **self._firewall.ruleset.catalog.drift.report()}
+        return {"last_check": self._server.watch.last_check, **self._server.drift.report()}
 
     async def _events(self, kind: str, request: web.Request) -> dict[str, Any]:
         limit, before = whole_number(request, "limit", _MAX_PAGE) or 100, whole_number(request, "before", 2**63 - 1)
-        self._firewall.trail.writer.flush()
+        self._audit_writer.flush()
         return {"events": await asyncio.to_thread(self._audit.events, kind, limit=limit, before=before)}

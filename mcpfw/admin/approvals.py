@@ -5,13 +5,13 @@ from typing import Any
 from aiohttp import web
 
 from mcpfw.admin import tokens
-from mcpfw.admin.described import CALLER_FIELDS, described_caller, judge_described
+from mcpfw.admin.approving import ApproverActions
+from mcpfw.admin.described import CALLER_FIELDS, Evaluator
 from mcpfw.admin.http import Rejected, read_json
-from mcpfw.app.firewall import Firewall
 from mcpfw.approvals.queue import NotWaiting
 from mcpfw.config.files import Schema
-from mcpfw.util import log
-from mcpfw.util.text import short_name, timestamp
+from mcpfw.config.settings import Settings
+from mcpfw.util.text import timestamp
 
 MAX_REASON_LENGTH = 1000
 
@@ -26,34 +26,30 @@ _DECISION = {"approver": _NAME, "reason": {"type": ["string", "null"], "maxLengt
 
 
 class ApprovalRoutes:
-    def __init__(self, firewall: Firewall) -> None:
-        self._firewall = firewall
-        self._settings = firewall.settings
-        self._queue = firewall.approvals.queue
+    def __init__(
+        self, settings: Settings, operators: tokens.OperatorTokens, evaluator: Evaluator, actions: ApproverActions
+    ) -> None:
+        self._settings, self._operators, self._evaluator, self._actions = settings, operators, evaluator, actions
         closed = {"type": "object", "additionalProperties": False}
         self._issue_body = Schema({**closed, "required": ["request"], "properties": _ISSUE})
         self._decision_body = Schema({**closed, "properties": _DECISION})
 
     async def issue(self, request: web.Request) -> dict[str, Any]:
-        body, ruleset = await read_json(request, self._settings, self._issue_body), self._firewall.ruleset
+        body = await read_json(request, self._settings, self._issue_body)
         approver, ttl = self._approver(request, body), int(body.get("ttl_seconds") or self._settings.receipt_seconds)
         if ttl > (longest := self._settings.approval_max_ttl_seconds):
             raise Rejected(400, f"ttl_seconds is past APPROVAL_MAX_TTL_SECONDS ({longest})")
-        caller = described_caller(self._firewall, body)
-        ruling, call = await judge_described(self._firewall, ruleset, body["request"], caller)
-        if call is None:
-            raise Rejected(409, f"no receipt can open this call. {ruling.refused and ruling.refused.message}")
-        issued = await self._firewall.approvals.receipts.issue(ruleset.scope.bind(call), approver, ttl)
-        log.info(
-            "receipt_issued", approver=approver, caller=short_name(caller.name), tool_name=ruleset.name_of(call).name
-        )
+        exchange = await self._evaluator.dry_run(body["request"], sender=body)
+        if exchange.ruling.refused:
+            raise Rejected(409, f"no receipt can open this call. {exchange.ruling.refused.message}")
+        issued = await self._actions.issue_receipt(exchange, approver, ttl)
         return {"receipt": issued.receipt, "expires_at": timestamp(issued.expires_at)}
 
     async def waiting(self, request: web.Request) -> dict[str, Any]:
         listed = [
             {name: value for name, value in vars(entry).items() if name != "binding"}
             | {"created_at": timestamp(entry.created_at), "expires_at": timestamp(entry.expires_at)}
-            for entry in await self._queue.waiting()
+            for entry in await self._actions.waiting()
         ]
         return {"approvals": listed}
 
@@ -67,16 +63,14 @@ class ApprovalRoutes:
         body = await read_json(request, self._settings, self._decision_body) if request.body_exists else {}
         approver, approval_id = self._approver(request, body), request.match_info["id"]
         try:
-            if status == "approved":
-                await self._queue.approve(approval_id, approver)
-            else:
-                await self._queue.deny(approval_id, approver, body.get("reason") or "")
+            reason = body.get("reason") or ""
+            await self._actions.decide(approval_id, approver, approves=status == "approved", reason=reason)
         except NotWaiting:
             raise Rejected(404, "no call waits under this id; it has been decided, or has expired") from None
         return {"id": approval_id, "status": status, "approver": approver}
 
     def _approver(self, request: web.Request, body: dict[str, Any]) -> str:
-        operators = self._firewall.operators
+        operators = self._operators
         try:
             return operators.approver(operators.identify(request.headers[tokens.HEADER]), body.get("approver"))
         except ValueError as error:

@@ -1,15 +1,15 @@
-"""Judging a request that an operator describes, with nothing dispatched."""
+"""A dry run of a request that an operator describes."""
 
 from typing import Any
 
-from mcpfw.app.firewall import Firewall
-from mcpfw.chain.requests import Ruling
-from mcpfw.chain.ruleset import Ruleset
-from mcpfw.front import intake
+from mcpfw.config.settings import LimitSettings
+from mcpfw.front.sign_in import SignIn
+from mcpfw.pipeline.exchange import Exchange
+from mcpfw.pipeline.pipeline import Pipeline
 from mcpfw.protocol import headers, wirejson
-from mcpfw.protocol.messages import ANONYMOUS, Call, Caller
+from mcpfw.protocol.messages import ANONYMOUS, Caller
 from mcpfw.protocol.refusals import Refusal, Refused
-from mcpfw.util.errors import Unavailable
+from mcpfw.upstream.server import Server
 
 _HEADER_FIELDS = {
     "protocol_version": headers.VERSION_KEY,
@@ -22,37 +22,40 @@ CALLER_FIELDS = {
 }
 
 
-def described_caller(firewall: Firewall, body: dict[str, Any]) -> Caller:
-    """A key's groups are those in the callers file, whatever the body says."""
-    name = body.get("caller") or ANONYMOUS.name
-    known = firewall.keys.by_name.get(name) if firewall.keys else None
-    return known or Caller(name, tuple(body.get("groups") or ()))
+class Evaluator:
+    def __init__(self, settings: LimitSettings, server: Server, pipeline: Pipeline, sign_in: SignIn) -> None:
+        self._settings, self._server, self._pipeline, self._sign_in = settings, server, pipeline, sign_in
+
+    async def dry_run(self, request: dict[str, Any], sender: dict[str, Any]) -> Exchange:
+        """`request` has the body and the header fields, and `sender` has the CALLER_FIELDS."""
+        content = _DescribedRequest(request, self._settings.max_body_bytes)
+        return await self._pipeline.dry_run(self._server, self._caller(sender), content)
+
+    def _caller(self, sender: dict[str, Any]) -> Caller:
+        """A key's groups are those in the callers file, whatever the operator says."""
+        name, keys = sender.get("caller") or ANONYMOUS.name, self._sign_in.keys
+        known = keys.by_name.get(name) if keys else None
+        return known or Caller(name, tuple(sender.get("groups") or ()))
 
 
-async def judge_described(
-    firewall: Firewall, ruleset: Ruleset, described: dict[str, Any], caller: Caller
-) -> tuple[Ruling, Call | None]:
-    ruling, settings = Ruling(), firewall.settings
-    try:
-        body = wirejson.encode(described.get("body"))
-        if len(body) > settings.max_body_bytes:
+class _DescribedRequest:
+    verb = "POST"
+
+    def __init__(self, fields: dict[str, Any], max_body_bytes: int) -> None:
+        self._fields = fields
+        self._max_body_bytes = max_body_bytes
+
+    def forwarded_headers(self) -> dict[str, str]:
+        given = {
+            name: value for field, name in _HEADER_FIELDS.items() if (value := self._fields.get(field)) is not None
+        }
+        if not all(isinstance(value, str) for value in given.values()):
+            raise Refused(Refusal.HEADER_MISMATCH, f"{', '.join(_HEADER_FIELDS)} must be strings")
+        # A name may be given as it is, though a header would need it in Base64.
+        return {name: text if headers.is_plain(text) else headers.encode_value(text) for name, text in given.items()}
+
+    async def read_body(self) -> bytes:
+        body = wirejson.encode(self._fields.get("body"))
+        if len(body) > self._max_body_bytes:
             raise Refused(Refusal.BODY_TOO_LARGE, "the body is past MAX_BODY_BYTES")
-        document = intake.parse_body(body, wirejson.JsonLimits(settings.max_json_depth, settings.max_json_nodes))
-        call = intake.make_call(document, _headers(described), caller)
-        call.headers = {**call.headers, **ruleset.catalog.mirrored_headers(call.tool, call.arguments)}
-        call = await ruleset.requests.judge(call, ruling, dry_run=True)
-        if not ruling.refused:
-            await firewall.origins.asker_of(call)
-    except Refused as refused:
-        ruling.refuse(refused)
-    except Unavailable as error:
-        ruling.refuse(Refused(Refusal.CANNOT_DECIDE, str(error)))
-    return ruling, None if ruling.refused else call
-
-
-def _headers(described: dict[str, Any]) -> dict[str, str]:
-    given = {name: described[field] for field, name in _HEADER_FIELDS.items() if described.get(field) is not None}
-    if not all(isinstance(value, str) for value in given.values()):
-        raise Refused(Refusal.HEADER_MISMATCH, f"{', '.join(_HEADER_FIELDS)} must be strings")
-    # A name may be given as it is, though a header would need it in Base64.
-    return {name: value if headers.is_plain(value) else headers.encode_value(value) for name, value in given.items()}
+        return body

@@ -8,6 +8,7 @@ from mcpfw.config.files import Schema, dotted
 from mcpfw.config.settings import Settings
 from mcpfw.front import intake
 from mcpfw.protocol import wirejson
+from mcpfw.protocol.requests import parse_body
 
 _ENVELOPE_BYTES = 16384
 
@@ -23,15 +24,13 @@ def json_response(value: Any, status: int = 200) -> web.Response:
     return web.Response(status=status, body=wirejson.encode(value), content_type="application/json", headers=sent)
 
 
-async def read_json(request: web.Request, settings: Settings, shape: Schema) -> Any:
-    """Raises `Refused` for what `/mcp` would refuse too, and `Rejected` for a body of another shape."""
+async def read_json(request: web.Request, settings: Settings, schema: Schema) -> Any:
+    """Raises `Refused` for what the MCP endpoint would refuse too, and `Rejected` if the body fails `schema`."""
     # Room for a described call of the largest size, however its sender spaces and escapes it.
     limit = 3 * settings.max_body_bytes + _ENVELOPE_BYTES
     body = await intake.read_body(request, limit, settings.read_timeout_seconds)
-    value = intake.parse_body(
-        body, wirejson.JsonLimits(settings.max_json_depth + 2, settings.max_json_nodes + 16)
-    ).value
-    if problem := shape.problem(value):
+    value = parse_body(body, wirejson.JsonLimits(settings.max_json_depth + 2, settings.max_json_nodes + 16)).value
+    if problem := schema.problem(value):
         raise Rejected(400, f"{dotted(problem[0]) or 'the body'}: {problem[1]}")
     return value
 

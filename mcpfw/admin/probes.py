@@ -3,23 +3,26 @@
 import asyncio
 import time
 from collections.abc import Awaitable
+from pathlib import Path
 
 from aiohttp import web
 
 from mcpfw.admin.http import json_response
-from mcpfw.app.firewall import Firewall
+from mcpfw.state.store import Store
+from mcpfw.upstream.server import Server
 from mcpfw.util import database
 from mcpfw.util.errors import Unavailable
+from mcpfw.util.shutdown import Shutdown
 
 _PATIENCE_SECONDS = 0.7  # an orchestrator's probe gives up after a second
-_FRESH_SECONDS = 0.25  # anyone may probe, so a flood shares one look
+_FRESH_SECONDS = 0.25  # anyone may probe, so a flood shares one check
 
 
 class Probes:
-    def __init__(self, firewall: Firewall) -> None:
-        self._firewall = firewall
-        self._look: asyncio.Future[tuple[bool, bool, bool]] | None = None
-        self._looked_at = 0.0
+    def __init__(self, server: Server, audit_path: Path, store: Store, shutdown: Shutdown) -> None:
+        self._server, self._audit_path, self._store, self._shutdown = server, audit_path, store, shutdown
+        self._check: asyncio.Future[tuple[bool, bool, bool]] | None = None
+        self._checked_at = 0.0
 
     def routes(self) -> list[web.RouteDef]:
         return [web.get("/health", self._health), web.get("/ready", self._ready)]
@@ -28,18 +31,17 @@ class Probes:
         return json_response({"status": "ok"})
 
     async def _ready(self, request: web.Request) -> web.Response:
-        firewall = self._firewall
-        if self._look is None or (self._look.done() and time.monotonic() - self._looked_at > _FRESH_SECONDS):
-            self._looked_at = time.monotonic()
-            self._look = asyncio.gather(
-                _succeeds(firewall.watch.ready.wait()),
+        if self._check is None or (self._check.done() and time.monotonic() - self._checked_at > _FRESH_SECONDS):
+            self._checked_at = time.monotonic()
+            self._check = asyncio.gather(
+                _succeeds(self._server.watch.ready.wait()),
                 # A trial write, since a replica that gets no calls would never learn that its disk is back.
-                asyncio.to_thread(database.can_write, firewall.settings.audit_db_path, _PATIENCE_SECONDS),
-                _succeeds(firewall.store.ping()),
+                asyncio.to_thread(database.can_write, self._audit_path, _PATIENCE_SECONDS),
+                _succeeds(self._store.ping()),
             )
-        started, audit, state = await asyncio.shield(self._look)
+        started, audit, state = await asyncio.shield(self._check)
         # The store is only reported: every replica shares it, and ordinary calls pass without it.
-        faults = {"draining": firewall.load.draining, "starting": not started, "audit_unavailable": not audit}
+        faults = {"draining": self._shutdown.has_begun, "starting": not started, "audit_unavailable": not audit}
         status = next((name for name, found in faults.items() if found), "ok")
         response = json_response({"status": status, "state": "ok" if state else "unavailable"})
         response.set_status(200 if status == "ok" else 503)

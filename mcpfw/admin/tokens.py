@@ -35,6 +35,10 @@ class Operator:
 
 class OperatorTokens:
     def __init__(self, settings: OperatorSettings) -> None:
+        self.load(settings)
+
+    def load(self, settings: OperatorSettings) -> None:
+        """Replace all tokens with those of `settings`."""
         shared = [
             (Right.APPROVE, settings.approval_issuer_token and token_hash(settings.approval_issuer_token)),
             (Right.APPROVE, settings.approval_issuer_token_sha256),

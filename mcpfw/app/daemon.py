@@ -1,4 +1,4 @@
-"""Builds the firewall from its settings, and serves it."""
+"""Serves a firewall on its ports, until a signal stops it."""
 
 import asyncio
 import gc
@@ -13,30 +13,12 @@ from aiohttp import web
 from yarl import URL
 
 from mcpfw import __version__
-from mcpfw.admin.api import OperatorApi
-from mcpfw.admin.console.app import Console
-from mcpfw.admin.probes import Probes
-from mcpfw.admin.tokens import OperatorTokens
-from mcpfw.app.draining import drain
-from mcpfw.app.firewall import Firewall
+from mcpfw.app.assembly import Firewall, assemble
 from mcpfw.app.listener import listening
 from mcpfw.app.ports import bound_ports, raise_descriptor_limit, warn_of_few_descriptors
 from mcpfw.app.reload import Reloader
-from mcpfw.app.telemetry.attach import telemetry
 from mcpfw.app.workers import SIGNALS, Supervisor, WorkerContext
-from mcpfw.approvals.handler import ApprovalHandler
-from mcpfw.approvals.service import ApprovalService
-from mcpfw.audit.sinks import audit_sinks
-from mcpfw.audit.trail import AuditTrail
-from mcpfw.audit.writer import AuditWriter
-from mcpfw.chain.ruleset import Ruleset, load_ruleset
 from mcpfw.config.settings import Settings
-from mcpfw.front.endpoint import Endpoint
-from mcpfw.policy.opa.client import OpaClient
-from mcpfw.sessions.origins import Origins
-from mcpfw.state.opening import open_store
-from mcpfw.upstream.drift_store import shared_quarantines
-from mcpfw.upstream.http import HttpTransport
 from mcpfw.util import log
 from mcpfw.util.text import short_name
 
@@ -72,14 +54,14 @@ def serve(read_settings: Callable[[], Settings], workers: int = 1) -> None:
 async def _until_stopped(
     settings: Settings, read_settings: Callable[[], Settings], worker: WorkerContext | None
 ) -> None:
-    loop, stop, hung_up = asyncio.get_running_loop(), asyncio.Event(), asyncio.Event()
+    loop, stop, reload_asked = asyncio.get_running_loop(), asyncio.Event(), asyncio.Event()
     for number in SIGNALS:
-        loop.add_signal_handler(number, hung_up.set if number == signal.SIGHUP else stop.set)
+        loop.add_signal_handler(number, reload_asked.set if number == signal.SIGHUP else stop.set)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, SIGNALS)
     if worker:
         loop.add_reader(worker.lifeline, stop.set)
     async with running(settings, worker) as daemon:
-        reloads = asyncio.create_task(_reload_when(hung_up, daemon.reloader, read_settings))
+        reloads = asyncio.create_task(_reload_when(reload_asked, daemon.reloader, read_settings))
         gc.freeze()  # what start-up built lives for good, so no collection need look at it
         gc.set_threshold(20_000)  # a call leaves few cycles, and each collection walks all calls in flight
         await stop.wait()
@@ -100,54 +82,20 @@ async def running(settings: Settings, worker: WorkerContext | None = None) -> As
     """Leaving it cuts what is still in flight, so `drain` comes first where that matters."""
     async with AsyncExitStack() as stack:
         stack.callback(log.flush)
-        firewall, reloader = await _assemble(settings, stack)
-        if worker:
-            firewall.workers, firewall.worker = worker.count, worker.index
         ports = worker.ports if worker else stack.enter_context(bound_ports(settings))
-        await stack.enter_async_context(audit_sinks(settings, firewall.trail.writer))
-        metrics = await stack.enter_async_context(telemetry(firewall))
-        await stack.enter_async_context(shared_quarantines(firewall))
-        await stack.enter_async_context(firewall.watch.running())
         url, operator_url = ports[0].url, ports[-1].url
-        firewall.approvals.operator_url = (settings.operator_url or _reachable(operator_url)).rstrip("/")
-        apps, probes = [web.Application() for _ in ports], Probes(firewall)
-        endpoint = Endpoint(firewall)
-        mcp = firewall.load.capped(endpoint.handle)
-        apps[0].add_routes([web.route("*", "/mcp", mcp), web.route("*", "/mcp/", mcp), *endpoint.metadata_routes()])
-        apps[-1].add_routes([*OperatorApi(firewall).routes(), *Console(firewall).routes(), *metrics])
+        link_url = (settings.operator_url or _reachable(operator_url)).rstrip("/")
+        firewall = await assemble(settings, link_url, worker, stack)
+        apps = [web.Application() for _ in ports]
+        apps[0].add_routes(firewall.endpoint.routes())
+        apps[-1].add_routes(firewall.operator_routes)
         listeners = []
         for app, port in zip(apps, ports, strict=True):
-            app.add_routes(probes.routes())
-            listeners.append(
-                await stack.enter_async_context(listening(app, port, settings, mcp if app is apps[0] else None))
-            )
+            app.add_routes(firewall.probes.routes())
+            shortcuts = {firewall.endpoint.path: firewall.endpoint.handle} if app is apps[0] else {}
+            listeners.append(await stack.enter_async_context(listening(app, port, settings, shortcuts)))
         _announce(firewall, url, worker)
-        yield Daemon(url, operator_url, firewall, reloader, partial(drain, firewall, listeners[0]))
-
-
-async def _assemble(settings: Settings, stack: AsyncExitStack) -> tuple[Firewall, Reloader]:
-    store = open_store(settings)
-    stack.push_async_callback(store.close)
-    approvals = ApprovalService(settings, store)
-    stack.push_async_callback(approvals.webhook.close)
-    opa = OpaClient(settings.opa_url, settings) if settings.opa_url else None
-    if opa:
-        stack.push_async_callback(opa.close)
-
-    def ruleset_from(current: Settings) -> Ruleset:
-        return load_ruleset(current, lambda scope: ApprovalHandler(scope, approvals), opa)
-
-    firewall = Firewall(
-        settings=settings,
-        ruleset=ruleset_from(settings),
-        trail=AuditTrail(await stack.enter_async_context(AuditWriter(settings))),
-        upstream=await stack.enter_async_context(HttpTransport(settings)),
-        origins=Origins(store),
-        approvals=approvals,
-        store=store,
-        operators=OperatorTokens(settings),
-    )
-    return firewall, Reloader(firewall, ruleset_from)
+        yield Daemon(url, operator_url, firewall, firewall.reloader, partial(firewall.drain.run, listeners[0]))
 
 
 def _reachable(url: str) -> str:
@@ -155,9 +103,9 @@ def _reachable(url: str) -> str:
 
 
 def _announce(firewall: Firewall, url: str, worker: WorkerContext | None) -> None:
-    if firewall.worker == 0:
+    if worker is None or worker.index == 0:
         _warn_of_gaps(firewall)
-    console, tools = f"{firewall.approvals.operator_url}/console", len(firewall.ruleset.catalog.tools)
+    console, tools = f"{firewall.approvals.operator_url}/console", len(firewall.server.ruleset.catalog.tools)
     fields = {"url": url, "console": console, "version": __version__, "tools": tools}
     if worker:
         worker.report_ready(fields)
@@ -166,7 +114,7 @@ def _announce(firewall: Firewall, url: str, worker: WorkerContext | None) -> Non
 
 
 def _warn_of_gaps(firewall: Firewall) -> None:
-    for tool in firewall.ruleset.catalog.tools.values():
+    for tool in firewall.server.ruleset.catalog.tools.values():
         if tool.problem:
             log.warning("tool_off", tool_name=short_name(tool.name), problem=tool.problem)
     warn_of_few_descriptors(firewall.settings)

@@ -4,7 +4,7 @@ import asyncio
 import socket
 import sys
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Mapping
 from contextlib import asynccontextmanager
 from typing import Any, cast
 
@@ -14,12 +14,13 @@ from mcpfw.app.ports import BACKLOG, Port
 from mcpfw.config.settings import Settings
 from mcpfw.front.load import Handler, overloaded
 from mcpfw.util import log
+from mcpfw.util.aiohttp_internals import RequestHandler, ServerConnection, handler_of, replace_handler
 
 _PROBES = ("/health", "/ready")
 _SHUTDOWN_SECONDS = 0.5
 _IDLE_SECONDS = 120.0  # longer than proxies keep a connection, so that they close first and lose no call
 _SWEEP_SECONDS = 1.0
-# Past MAX_CONNECTIONS, this many are let in for this long: to be told so, or to probe.
+# Past MAX_CONNECTIONS, this many more are accepted for this long, to get an error or to call a probe.
 _SURPLUS = 256
 _SURPLUS_SECONDS = 2.0
 
@@ -63,7 +64,7 @@ class Listener:
                     connection.wire.abort()
 
 
-class _Connection(web.RequestHandler):
+class _Connection(ServerConnection):
     __slots__ = ("_behind_since", "_head_since", "_listener", "opened_at", "wire")
 
     def __init__(self, listener: Listener) -> None:
@@ -87,7 +88,7 @@ class _Connection(web.RequestHandler):
             listener.connections.add(self)
         else:
             listener.surplus.add(self)
-            self._request_handler = self._turn_away
+            self.handle_with(self._refuse_surplus)
         super().connection_made(transport)
         if sys.platform == "linux" and self.ssl_context:
             # The TLS layer hides the last write from the sweep, so the kernel keeps that deadline.
@@ -104,11 +105,11 @@ class _Connection(web.RequestHandler):
         super().connection_lost(exc)
 
     def data_received(self, data: bytes) -> None:
-        heads = self._request_count
+        begun = self.requests_begun
         super().data_received(data)
-        if self._request_count != heads:
+        if self.requests_begun != begun:
             self._head_since = None
-        elif data and self._head_since is None and self._waiter is not None and not self._waiter.done():
+        elif data and self._head_since is None and self.is_between_requests:
             self._head_since = time.monotonic()  # between requests, so these bytes begin the next one
 
     def resume_writing(self) -> None:
@@ -124,33 +125,33 @@ class _Connection(web.RequestHandler):
             log.degraded("slow_sender_dropped")
             self.wire.abort()
 
-    async def _turn_away(self, request: web.BaseRequest) -> web.StreamResponse:
+    async def _refuse_surplus(self, request: web.BaseRequest) -> web.StreamResponse:
         if request.path not in _PROBES:
-            return overloaded("MAX_CONNECTIONS", hang_up=True)
-        response = await self._listener.server.request_handler(request)
+            return overloaded("MAX_CONNECTIONS", disconnect=True)
+        response = await handler_of(self._listener.server)(request)
         response.force_close()
         return response
 
 
-def _with_shortcut(mcp: Handler, routed: Callable[[web.BaseRequest], Awaitable[web.StreamResponse]]) -> Any:
+def _with_shortcuts(shortcuts: Mapping[str, Handler], routed: RequestHandler) -> Any:
     """Calls skip the router, which costs as much as a filter. One with `Expect` needs it for its interim answer."""
 
     def handle(request: web.Request) -> Awaitable[web.StreamResponse]:
-        return mcp(request) if request.raw_path == "/mcp" and "Expect" not in request.headers else routed(request)
+        direct = shortcuts.get(request.raw_path)
+        return direct(request) if direct and "Expect" not in request.headers else routed(request)
 
     return handle
 
 
 @asynccontextmanager
 async def listening(
-    app: web.Application, port: Port, settings: Settings, mcp: Handler | None = None
+    app: web.Application, port: Port, settings: Settings, shortcuts: Mapping[str, Handler]
 ) -> AsyncIterator[Listener]:
-    # Cancelling the handler is how a client's hang-up reaches the upstream.
+    # When a client disconnects, its handler is cancelled, and that closes the connection to the upstream.
     runner = web.AppRunner(app, handler_cancellation=True, shutdown_timeout=_SHUTDOWN_SECONDS)
     await runner.setup()
     server = cast(web.Server, runner.server)
-    if mcp:
-        server.request_handler = _with_shortcut(mcp, server.request_handler)
+    replace_handler(server, _with_shortcuts(shortcuts, handler_of(server)))
     listener = Listener(server, settings)
     sweeper = asyncio.create_task(listener.sweep())
     try:

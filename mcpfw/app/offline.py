@@ -1,35 +1,20 @@
 """A folder's policy and filters with no daemon around them, for commands that explain a verdict."""
 
+import secrets
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
+from mcpfw.approvals.service import ApprovalService
 from mcpfw.callers.keys import ApiKeys
 from mcpfw.catalog.model import Catalog, load_catalog, read_catalog
-from mcpfw.chain.requests import Ruling
-from mcpfw.chain.ruleset import Ruleset, build_ruleset
-from mcpfw.chain.verdicts import Refuse, Verdict
+from mcpfw.chain.ruleset import Ruleset, RulesetBuilder
 from mcpfw.config.envfile import ENV_FILE_NAME, given_values, read_env
-from mcpfw.config.settings import CallerSettings, CatalogSettings, PolicySettings, load_settings
+from mcpfw.config.settings import ApprovalSettings, CallerSettings, CatalogSettings, PolicySettings, load_settings
 from mcpfw.policy.load import load_policy
 from mcpfw.policy.model import Policy
-from mcpfw.protocol import headers, jsonrpc
-from mcpfw.protocol.messages import Call, Caller
-from mcpfw.protocol.refusals import Refusal, Refused
-from mcpfw.protocol.revisions import (
-    LEGACY_METHODS,
-    META_CAPABILITIES,
-    META_VERSION,
-    MODERN,
-    MODERN_METHODS,
-    TARGET_PARAMETER,
-)
-from mcpfw.protocol.wirejson import Document
-
-
-class NoApprovals:
-    async def settle(self, call: Call) -> Verdict:
-        return Refuse("no firewall is running", refusal=Refusal.APPROVAL_REQUIRED)
+from mcpfw.protocol.messages import Caller
+from mcpfw.protocol.revisions import MODERN
+from mcpfw.state.memory import MemoryStore
 
 
 def empty_catalog() -> Catalog:
@@ -61,47 +46,16 @@ def as_the_daemon_knows(caller: Caller, environ: Mapping[str, str], folder: Path
     return ApiKeys(path).by_name.get(caller.name, caller) if path and path.exists() else caller
 
 
+def offline_approvals() -> ApprovalService:
+    """With a key of its own, so that a filter's state works, and starts empty."""
+    return ApprovalService(ApprovalSettings(approval_signing_key=secrets.token_hex(32)), MemoryStore())
+
+
 def ruleset_of(policy: Policy, catalog: Catalog) -> Ruleset:
-    return build_ruleset(policy, catalog, "", lambda scope: NoApprovals())
+    return RulesetBuilder("", MemoryStore(), offline_approvals()).build(policy, catalog)
 
 
 def offline_ruleset(environ: Mapping[str, str], folder: Path, *, needs_catalog: bool = True) -> Ruleset:
     policy = load_policy(chosen_policy_path(environ, folder))
     catalog = _pinned_catalog(environ, folder) if needs_catalog else chosen_catalog(environ, folder)
     return ruleset_of(policy, catalog or empty_catalog())
-
-
-async def dry_run(
-    ruleset: Ruleset, method: str, target: str | None, arguments: dict[str, Any] | None, caller: Caller
-) -> Ruling:
-    """The ruling on the message that a correct client would send for this."""
-    revision = _revision_for(method, ruleset.policy)
-    params = dict(arguments or {})  # what a rule sees as `args`
-    if method in ("tools/call", "prompts/get"):
-        params = {"arguments": params}
-    forwarded = {headers.VERSION_KEY: revision, headers.METHOD.lower(): method}
-    if target is not None:
-        params[TARGET_PARAMETER[method]] = target
-        forwarded[headers.NAME_KEY] = headers.encode_value(target)
-    if revision == MODERN:
-        params["_meta"] = {META_VERSION: MODERN, META_CAPABILITIES: {}}
-    if method == "tools/call":
-        forwarded |= ruleset.catalog.mirrored_headers(target, arguments)
-    message: dict[str, Any] = {"jsonrpc": "2.0", "method": method, "params": params}
-    if not method.startswith("notifications/"):
-        message["id"] = 1
-    ruling = Ruling()
-    try:
-        call = Call(Document.of(message), jsonrpc.message_kind(message), forwarded, caller)
-        await ruleset.requests.judge(call, ruling, dry_run=True)
-    except jsonrpc.BadEnvelope as error:
-        ruling.refuse(Refused(Refusal.BAD_ENVELOPE, str(error)))
-    except Refused as refused:
-        ruling.refuse(refused)
-    return ruling
-
-
-def _revision_for(method: str, policy: Policy) -> str:
-    """The first of the policy's revisions that has the method."""
-    having = (r for r in policy.revisions if method in (MODERN_METHODS if r == MODERN else LEGACY_METHODS))
-    return next(having, policy.revisions[0])

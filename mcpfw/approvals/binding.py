@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import Any
 
-from mcpfw.chain.names import Names
 from mcpfw.protocol import tree, wirejson
 from mcpfw.protocol.messages import Call
 
@@ -16,18 +15,17 @@ _CHANGE_ON_RETRY = ("_meta", "task", *ROUND_MEMBERS)
 class Scope:
     """The configuration under which a call is approved. An approval does not outlive it."""
 
-    upstream: str
+    server_identity: str  # what tells this server from any other, such as its URL
     policy_digest: str
     catalog_pin: str
-    names: Names  # what a log or a notice may say of a call
 
     def bind(self, call: Call) -> str:
-        bound = [self.upstream, self.policy_digest, self.catalog_pin, call.caller.name, call.method, subject(call)]
-        return wirejson.digest(bound)
+        configuration = [self.server_identity, self.policy_digest, self.catalog_pin]
+        return wirejson.digest([*configuration, call.caller.name, call.method, subject(call)])
 
 
 def subject(call: Call) -> dict[str, Any]:
-    """All of the call that an approver answers for."""
+    """All of the call that an approval covers."""
     if call.kind not in ("request", "notification"):
         return tree.without(dict(call.message), "id", "jsonrpc")
     return tree.without(dict(call.params), *_CHANGE_ON_RETRY) | {"arguments": call.arguments}

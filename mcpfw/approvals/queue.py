@@ -7,14 +7,15 @@ An entry moves through three store keys, each step in one atomic operation: `wai
 import hashlib
 import secrets
 import time
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
 from mcpfw.approvals.binding import subject
 from mcpfw.approvals.receipts import Receipts
-from mcpfw.chain.names import WITHHELD
 from mcpfw.config.settings import ApprovalSettings
-from mcpfw.protocol.messages import Call
+from mcpfw.protocol.messages import WITHHELD, Call
+from mcpfw.protocol.paths import DEFAULT_SERVER
 from mcpfw.protocol.tree import without
 from mcpfw.state.sealing import Sealer
 from mcpfw.state.store import Store
@@ -46,6 +47,11 @@ class Waiting:
     reasons: list[str]
     created_at: float
     expires_at: float
+    server: str = DEFAULT_SERVER
+
+    def as_stored(self) -> dict[str, Any]:
+        """Version 1 has no `server`. A replica of that version may share the store during an upgrade."""
+        return without(vars(self), "server") if self.server == DEFAULT_SERVER else vars(self)
 
 
 @dataclass(frozen=True)
@@ -63,7 +69,7 @@ class ApprovalQueue:
         self._sealer = sealer
         self._receipts = receipts
 
-    async def join(self, call: Call, binding: str, name: str | None) -> tuple[Waiting, bool]:
+    async def join(self, call: Call, binding: str, name: str | None, reasons: Sequence[str]) -> tuple[Waiting, bool]:
         """The entry that identical calls share, and whether this call made it. `name` is fit for a log."""
         key, now, lifetime = _waiting_key(call.caller.name, binding), time.time(), self._settings.approval_queue_seconds
         params = subject(call)
@@ -77,16 +83,17 @@ class ApprovalQueue:
             tool_name=name,
             arguments=params.get("arguments", {}),
             other_params=without(params, *shown_apart),
-            reasons=list(call._reasons),
+            reasons=list(reasons),
             created_at=now,
             expires_at=now + lifetime,
+            server=call.server,
         )
         caps = {
             _WAITING: self._settings.approval_queue_size,
             _waiting_key(entry.caller, ""): self._settings.approval_queue_size_per_caller,
         }
         for _ in range(2):
-            stored = await self._store.add(key, self._sealer.seal(key, vars(entry)), lifetime, caps)
+            stored = await self._store.add(key, self._sealer.seal(key, entry.as_stored()), lifetime, caps)
             if stored is None:
                 break
             if shared := self._sealer.open(key, stored):
@@ -98,14 +105,16 @@ class ApprovalQueue:
         """Oldest first."""
         return sorted((entry for entry, _ in await self._entries()), key=lambda entry: entry.created_at)
 
-    async def approve(self, approval_id: str, approver: str) -> None:
+    async def approve(self, approval_id: str, approver: str) -> Waiting:
         entry, stored = await self._find(approval_id)
         issued = await self._receipts.issue(entry.binding, approver, self._settings.receipt_seconds)
         await self._decide(entry, stored, ApprovalAnswer(entry.id, approver, issued.receipt))
+        return entry
 
-    async def deny(self, approval_id: str, approver: str, reason: str = "") -> None:
+    async def deny(self, approval_id: str, approver: str, reason: str = "") -> Waiting:
         entry, stored = await self._find(approval_id)
         await self._decide(entry, stored, ApprovalAnswer(entry.id, approver, None, reason))
+        return entry
 
     async def is_waiting(self, entry: Waiting) -> bool:
         return await self._stored(entry) is not None

@@ -1,28 +1,41 @@
 """The parts of human approval that outlast a reload of the policy."""
 
+from collections.abc import Callable
+from contextlib import nullcontext
+
 from mcpfw.approvals.queue import ApprovalQueue, Waiting
-from mcpfw.approvals.receipts import Receipts
+from mcpfw.approvals.receipts import Receipts, StepObserver
 from mcpfw.approvals.rounds import Rounds
-from mcpfw.approvals.webhook import Webhook
 from mcpfw.config.keyring import Keyring
 from mcpfw.config.settings import ApprovalSettings
-from mcpfw.sessions.cancellations import Cancellations
 from mcpfw.state.sealing import Sealer
 from mcpfw.state.store import Store
 
+Announce = Callable[[str, str, str], None]
+"""Tells people that a call waits, given the tool's name, the caller's name and the link."""
+
 
 class ApprovalService:
-    def __init__(self, settings: ApprovalSettings, store: Store) -> None:
+    def __init__(
+        self,
+        settings: ApprovalSettings,
+        store: Store,
+        operator_url: str = "",
+        announce: Announce | None = None,
+        observe: StepObserver = nullcontext,
+    ) -> None:
         self.wait_seconds = settings.approval_wait_seconds
+        self.operator_url = operator_url
         self.keyring = Keyring(settings)
         sealer = Sealer(self.keyring)
-        self.receipts = Receipts(self.keyring, store)
+        self.receipts = Receipts(self.keyring, store, observe)
         self.queue = ApprovalQueue(settings, store, sealer, self.receipts)
         self.rounds = Rounds(store, sealer, self.receipts, settings.approval_max_ttl_seconds)
-        self.cancellations = Cancellations(store)
-        self.webhook = Webhook(settings.approval_webhook_url)
-        self.stopping = False
-        self.operator_url = ""  # known once the daemon listens
+        self._announce = announce
+
+    def announce(self, entry: Waiting, name: str) -> None:
+        if self._announce:
+            self._announce(name, entry.caller, self.link(entry))
 
     def link(self, entry: Waiting) -> str:
         """Where a person decides. It is no credential: the page asks for a token."""

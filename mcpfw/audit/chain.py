@@ -7,11 +7,13 @@ from typing import Any, NamedTuple
 
 import orjson
 
+from mcpfw.audit.records import FORMAT_1_FIELDS, Record
 from mcpfw.util.errors import ConfigError
 
 PLAIN = "plain"
 Row = tuple[Any, ...]  # the id, a record's fields, the link
 
+_NO_LATER_FIELDS = (None,) * (len(Record._fields) - FORMAT_1_FIELDS)
 _LINK = re.compile(r"(plain|[0-9a-f]{8})-[0-9a-f]{64}")
 
 
@@ -48,6 +50,8 @@ class Linker:
         self.scheme = self._digest(("key",))[:8] if key else PLAIN
 
     def link(self, record_id: int, fields: tuple[object, ...], previous: str) -> str:
+        if fields[FORMAT_1_FIELDS:] == _NO_LATER_FIELDS:  # its link was made before those fields existed
+            fields = fields[:FORMAT_1_FIELDS]
         return f"{self.scheme}-{self._digest(('record', record_id, previous, *fields))}"
 
     def seal(self, anchor: Head) -> str:

@@ -5,12 +5,14 @@ import json
 from collections.abc import Iterable
 from typing import Any, TextIO
 
+from mcpfw.audit.reader import kind_of
 from mcpfw.util.text import visible
 
 CSV_FIELDS = (
     *("id", "kind", "created_at", "method", "tool_name", "signals"),
     *("caller", "decision", "risk", "reasons", "request_sha256", "trace_id", "approved_by"),
     *("outcome", "response_sha256", "response_bytes", "link"),
+    *("server", "action", "actor", "approval_id"),
 )
 _FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
 
@@ -23,7 +25,7 @@ def write_csv(events: Iterable[dict[str, Any]], out: TextIO) -> None:
     writer = csv.writer(out, quoting=csv.QUOTE_ALL)
     writer.writerow(CSV_FIELDS)
     for event in events:
-        row = event | {"kind": "request" if "decision" in event else "output"}
+        row = event | {"kind": kind_of(event)}
         writer.writerow([_cell(row.get(field)) for field in CSV_FIELDS])
 
 

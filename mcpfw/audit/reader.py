@@ -7,7 +7,8 @@ from typing import Any
 import orjson
 
 from mcpfw.audit.chain import read_head, text_or_bytes
-from mcpfw.audit.records import COLUMNS, MIGRATIONS, REQUEST, Record
+from mcpfw.audit.records import COLUMNS, OPERATOR, OUTPUT, REQUEST, SCHEMA, Record
+from mcpfw.protocol.paths import DEFAULT_SERVER
 from mcpfw.util.database import reading
 from mcpfw.util.errors import ConfigError
 from mcpfw.util.text import timestamp
@@ -22,12 +23,12 @@ class AuditReader:
     def events(
         self, kind: str | None = None, *, limit: int = 100, before: int | None = None, after: int | None = None
     ) -> list[dict[str, Any]]:
-        """Up to `limit` records of one kind or of both: newest first, or with `after`, oldest first."""
+        """Up to `limit` records of one kind or of all: newest first, or with `after`, oldest first."""
         tests = {"kind = ?": kind, "id < ?": before, "id > ?": after}
         given = {test: value for test, value in tests.items() if value is not None}
         order = "DESC" if after is None else "ASC"
         query = f"SELECT {COLUMNS} FROM records WHERE {' AND '.join(['1', *given])} ORDER BY id {order} LIMIT ?"
-        with reading(self._path, MIGRATIONS) as connection:
+        with reading(self._path, SCHEMA) as connection:
             connection.text_factory = text_or_bytes
             rows = connection.execute(query, [*given.values(), limit]).fetchall()
         return [as_event(row[0], Record(*row[1:-1]), row[-1]) for row in rows]
@@ -37,7 +38,7 @@ class AuditReader:
         query = f"""SELECT {COLUMNS} FROM records
             WHERE id > :after AND id <= :end AND (:since IS NULL OR created_ms >= :since)
             AND (:until IS NULL OR created_ms < :until) ORDER BY id LIMIT {_WINDOW}"""
-        with reading(self._path, MIGRATIONS) as connection:
+        with reading(self._path, SCHEMA) as connection:
             connection.text_factory = text_or_bytes
             bounds = {"after": 0, "end": read_head(connection).id, "since": since_ms, "until": until_ms}
             while rows := connection.execute(query, bounds).fetchall():
@@ -46,7 +47,7 @@ class AuditReader:
 
 
 def as_event(record_id: int, record: Record, link: str) -> dict[str, Any]:
-    """A record as the operator API shows it. A request's has `decision`; an output's has `outcome`."""
+    """A record as the operator API shows it. Its kind shows in one key: `decision`, `outcome` or `action`."""
     try:
         event = _event(record_id, record, link)
         orjson.dumps(event)  # refuses a BLOB in any field
@@ -64,17 +65,41 @@ def _event(record_id: int, record: Record, link: str) -> dict[str, Any]:
         "signals": _words(record.signals),
         "link": link,
     }
+    reasons = _words(record.reasons or "[]")
+    if record.kind == OPERATOR:
+        return event | {
+            "action": record.verdict,
+            "actor": record.actor,
+            "approval_id": record.approval_id,
+            "caller": record.caller,
+            "reasons": reasons,
+            "server": record.server,
+        }
+    server = record.server or DEFAULT_SERVER  # format 1 knew one server
     if record.kind != REQUEST:
-        return event | {"outcome": record.verdict, "response_sha256": record.sha256, "response_bytes": record.size}
+        return event | {
+            "outcome": record.verdict,
+            "response_sha256": record.sha256,
+            "response_bytes": record.size,
+            "caller": record.caller,
+            "reasons": reasons,
+            "trace_id": record.trace_id,
+            "server": server,
+        }
     return event | {
         "caller": record.caller,
         "decision": record.verdict,
         "risk": record.risk,
-        "reasons": _words(record.reasons or "[]"),
+        "reasons": reasons,
         "request_sha256": record.sha256,
         "trace_id": record.trace_id,
         "approved_by": record.approved_by,
+        "server": server,
     }
+
+
+def kind_of(event: dict[str, Any]) -> str:
+    return REQUEST if "decision" in event else OUTPUT if "outcome" in event else OPERATOR
 
 
 def _words(stored: str) -> list[str]:

@@ -1,9 +1,15 @@
-"""What the audit keeps. Both kinds of record share one table, and so one order."""
+"""What the audit keeps. All kinds of record share one table, and so one order."""
 
+import time
 from typing import NamedTuple
+
+import orjson
+
+from mcpfw.util.database import DatabaseSchema
 
 REQUEST = "request"
 OUTPUT = "output"
+OPERATOR = "operator"
 
 MIGRATIONS = [
     [
@@ -27,12 +33,25 @@ MIGRATIONS = [
         "CREATE INDEX records_by_kind ON records (kind)",
         # At most one row: the last record that retention removed.
         "CREATE TABLE anchor (id INTEGER PRIMARY KEY, link TEXT NOT NULL, seal TEXT NOT NULL)",
-    ]
+    ],
+    # No row is rewritten, so this takes no longer on a large file.
+    [
+        "ALTER TABLE records ADD COLUMN server TEXT",
+        "ALTER TABLE records ADD COLUMN actor TEXT",
+        "ALTER TABLE records ADD COLUMN approval_id TEXT",
+    ],
 ]
+SCHEMA = DatabaseSchema(
+    MIGRATIONS,
+    views={1: "CREATE TEMP VIEW records AS SELECT *, NULL server, NULL actor, NULL approval_id FROM main.records"},
+)
 
 
 class Record(NamedTuple):
-    """A row without its id and link. `verdict` is a request's decision or an output's outcome; the lists are JSON."""
+    """A row without its id and link.
+
+    `verdict` is a request's decision, an output's outcome or an operator's action. `signals` and `reasons` are JSON.
+    """
 
     kind: str
     created_ms: int
@@ -47,6 +66,19 @@ class Record(NamedTuple):
     reasons: str | None = None
     trace_id: str | None = None
     approved_by: str | None = None
+    server: str | None = None
+    actor: str | None = None
+    approval_id: str | None = None
 
 
 COLUMNS = ", ".join(["id", *Record._fields, "link"])
+FORMAT_1_FIELDS = Record._fields.index("server")
+"""How many fields a record of format 1 has. In such a record, all later fields are NULL."""
+
+
+def now_ms() -> int:
+    return time.time_ns() // 1_000_000
+
+
+def json_list(words: list[str]) -> str:
+    return orjson.dumps(words).decode() if words else "[]"

@@ -12,14 +12,15 @@ from typing import Any
 from mcpfw.audit.chain import Row
 from mcpfw.audit.jsonl import JsonLines
 from mcpfw.audit.reader import as_event
-from mcpfw.audit.records import Record
+from mcpfw.audit.records import OPERATOR, OUTPUT, REQUEST, Record
 from mcpfw.audit.writer import AuditWriter
 from mcpfw.config.settings import Settings
 from mcpfw.util import log
 
 Deliver = Callable[[list[dict[str, Any]]], None]  # may block; raises if the events did not arrive
 
-_FORMAT_VERSION = 1
+# Requests and outputs have only gained fields, so a consumer of version 1 can still read them.
+_VERSIONS = {REQUEST: 1, OUTPUT: 1, OPERATOR: 2}
 _MAX_WAITING = 10_000
 _BATCH = 500
 _PAUSE_SECONDS = 0.2
@@ -115,7 +116,7 @@ class _Sink:
 
     def _event(self, row: Row) -> dict[str, Any]:
         record = Record(*row[1:-1])
-        about = {"version": _FORMAT_VERSION, "replica": self._replica, "kind": record.kind}
+        about = {"version": _VERSIONS[record.kind], "replica": self._replica, "kind": record.kind}
         return about | as_event(row[0], record, row[-1])
 
     def _report(self, fault: str, **fields: object) -> None:

@@ -6,7 +6,7 @@ from contextlib import closing
 from pathlib import Path
 
 from mcpfw.audit.chain import PLAIN, START, Head, Linker, Row, read_head, scheme_of, text_or_bytes
-from mcpfw.audit.records import COLUMNS, MIGRATIONS
+from mcpfw.audit.records import COLUMNS, SCHEMA
 from mcpfw.util.database import reading
 
 _PAGE = 5000
@@ -72,7 +72,7 @@ class Verification:
 
     def faults(self) -> Iterator[str]:
         """Raises `ConfigError` if the key is not the audit's."""
-        with reading(self._path, MIGRATIONS) as connection:
+        with reading(self._path, SCHEMA) as connection:
             connection.text_factory = text_or_bytes
             self._check_key(connection)
             yield from filter(None, self._follow(connection))

@@ -6,6 +6,7 @@ from yarl import URL
 
 from mcpfw.callers.setup import public_base
 from mcpfw.config.settings import CallerSettings
+from mcpfw.protocol.paths import MCP_PATH
 from mcpfw.protocol.refusals import Refusal, Refused
 
 METADATA_PATH = "/.well-known/oauth-protected-resource"
@@ -30,7 +31,7 @@ class MissingScope(NotSignedIn):
 def challenge(settings: CallerSettings, host: str, failure: NotSignedIn) -> Refused:
     fields = {"error": failure.error, "realm": "mcpfw"}
     if settings.jwt_issuer:
-        fields["resource_metadata"] = f"{_base(settings, host)}{METADATA_PATH}/mcp"
+        fields["resource_metadata"] = f"{_base(settings, host)}{METADATA_PATH}{MCP_PATH}"
         fields["scope"] = " ".join(settings.jwt_required_scopes)
     written = ", ".join(f'{name}="{value}"' for name, value in fields.items() if value)
     return Refused(failure.refusal, str(failure), headers={"WWW-Authenticate": f"Bearer {written}"})
@@ -38,7 +39,7 @@ def challenge(settings: CallerSettings, host: str, failure: NotSignedIn) -> Refu
 
 def metadata(settings: CallerSettings, host: str) -> dict[str, Any]:
     return {
-        "resource": f"{_base(settings, host)}/mcp",
+        "resource": f"{_base(settings, host)}{MCP_PATH}",
         "authorization_servers": [settings.jwt_issuer],
         "bearer_methods_supported": ["header"],
         **({"scopes_supported": list(settings.jwt_required_scopes)} if settings.jwt_required_scopes else {}),

@@ -50,7 +50,7 @@ class SigningKeys:
         if wanted and not self._fetching and now - self._tried_at >= _PAUSE_SECONDS:
             self._fetching = asyncio.create_task(self._refresh())
         if self._fetching and (key is None or self._is_too_old()):
-            await asyncio.shield(self._fetching)  # others wait for it too, whoever hangs up
+            await asyncio.shield(self._fetching)  # other calls wait for it too, even if this client disconnects
             key = self._known(key_id, algorithm)
         if self._is_too_old():
             raise Unavailable("the identity provider's keys cannot be fetched")

@@ -2,6 +2,7 @@
 
 from mcpfw.callers.keys import ApiKeys
 from mcpfw.config.settings import CallerSettings, Settings
+from mcpfw.protocol.paths import MCP_PATH
 from mcpfw.util.errors import ConfigError
 from mcpfw.util.urls import is_loopback, parse_url
 
@@ -22,7 +23,7 @@ def load_keys(settings: Settings) -> ApiKeys | None:
 
 def public_base(settings: CallerSettings) -> str | None:
     """PUBLIC_URL, whether or not it was written with the endpoint's path."""
-    return settings.public_url and settings.public_url.rstrip("/").removesuffix("/mcp")
+    return settings.public_url and settings.public_url.rstrip("/").removesuffix(MCP_PATH)
 
 
 def is_protected(url: str) -> bool:

@@ -9,6 +9,7 @@ from mcpfw.callers.jwks import ALGORITHMS, SigningKeys
 from mcpfw.callers.setup import is_protected, public_base
 from mcpfw.config.settings import CallerSettings
 from mcpfw.protocol.messages import Caller
+from mcpfw.protocol.paths import MCP_PATH
 from mcpfw.protocol.tree import value_at
 from mcpfw.util.errors import ConfigError
 
@@ -36,7 +37,7 @@ class TokenVerifier:
         if not (settings.jwt_audience or settings.public_url):
             raise ConfigError("JWT_ISSUER needs JWT_AUDIENCE or PUBLIC_URL, or a token for any service would do")
         self._issuer, self._settings = issuer, settings
-        self._audience = settings.jwt_audience or f"{public_base(settings)}/mcp"
+        self._audience = settings.jwt_audience or f"{public_base(settings)}{MCP_PATH}"
         self._keys = SigningKeys(issuer, settings.jwt_jwks_url, settings.jwt_algorithms)
 
     async def holder_of(self, token: str) -> Caller:

@@ -1,20 +1,18 @@
-"""What the server has been seen to offer, against the pin. Its size is bounded by the catalog, not by the server."""
+"""How a server's tools differ from the pinned catalog. Its size is bounded by the catalog, not by the server."""
 
 import json
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from itertools import islice
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from mcpfw.catalog.compare import ABSENT, Change, Status, changes, same_schemas
+from mcpfw.catalog.model import Catalog, PinnedTool
 from mcpfw.config.files import dotted
 from mcpfw.protocol import wirejson
 from mcpfw.util import log
 from mcpfw.util.text import short_name, timestamp, visible
-
-if TYPE_CHECKING:
-    from mcpfw.catalog.model import PinnedTool
 
 MAX_NEW_TOOLS = 200
 MAX_CHANGES = 20
@@ -22,18 +20,21 @@ MAX_EXCERPT = 400
 _CONTEXT = 60
 
 
-@dataclass(frozen=True, slots=True)
+Diff = tuple[dict[str, str | None], ...]
+
+
+@dataclass(slots=True)
 class ToolDrift:
-    """How a tool, or the instructions, depart from the pin."""
+    """How a tool, or the instructions, differ from the pin."""
 
     status: Status
     digest: str = ""  # of what the server sent, so that the same change is logged once
-    diff: tuple[dict[str, str | None], ...] = field(default=(), compare=False)
+    diff: Diff = field(default=(), compare=False)
     since: float = field(default_factory=time.time, compare=False)
 
 
 @dataclass
-class _Walk:
+class _Listing:
     """The pages of one list so far."""
 
     listed: set[str] = field(default_factory=set)
@@ -43,86 +44,106 @@ class _Walk:
 
 
 class Drift:
-    def __init__(self, tools: Mapping[str, "PinnedTool"], instructions: str | None) -> None:
+    """It belongs to a server, and so outlives a reload. `use_catalog` gives it the pin to compare with."""
+
+    def __init__(self) -> None:
+        self.catalog = Catalog({"tools": []})
         self.quarantined: set[str] = set()
         self.revision = 0  # counts the changes of state
-        self._pinned = tools
-        self._instructions = instructions
-        self._departures: dict[str | None, ToolDrift] = {}
-        self._walk: _Walk | None = None
+        self.listeners: list[Callable[[str], None]] = []
+        """Each is called with the new status, on every change."""
+        self._found: dict[str | None, ToolDrift] = {}
+        self._paging: _Listing | None = None
         self._compared_at: float | None = None
 
-    def record(self, name: str | None, departure: ToolDrift | None) -> None:
-        """The one way in which the state changes. A `name` of None is the instructions; no departure is `ok`."""
-        if departure == self._departures.get(name):
+    @property
+    def found(self) -> Mapping[str | None, ToolDrift]:
+        """By tool name. None stands for the instructions."""
+        return self._found
+
+    def use_catalog(self, catalog: Catalog) -> None:
+        """What was seen of a tool still holds, unless it has been pinned anew."""
+        earlier, self.catalog = self.catalog, catalog
+        if catalog.pin == earlier.pin:
+            return
+        self._found = {name: drift for name, drift in self._found.items() if _holds(name, drift, earlier, catalog)}
+        self.quarantined.intersection_update(self._found)
+        self._paging = self._compared_at = None
+        self.revision += 1
+
+    def record(self, name: str | None, drift: ToolDrift | None) -> None:
+        """A `name` of None is the instructions, and a `drift` of None means `ok`."""
+        if drift == self._found.get(name):
             return
         self.revision += 1
-        if departure is None:
-            del self._departures[name]
+        if drift is None:
+            del self._found[name]
         else:
-            self._departures[name] = departure
-        status = departure.status if departure else Status.OK
-        write = log.warning if departure else log.info
+            self._found[name] = drift
+        if name is not None and drift and drift.status is Status.QUARANTINED:
+            self.quarantined.add(name)
+            if self._paging:  # its earlier pages are older than this, and must not lift it
+                self._paging.found[name] = drift
+        elif name is not None:
+            self.quarantined.discard(name)
+        self._announce(name, drift)
+
+    def _announce(self, name: str | None, drift: ToolDrift | None) -> None:
+        status = (
+            drift.status.value if drift else Status.OK.value if name is None or name in self.catalog.tools else "gone"
+        )
+        write = log.warning if drift else log.info
         if name is None:
             write("instructions_drift", status=status)
-            return
-        if departure and status is Status.QUARANTINED:
-            self.quarantined.add(name)
-            if self._walk:  # its earlier pages are older than this, and must not lift it
-                self._walk.found[name] = departure
         else:
-            self.quarantined.discard(name)
-        write(
-            "catalog_drift", tool_name=short_name(name), status=status if departure or name in self._pinned else "gone"
-        )
+            write("catalog_drift", tool_name=short_name(name), status=status)
+        for listener in self.listeners:
+            listener(status)
+
+    def add_diff(self, name: str | None, digest: str, diff: Diff) -> None:
+        """A quarantine that was read from the store comes without its diff."""
+        if (known := self._found.get(name)) and known.digest == digest and not known.diff:
+            known.diff = diff
 
     def quarantine_of(self, name: str) -> ToolDrift | None:
-        return self._departures[name] if name in self.quarantined else None
-
-    def take_over(self, earlier: "Drift") -> None:
-        """After a reload. What was seen of a tool still holds, unless it has been pinned anew."""
-        for name, departure in earlier._departures.items():
-            if name is not None and name in self._pinned and name in earlier._pinned:
-                old, new = earlier._pinned[name].definition, self._pinned[name].definition
-                if old == new or (departure.status is Status.QUARANTINED and same_schemas(old, new)):
-                    self.record(name, departure)
+        return self._found[name] if name in self.quarantined else None
 
     def see_instructions(self, live: Any) -> None:
-        if (live or None) == (self._instructions or None):
+        if (live or None) == (self.catalog.instructions or None):
             self.record(None, None)
             return
-        pinned, given = (ABSENT if text is None else text for text in (self._instructions, live))
+        pinned, given = (ABSENT if text is None else text for text in (self.catalog.instructions, live))
         diff = _excerpts([Change(("instructions",), pinned, given)])
         self.record(None, ToolDrift(Status.TEXT_CHANGED, wirejson.digest(live), diff))
 
     def see_list(self, entries: list[Any]) -> None:
-        walk = _Walk()
-        self._compare(entries, walk)
-        self._settle(walk)
+        listing = _Listing()
+        self._compare(entries, listing)
+        self._settle(listing)
 
     def see_page(self, entries: list[Any], cursor: Any, next_cursor: Any) -> bool:
         """Pages that follow on from the first to the last make a whole list. Says whether each entry is as pinned."""
         if cursor is None:
-            walk = _Walk()
-        elif self._walk and self._walk.next_cursor == cursor:
-            walk = self._walk
+            listing = _Listing()
+        elif self._paging and self._paging.next_cursor == cursor:
+            listing = self._paging
         else:
             return self.see_part(entries)
-        as_pinned = self._compare(entries, walk)
-        walk.next_cursor = next_cursor
-        self._walk = None if next_cursor is None else walk
-        (self._settle if next_cursor is None else self._tighten)(walk)
+        as_pinned = self._compare(entries, listing)
+        listing.next_cursor = next_cursor
+        self._paging = None if next_cursor is None else listing
+        (self._settle if next_cursor is None else self._tighten)(listing)
         return as_pinned
 
     def see_part(self, entries: list[Any]) -> bool:
         """Entries from anywhere in a list. They clear nothing, since another page may name the same tool."""
-        walk = _Walk()
-        as_pinned = self._compare(entries, walk)
-        self._tighten(walk)
+        listing = _Listing()
+        as_pinned = self._compare(entries, listing)
+        self._tighten(listing)
         return as_pinned
 
     def report(self) -> dict[str, Any]:
-        names = [*self._pinned, *self._new_tools()]
+        names = [*self.catalog.tools, *self._new_tools()]
         return {
             "compared_at": self._compared_at and timestamp(self._compared_at),
             "instructions": self._described(None),
@@ -130,68 +151,84 @@ class Drift:
         }
 
     def _described(self, name: str | None) -> dict[str, Any]:
-        if (departure := self._departures.get(name)) is None:
+        if (drift := self._found.get(name)) is None:
             return {"status": Status.OK, "since": None, "diff": []}
-        return {"status": departure.status, "since": timestamp(departure.since), "diff": list(departure.diff)}
+        return {"status": drift.status, "since": timestamp(drift.since), "diff": list(drift.diff)}
 
     def _new_tools(self) -> list[str]:
-        return [name for name in self._departures if name is not None and name not in self._pinned]
+        return [name for name in self._found if name is not None and name not in self.catalog.tools]
 
-    def _compare(self, entries: list[Any], walk: _Walk) -> bool:
+    def _compare(self, entries: list[Any], listing: _Listing) -> bool:
         as_pinned = True
         for entry in entries:
             name = entry.get("name") if isinstance(entry, dict) else None
             if not isinstance(name, str):
                 as_pinned = False
-            elif pinned := self._pinned.get(name):
-                walk.listed.add(name)
+            elif pinned := self.catalog.tools.get(name):
+                listing.listed.add(name)
                 if not pinned.is_same(entry):
                     as_pinned = False
-                    self._note_change(pinned, entry, walk)
+                    self._note_change(pinned, entry, listing)
             else:
                 as_pinned = False
                 shown = short_name(name)
-                if walk.new_tools < MAX_NEW_TOOLS and shown not in self._pinned and shown not in walk.found:
-                    walk.found[shown] = ToolDrift(Status.NEW)
-                    walk.new_tools += 1
+                if listing.new_tools < MAX_NEW_TOOLS and shown not in self.catalog.tools and shown not in listing.found:
+                    listing.found[shown] = ToolDrift(Status.NEW)
+                    listing.new_tools += 1
         return as_pinned
 
-    def _note_change(self, pinned: "PinnedTool", entry: dict[str, Any], walk: _Walk) -> None:
+    def _note_change(self, pinned: PinnedTool, entry: dict[str, Any], listing: _Listing) -> None:
         """Of the entries under one name, the worst counts."""
-        earlier = walk.found.get(pinned.name)
+        earlier = listing.found.get(pinned.name)
         if earlier and earlier.status is Status.QUARANTINED:
             return
-        digest, known = wirejson.digest(entry), self._departures.get(pinned.name)
+        digest, known = wirejson.digest(entry), self._found.get(pinned.name)
         if known is None or known.digest != digest:
             status = Status.TEXT_CHANGED if same_schemas(pinned.definition, entry) else Status.QUARANTINED
             known = ToolDrift(status, digest, _excerpts(changes(pinned.definition, entry)))
+        elif not known.diff:
+            known.diff = _excerpts(changes(pinned.definition, entry))
         if earlier is None or known.status is Status.QUARANTINED:
-            walk.found[pinned.name] = known
+            listing.found[pinned.name] = known
 
-    def _tighten(self, walk: _Walk) -> None:
+    def _tighten(self, listing: _Listing) -> None:
         room = MAX_NEW_TOOLS - len(self._new_tools())
-        for name, departure in walk.found.items():
-            if departure.status is Status.NEW and name not in self._departures:
+        for name, drift in listing.found.items():
+            if drift.status is Status.NEW and name not in self._found:
                 room -= 1
                 if room < 0:
                     continue
-            if name not in self.quarantined or departure.status is Status.QUARANTINED:
-                self.record(name, departure)
+            if name not in self.quarantined or drift.status is Status.QUARANTINED:
+                self.record(name, drift)
 
-    def _settle(self, walk: _Walk) -> None:
+    def _settle(self, listing: _Listing) -> None:
         self._compared_at = time.time()
         # Leaving a tool out of the list is no way out of quarantine.
-        missing = self._pinned.keys() - walk.listed - self.quarantined
-        for name in [*self._departures]:
-            if name is not None and name not in walk.found and (name in walk.listed or name not in self._pinned):
+        missing = self.catalog.tools.keys() - listing.listed - self.quarantined
+        for name in [*self._found]:
+            if (
+                name is not None
+                and name not in listing.found
+                and (name in listing.listed or name not in self.catalog.tools)
+            ):
                 self.record(name, None)
-        for name, departure in walk.found.items():
-            self.record(name, departure)
+        for name, drift in listing.found.items():
+            self.record(name, drift)
         for name in sorted(missing):
             self.record(name, ToolDrift(Status.MISSING))
 
 
-def _excerpts(found: Iterable[Change]) -> tuple[dict[str, str | None], ...]:
+def _holds(name: str | None, drift: ToolDrift, earlier: Catalog, catalog: Catalog) -> bool:
+    """Whether `drift`, which was found against `earlier`, is also true against `catalog`."""
+    if name is None:
+        return earlier.instructions == catalog.instructions
+    old, new = earlier.definitions.get(name), catalog.definitions.get(name)
+    if old is None or new is None:
+        return old is new
+    return old == new or (drift.status is Status.QUARANTINED and same_schemas(old, new))
+
+
+def _excerpts(found: Iterable[Change]) -> Diff:
     return tuple(map(_excerpt, islice(found, MAX_CHANGES)))
 
 

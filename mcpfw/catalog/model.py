@@ -5,7 +5,6 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from mcpfw.catalog.drift import Drift
 from mcpfw.catalog.schemas import InputSchema, UnusableSchema
 from mcpfw.config.files import Schema, dotted, packaged_schema, read_text
 from mcpfw.protocol import wirejson
@@ -45,8 +44,8 @@ class Catalog:
         self.document = document
         self.pin = catalog_pin(document)
         self.instructions: str | None = document.get("instructions")
-        self.tools = {definition["name"]: PinnedTool(definition) for definition in document["tools"]}
-        self.drift = Drift(self.tools, self.instructions)
+        self.definitions: dict[str, dict[str, Any]] = {tool["name"]: tool for tool in document["tools"]}
+        self.tools = {name: PinnedTool(definition) for name, definition in self.definitions.items()}
 
     def mirrored_headers(self, tool: str | None, arguments: Any) -> dict[str, str]:
         """The `Mcp-Param-*` headers that belong with these arguments, by lower-case name."""
@@ -61,7 +60,7 @@ def catalog_pin(document: dict[str, Any]) -> str:
 
 
 @cache
-def _shape() -> Schema:
+def _catalog_schema() -> Schema:
     return Schema(packaged_schema("mcpfw.catalog"))
 
 
@@ -90,7 +89,7 @@ def _hint(error: json.JSONDecodeError) -> str:
 
 
 def check_catalog(document: Any, source: str) -> None:
-    if problem := _shape().problem(document):
+    if problem := _catalog_schema().problem(document):
         raise ConfigError(f"{source}: {dotted(problem[0]) or 'the document'}: {problem[1]}")
     names = set()
     for index, tool in enumerate(document["tools"]):

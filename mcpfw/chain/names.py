@@ -2,13 +2,11 @@
 
 from mcpfw.catalog.model import Catalog
 from mcpfw.protocol.errors import InspectionError
-from mcpfw.protocol.messages import Call, CallName
+from mcpfw.protocol.messages import WITHHELD, Call, CallName
 from mcpfw.protocol.revisions import ALL_METHODS
 from mcpfw.protocol.wirejson import utf8
 from mcpfw.scanning.secrets import SecretScanner
 from mcpfw.util.text import short_name
-
-WITHHELD = "(withheld)"
 
 
 class Names:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from mcpfw.chain.notes import Notes
-from mcpfw.chain.stage import BadVerdict, Stage
+from mcpfw.chain.stage import BadVerdict, Notification, Stage
 from mcpfw.chain.verdicts import Pass, Refuse, RequireApproval, Rewrite, Verdict
 from mcpfw.protocol import jsonrpc
 from mcpfw.protocol.messages import Call, Reply
@@ -27,14 +27,21 @@ class Inspection(Notes):
         self.note(reason, signals)
         self.blocked = True
 
+    def apply(self, stage: Stage, verdict: Verdict) -> None:
+        if isinstance(verdict, Refuse):
+            self.block(verdict.reason or stage.name, verdict.signals or [FILTER_REFUSED])
+        elif not isinstance(verdict, Pass):
+            self.note(verdict.reason or stage.name, verdict.signals)
+
 
 class ReplyChain:
-    def __init__(self, stages: Sequence[Stage]) -> None:
-        self.stages = list(stages)
+    def __init__(self, stages: Sequence[Stage], release_hooks: Sequence[Notification]) -> None:
+        self._stages = stages
+        self.release_hooks = release_hooks
 
     async def inspect(self, call: Call, reply: Reply, inspection: Inspection) -> Reply:
         """Fill `inspection` in, and give the message as it may be released. Each filter sees what the last one left."""
-        for stage in self.stages:
+        for stage in self._stages:
             verdict = await stage.run(call, reply) if stage.waits else stage.run(call, reply)
             if isinstance(verdict, Pass):
                 continue
@@ -42,11 +49,20 @@ class ReplyChain:
                 reply = reply_after(reply, verdict)
             except Exception as error:
                 verdict = stage.failure(error)
+            inspection.apply(stage, verdict)
             if isinstance(verdict, Refuse):
-                inspection.block(verdict.reason or stage.name, verdict.signals or [FILTER_REFUSED])
                 break
-            inspection.note(verdict.reason or stage.name, verdict.signals)
         return reply
+
+    async def notify_release(self, call: Call, reply: Reply, inspection: Inspection) -> None:
+        """A hook that fails blocks the message."""
+        signals = tuple(inspection.signals)
+        for hook in self.release_hooks:
+            inspection.apply(
+                hook, await hook.run(call, reply, signals) if hook.waits else hook.run(call, reply, signals)
+            )
+            if inspection.blocked:
+                break
 
 
 def reply_after(reply: Reply, verdict: Verdict) -> Reply:

@@ -1,59 +1,55 @@
 """The request filters, run in order on one call."""
 
-from collections.abc import Sequence
-from typing import Any
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Any, NamedTuple
 
 from mcpfw.catalog.model import Catalog
-from mcpfw.chain.notes import Notes
-from mcpfw.chain.stage import BadVerdict, Stage
-from mcpfw.chain.verdicts import Approved, Deferred, Pass, Refuse, RequireApproval, Rewrite, Verdict
-from mcpfw.policy.model import Decision
+from mcpfw.chain.replies import Inspection
+from mcpfw.chain.ruling import Ruling
+from mcpfw.chain.stage import BadVerdict, Notification, Stage
+from mcpfw.chain.verdicts import Approved, Pass, Rewrite, Verdict
+from mcpfw.policy.decisions import Decision
 from mcpfw.protocol import headers, jsonrpc
 from mcpfw.protocol.messages import Call
 from mcpfw.protocol.refusals import Refusal, Refused
 from mcpfw.protocol.wirejson import Document
 
-_WANTS_APPROVAL = (Refusal.APPROVAL_REQUIRED,)
+VerdictObserver = Callable[[str, Call, Verdict, int], None]
+"""Gets a filter's name, the call, the verdict, and the time in nanoseconds at which the filter began."""
 
 
-class Ruling(Notes):
-    """The chain's decision on a call. Unless it is `allow` or the run was dry, `refused` is the answer."""
+class ApprovalRequest(NamedTuple):
+    """What the approval filter needs to know besides the call."""
 
-    __slots__ = ("approval_reasons", "approved_by", "decision", "refused")
-
-    def __init__(self) -> None:
-        self.reasons, self.signals = [], []
-        self.decision = Decision.ALLOW
-        self.refused: Refused | None = None
-        self.approved_by: str | None = None
-        self.approval_reasons: tuple[str, ...] = ()
-
-    @property
-    def risk(self) -> str:
-        if self.decision is Decision.DENY:
-            return "high"
-        return ("low", "medium", "high")[bool(self.approval_reasons) + bool(self.signals)]
-
-    def refuse(self, refused: Refused, reason: str | None = None) -> None:
-        self.refused = refused
-        self.decision = Decision.APPROVAL_REQUIRED if refused.refusal in _WANTS_APPROVAL else Decision.DENY
-        if self.decision is Decision.DENY:  # what let it pass the earlier filters did not decide
-            self.reasons = [kept for kept in self.reasons if kept.startswith("would ")]
-        self.note(refused.refusal.name.lower() if reason is None else reason)
+    reasons: Sequence[str]
+    receipt: str | None  # the one that the client sent
+    cancelled_since: Callable[[float], Awaitable[bool]]
 
 
 class RequestChain:
-    def __init__(self, checks: Sequence[Stage], approval: Stage, catalog: Catalog) -> None:
-        self.checks = list(checks)
-        self.approval = approval
-        self._catalog = catalog
+    """Each method fills the ruling in. `pipeline.judging` calls them in order."""
 
-    async def judge(self, call: Call, ruling: Ruling, *, dry_run: bool = False) -> Call:
-        """Fill `ruling` in, and give the call as it is to be sent. A dry run spends no approval."""
+    def __init__(
+        self,
+        checks: Sequence[Stage],
+        opa: Stage | None,
+        approval: Stage,
+        sent_hooks: Sequence[Notification],
+        catalog: Catalog,
+    ) -> None:
+        self._checks, self._opa, self._approval, self._catalog = checks, opa, approval, catalog
+        self.sent_hooks = sent_hooks
+
+    async def check(self, call: Call, ruling: Ruling, observe: VerdictObserver | None = None) -> Call:
+        """Run the local filters, and give the call as they leave it."""
         rewriters: set[Stage] = set()
-        stages = iter(self.checks)
+        stages = iter(self._checks)
         while stage := next(stages, None):
+            started = time.time_ns() if observe else 0
             verdict = await stage.run(call) if stage.waits else stage.run(call)
+            if observe:
+                observe(stage.name, call, verdict, started)
             if type(verdict) is Pass:
                 if verdict.reason:
                     ruling.note(verdict.reason)
@@ -63,47 +59,49 @@ class RequestChain:
                     continue
                 try:
                     call = self._rewritten(call, verdict.message)
-                    stages = iter(self.checks)  # what is sent is what all have checked
+                    stages = iter(self._checks)  # start again, so that every filter has checked what is sent
                     rewriters.add(stage)
                 except Exception as error:
                     verdict = stage.failure(error)
-            if not self._apply(stage, verdict, ruling):
-                return call
-        if not ruling.approval_reasons:
-            return call
-        ruling.decision = Decision.APPROVAL_REQUIRED
-        return call if dry_run else await self._seek_approval(call, ruling)
-
-    async def _seek_approval(self, call: Call, ruling: Ruling) -> Call:
-        call._reasons = ruling.approval_reasons
-        verdict = await self.approval.run(call)
-        if isinstance(verdict, Approved):
-            # Its tool may have been quarantined while it was held.
-            if not all(self._apply(stage, stage.run(call), ruling) for stage in self.checks if stage.name == "catalog"):
-                return call
-            ruling.decision, ruling.approved_by = Decision.ALLOW, verdict.by
-            ruling.note(verdict.reason)
-            return self._rewritten(call, verdict.message, declared_headers_only=True)
-        if self._apply(self.approval, verdict, ruling):
-            if not self.approval.reports:
-                raise Refused(Refusal.CANNOT_DECIDE, "the approval filter gave no answer")
-            ruling.decision = Decision.ALLOW
+            ruling.apply(stage, verdict)
+            if ruling.refused:
+                break
         return call
 
-    @staticmethod
-    def _apply(stage: Stage, verdict: Verdict, ruling: Ruling) -> bool:
-        """Whether the chain goes on."""
-        if isinstance(verdict, Pass):
-            return True
-        reason = ruling.note(verdict.reason or stage.name, verdict.signals)
-        if isinstance(verdict, Refuse):
-            detail = verdict.message or f"the filter {stage.name} refused it"
-            result = verdict.result if isinstance(verdict, Deferred) else None
-            ruling.refuse(Refused(verdict.refusal, detail, verdict.data, result=result), reason)
-            return False
-        if isinstance(verdict, RequireApproval) and reason not in ruling.approval_reasons:
-            ruling.approval_reasons += (reason,)
-        return True
+    async def ask_opa(self, call: Call, ruling: Ruling) -> None:
+        if self._opa:
+            ruling.apply(self._opa, await self._opa.run(call, ruling.decision))
+
+    async def seek_approval(self, call: Call, ruling: Ruling, request: ApprovalRequest) -> Approved | None:
+        """The approval, if a receipt was spent on the call."""
+        verdict = await self._approval.run(call, request)
+        if isinstance(verdict, Approved):
+            return verdict
+        ruling.apply(self._approval, verdict)
+        if not ruling.refused:
+            if not self._approval.reports:
+                raise Refused(Refusal.CANNOT_DECIDE, "the approval filter gave no answer")
+            ruling.decision = Decision.ALLOW
+        return None
+
+    def check_catalog(self, call: Call, ruling: Ruling, observe: VerdictObserver) -> None:
+        stage, started = next(stage for stage in self._checks if stage.name == "catalog"), time.time_ns()
+        verdict = stage.run(call)
+        observe(stage.name, call, verdict, started)
+        ruling.apply(stage, verdict)
+
+    def apply_approval(self, call: Call, ruling: Ruling, approval: Approved) -> Call:
+        """Give the call with nothing in it that the approver did not see."""
+        ruling.decision, ruling.approved_by = Decision.ALLOW, approval.by
+        ruling.note(approval.reason)
+        return self._rewritten(call, approval.message, declared_headers_only=True)
+
+    async def notify_sent(self, call: Call) -> Inspection:
+        """Every hook runs, since the call has gone. If one fails, the result says to block the reply."""
+        inspection = Inspection()
+        for hook in self.sent_hooks:
+            inspection.apply(hook, await hook.run(call) if hook.waits else hook.run(call))
+        return inspection
 
     def _rewritten(self, call: Call, message: Any, *, declared_headers_only: bool = False) -> Call:
         new = rewritten_call(call, message)
@@ -118,7 +116,7 @@ class RequestChain:
             forwarded |= self._catalog.mirrored_headers(new.tool, new.arguments)
         if headers.NAME_KEY in forwarded and new.target is not None:
             forwarded[headers.NAME_KEY] = headers.encode_value(new.target)
-        new.headers, new._receipt = forwarded, call._receipt
+        new.headers = forwarded
         return new
 
 
@@ -126,7 +124,7 @@ def rewritten_call(call: Call, message: Any) -> Call:
     """No size limit applies: those are for what a client sends."""
     document = call.document if message is call.message else Document.of(message)
     kind = jsonrpc.message_kind(document.value)
-    new = Call(document, kind, call.headers, call.caller, call.method)
+    new = Call(document, kind, call.headers, call.caller, call.method, call.server, call.is_dry_run)
     if (kind, new.message.get("id"), new.method, new.tool) != (
         call.kind,
         call.message.get("id"),

@@ -1,22 +1,30 @@
-"""The policy, the catalog and the filters built on them. An exchange keeps the set that it began with."""
+"""One server's policy and catalog, and the filters built on them. A reload replaces the whole set."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
 
 from mcpfw.approvals.binding import Scope
+from mcpfw.approvals.service import ApprovalService
+from mcpfw.catalog.drift import Drift
 from mcpfw.catalog.model import Catalog, load_catalog
-from mcpfw.chain.base import Approvals, Opa, Setup
-from mcpfw.chain.loading import OPA, build_chains, installed_filters
+from mcpfw.chain.core.base import CoreSetup
+from mcpfw.chain.filter_state import FilterState
+from mcpfw.chain.installed import OPA
+from mcpfw.chain.loading import build_chains
 from mcpfw.chain.names import Names
 from mcpfw.chain.replies import ReplyChain
 from mcpfw.chain.requests import RequestChain
+from mcpfw.chain.setup import Setup, make_setup
 from mcpfw.config.settings import Settings
 from mcpfw.policy.load import load_policy
 from mcpfw.policy.model import Policy
-from mcpfw.protocol.messages import Call, CallName
-from mcpfw.scanning.injection import InjectionScanner
+from mcpfw.policy.opa.wire import Opa
 from mcpfw.scanning.secrets import SecretScanner
+from mcpfw.state.sealing import Sealer
+from mcpfw.state.store import Store
 from mcpfw.util import log
+from mcpfw.util.shutdown import Shutdown
 
 
 @dataclass(frozen=True)
@@ -24,43 +32,50 @@ class Ruleset:
     policy: Policy
     catalog: Catalog
     scope: Scope
+    names: Names
     secrets: SecretScanner
     requests: RequestChain
     replies: ReplyChain
 
-    def name_of(self, call: Call) -> CallName:
-        return self.scope.names.name_of(call)
 
+@dataclass(frozen=True)
+class RulesetBuilder:
+    """Holds what one server's filters need that outlasts a reload."""
 
-def load_ruleset(settings: Settings, approvals_in: Callable[[Scope], Approvals], opa: Opa | None = None) -> Ruleset:
-    policy = load_policy(settings.policy_path)
-    catalog = load_catalog(settings.trusted_tool_catalog_path, settings.trusted_tool_catalog_sha256)
-    ruleset = build_ruleset(policy, catalog, settings.upstream_mcp_url, approvals_in, settings.secrets(), opa)
-    for choice in policy.filters:
-        if choice.name == OPA and opa is None:
-            log.warning("opa_not_set", effect="the policy names the filter opa, but OPA is not asked; set OPA_URL")
-        elif policy.reports(choice.name):
-            log.warning("report_mode", filter=choice.name, effect="what it would block is recorded, and passes")
-    return ruleset
+    server_identity: str
+    store: Store
+    approvals: ApprovalService
+    drift: Drift = field(default_factory=Drift)
+    shutdown: Shutdown = field(default_factory=Shutdown)
+    opa: Opa | None = None
 
+    def load(self, settings: Settings) -> Ruleset:
+        policy = load_policy(settings.policy_path)
+        catalog = load_catalog(settings.trusted_tool_catalog_path, settings.trusted_tool_catalog_sha256)
+        ruleset = self.build(policy, catalog, settings.secrets())
+        for choice in policy.filters:
+            if choice.name == OPA and self.opa is None:
+                log.warning("opa_not_set", effect="the policy names the filter opa, but OPA is not asked; set OPA_URL")
+            elif policy.reports(choice.name):
+                log.warning("report_mode", filter=choice.name, effect="what it would block is recorded, and passes")
+        return ruleset
 
-def build_ruleset(
-    policy: Policy,
-    catalog: Catalog,
-    upstream: str,
-    approvals_in: Callable[[Scope], Approvals],
-    own_secrets: Iterable[str] = (),
-    opa: Opa | None = None,
-) -> Ruleset:
-    secrets = SecretScanner(own_secrets)
-    scope = Scope(upstream, policy.digest, catalog.pin, Names(catalog, secrets))
-    setup = Setup(
-        options={},
-        policy=policy,
-        catalog=catalog,
-        secrets=secrets,
-        injection=InjectionScanner(),
-        approvals=approvals_in(scope),
-        opa=opa,
-    )
-    return Ruleset(policy, catalog, scope, secrets, *build_chains(setup, installed_filters()))
+    def build(self, policy: Policy, catalog: Catalog, own_secrets: Iterable[str] = ()) -> Ruleset:
+        secrets = SecretScanner(own_secrets)
+        scope, names = Scope(self.server_identity, policy.digest, catalog.pin), Names(catalog, secrets)
+        core = CoreSetup(
+            policy=policy,
+            catalog=catalog,
+            drift=self.drift,
+            names=names,
+            scope=scope,
+            approvals=self.approvals,
+            opa=self.opa,
+            shutdown=self.shutdown,
+        )
+
+        def setup_for(name: str, options: Mapping[str, Any]) -> Setup:
+            state = FilterState(name, self.store, Sealer(self.approvals.keyring))
+            return make_setup(policy, catalog, secrets, options, state)
+
+        return Ruleset(policy, catalog, scope, names, secrets, *build_chains(core, setup_for))

@@ -8,10 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from mcpfw.chain.base import Filter
-from mcpfw.chain.verdicts import Flag, Pass, Refuse, RequireApproval, Rewrite, Verdict
+from mcpfw.chain.verdicts import Flag, Pass, Refuse, Reported, RequireApproval, Rewrite, Verdict
 from mcpfw.protocol import wirejson
 from mcpfw.protocol.errors import InspectionError
-from mcpfw.protocol.messages import Call, read_only_call, read_only_reply
+from mcpfw.protocol.messages import Call, Reply, read_only_call, read_only_reply
 from mcpfw.protocol.refusals import Refusal
 from mcpfw.util import log
 from mcpfw.util.errors import Unavailable
@@ -32,7 +32,7 @@ class Stage:
     def __init__(
         self,
         name: str,
-        instance: Filter,
+        instance: Filter[Any],
         hook: Callable[..., Any],
         *,
         built_in: bool,
@@ -41,13 +41,14 @@ class Stage:
     ) -> None:
         self.name = name
         self.reports = reports
-        self.waits = instance.blocking or inspect.iscoroutinefunction(hook)
+        is_async = inspect.iscoroutinefunction(hook)
+        self.waits = instance.blocking or is_async
         self.run: Callable[..., Any] = self._run_waiting if self.waits else self._run_plain
         self._signals = instance.signals
         self._hook = hook if built_in else _on_read_only_views(hook)
         self._deadline = deadline
         # Threads of its own: one that hangs cannot be stopped, and must not starve anything else.
-        self._threads = ThreadPoolExecutor(_THREADS, f"mcpfw-{name}") if instance.blocking else None
+        self._threads = ThreadPoolExecutor(_THREADS, f"mcpfw-{name}") if instance.blocking and not is_async else None
         self._free_threads = asyncio.Semaphore(_THREADS)
 
     def failure(self, error: BaseException) -> Verdict:
@@ -129,7 +130,16 @@ class Stage:
         if not self.reports or isinstance(verdict, Flag):
             return verdict
         action = {Rewrite: "rewrite", RequireApproval: "require approval"}.get(type(verdict), "block")
-        return Flag([*verdict.signals, WOULD_BLOCK], reason=f"would {action}: {verdict.reason or self.name}")
+        return Reported([*verdict.signals, WOULD_BLOCK], reason=f"would {action}: {verdict.reason or self.name}")
+
+
+class Notification(Stage):
+    """Runs `on_sent` or `on_release`. Such a hook gives no verdict, so the result is `Pass` unless it fails."""
+
+    def _accept(self, verdict: object) -> Verdict:
+        if verdict is not None:
+            raise BadVerdict("on_sent and on_release must return None")
+        return Pass()
 
 
 def _check_refusal(verdict: Refuse) -> None:
@@ -144,8 +154,9 @@ def _check_refusal(verdict: Refuse) -> None:
 
 
 def _on_read_only_views(hook: Callable[..., Any]) -> Callable[..., Any]:
-    def run(call: Call, *reply: Any) -> Any:
-        return hook(read_only_call(call), *map(read_only_reply, reply))
+    def run(call: Call, *rest: object) -> Any:
+        views = (read_only_reply(each) if isinstance(each, Reply) else each for each in rest)
+        return hook(read_only_call(call), *views)
 
     return run
 

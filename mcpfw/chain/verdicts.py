@@ -61,6 +61,11 @@ Verdict = Pass | Flag | Rewrite | RequireApproval | Refuse
 
 
 @dataclass(frozen=True, slots=True)
+class Reported(Flag):
+    """What a filter in report mode would have done."""
+
+
+@dataclass(frozen=True, slots=True)
 class Approved(Pass):
     """A receipt was spent on this call. It counts only from the approval filter."""
 

@@ -113,13 +113,18 @@ def export(form: str, since: int | None, until: int | None) -> None:
 
 
 def _line(event: dict[str, Any]) -> str:
-    if "decision" in event:
-        kind, verdict = "request", event["decision"]
-        approval = event["approved_by"] and f"approved by {event['approved_by']}"
-        details = [f"from {event['caller']}", approval, *event["reasons"]]
+    from mcpfw.audit.reader import kind_of
+
+    kind, caller = kind_of(event), event["caller"]
+    if kind == "request":
+        verdict = event["decision"]
+        details = [f"from {caller}", event["approved_by"] and f"approved by {event['approved_by']}"]
+    elif kind == "output":
+        verdict, size = event["outcome"], event["response_bytes"]
+        details = [caller and f"to {caller}", "" if size is None else f"{size} bytes"]
     else:
-        kind, verdict = "output", event["outcome"]
-        details = [event["response_bytes"] is not None and f"{event['response_bytes']} bytes"]
+        verdict = event["action"]
+        details = [f"by {event['actor']}", caller and f"for {caller}"]
     subject = " ".join(filter(None, [event["method"], event["tool_name"]]))
-    rest = visible(f"{subject}  {'; '.join(filter(None, [*details, *event['signals']]))}")
-    return f"{event['created_at']}  {kind:<7}  {click.style(f'{visible(verdict):<17}', COLOURS.get(verdict))}  {rest}"
+    rest = visible(f"{subject}  {'; '.join(filter(None, [*details, *event['reasons'], *event['signals']]))}")
+    return f"{event['created_at']}  {kind:<8}  {click.style(f'{visible(verdict):<17}', COLOURS.get(verdict))}  {rest}"

@@ -11,7 +11,7 @@ from mcpfw.cli.terminal import print_table
 @click.command()
 def filters() -> None:
     """List the installed filters, and whether the policy has them on."""
-    from mcpfw.chain.loading import installed_filters
+    from mcpfw.chain.installed import installed_filters
     from mcpfw.config.settings import OpaSettings, PolicySettings, load_settings
     from mcpfw.policy.load import load_policy
 

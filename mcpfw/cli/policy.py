@@ -42,7 +42,7 @@ def check(file: Path | None, catalog_path: Path | None, strict: bool) -> None:
     loaded = policy_from(written)
     catalog = chosen_catalog(os.environ, Path.cwd(), catalog_path)
     ruleset_of(loaded, catalog or empty_catalog())  # a filter's name and options are checked as it starts
-    found = warnings(written, loaded, catalog)
+    found = warnings(written, loaded, catalog.definitions if catalog else None)
     for warning in found:
         warn(warning)
     if catalog is None:

@@ -8,9 +8,10 @@ from typing import Any
 
 import click
 
-from mcpfw.app.offline import as_the_daemon_knows, chosen_catalog, chosen_policy_path, dry_run, is_set, ruleset_of
-from mcpfw.chain.requests import Ruling
+from mcpfw.app.dry_runs import DryRuns
+from mcpfw.app.offline import as_the_daemon_knows, chosen_catalog, chosen_policy_path, is_set, ruleset_of
 from mcpfw.chain.ruleset import Ruleset
+from mcpfw.chain.ruling import Ruling
 from mcpfw.cli.terminal import COLOURS, warn
 from mcpfw.policy.cases import Case
 from mcpfw.policy.load import load_policy
@@ -47,9 +48,8 @@ def parsed_arguments(text: str) -> dict[str, Any]:
 
 
 def explain(ruleset: Ruleset, tool: str, arguments: dict[str, Any], caller: Caller) -> None:
-    ruling = asyncio.run(
-        dry_run(ruleset, "tools/call", tool, arguments, as_the_daemon_knows(caller, os.environ, Path.cwd()))
-    )
+    caller = as_the_daemon_knows(caller, os.environ, Path.cwd())
+    ruling = asyncio.run(DryRuns(ruleset).ruling("tools/call", tool, arguments, caller))
     click.echo(f"Decision: {click.style(ruling.decision, COLOURS[ruling.decision], bold=True)}")
     deciding = _deciding(ruling)
     for reason in ruling.reasons:
@@ -63,18 +63,11 @@ def explain(ruleset: Ruleset, tool: str, arguments: dict[str, Any], caller: Call
 
 def run_cases(ruleset: Ruleset, cases: Sequence[Case]) -> bool:
     """Whether all of them passed."""
-    failed = 0
+    dry_runs, failed = DryRuns(ruleset), 0
     with asyncio.Runner() as runner:
         for case in cases:
-            ruling = runner.run(
-                dry_run(
-                    ruleset,
-                    case.method,
-                    case.target,
-                    case.arguments,
-                    as_the_daemon_knows(case.caller, os.environ, Path.cwd()),
-                )
-            )
+            caller = as_the_daemon_knows(case.caller, os.environ, Path.cwd())
+            ruling = runner.run(dry_runs.ruling(case.method, case.target, case.arguments, caller))
             failed += not _report(case, ruling)
             if case.method == "tools/call":
                 _warn_if_unpinned(ruleset, case.target or "", f"{case.place}: ")

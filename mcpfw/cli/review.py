@@ -28,7 +28,7 @@ class Difference:
 
 
 def differences(catalog: Catalog, listing: Listing) -> list[Difference]:
-    """One for each entry that departs from the pin, a repeated entry too. Nothing is cut short."""
+    """One for each entry that differs from the pin, a repeated entry too. Nothing is cut short."""
     found, missing = [], dict.fromkeys(catalog.tools)
     instructions = listing.document.get("instructions")
     if (instructions or None) != (catalog.instructions or None):

@@ -16,11 +16,12 @@ from mcpfw.cli.terminal import COLOURS
 from mcpfw.config.files import dotted
 from mcpfw.config.settings import LimitSettings, load_settings
 from mcpfw.pipeline.limits import Limits
+from mcpfw.pipeline.screening import judge_message
 from mcpfw.policy.exemptions import value_hash
 from mcpfw.protocol import refusals, wirejson
 from mcpfw.protocol.errors import InspectionError
 from mcpfw.protocol.inspector import EVENT_STREAM, Inspector, Message
-from mcpfw.protocol.messages import ANONYMOUS, Call, Reply, on_behalf_of
+from mcpfw.protocol.messages import ANONYMOUS, Call, on_behalf_of
 from mcpfw.util.text import visible
 
 _CHUNK_BYTES = 65536
@@ -30,14 +31,13 @@ _STARTS_LIKE_SSE = re.compile(rb"(?:\xef\xbb\xbf)?(?:(?::|event:|id:|retry:)[^\r
 async def explain(file: BinaryIO, folder: Path, method: str, tool: str | None) -> bool:
     """Whether the reply would pass."""
     ruleset = offline_ruleset(os.environ, folder, needs_catalog=False)
-    call = on_behalf_of(Call(wirejson.Document(b"", {}), None, {}, ANONYMOUS), method, tool)
+    call = on_behalf_of(Call(wirejson.Document(b"", {}), None, {}, ANONYMOUS, is_dry_run=True), method, tool)
     limits = Limits(load_settings(os.environ, folder, LimitSettings))
     inspection = Inspection()
     try:
         for message in _messages(file, limits, ruleset, call):
-            reply = Reply(message.document, message.kind, b"\n".join(message.event.fields) if message.event else b"")
-            await ruleset.replies.inspect(call, reply, inspection)
-            _print_findings(ruleset, call, reply)
+            await judge_message(ruleset, call, message, inspection)
+            _print_findings(ruleset, call, message.document)
     except InspectionError as error:
         inspection.block(limits.for_reply(ruleset.policy, call).explain(error.signal), [error.signal])
     outcome = inspection.outcome
@@ -64,9 +64,9 @@ def _messages(file: BinaryIO, limits: Limits, ruleset: Ruleset, call: Call) -> I
         yield message
 
 
-def _print_findings(ruleset: Ruleset, call: Call, reply: Reply) -> None:
-    for finding in ruleset.secrets.scan(reply.document):
-        text = found_text(reply.message, finding)
+def _print_findings(ruleset: Ruleset, call: Call, document: wirejson.Document) -> None:
+    for finding in ruleset.secrets.scan(document):
+        text = found_text(document.value, finding)
         exempt = ruleset.policy.exempts("reply", call.method, call.tool, finding.signal, finding.path, text)
         path = ["*" if ruleset.secrets.scan_text(wirejson.utf8(str(step))) else step for step in finding.path]
         place = dotted(path) or "the body"

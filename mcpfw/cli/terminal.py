@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager, redirect_stderr
 
 import click
 
+from mcpfw.protocol.paths import MCP_PATH
 from mcpfw.util.text import visible
 
 COLOURS = {
@@ -35,7 +36,7 @@ def warn(message: str) -> None:
 
 
 def client_snippet(firewall_url: str) -> str:
-    return json.dumps({"mcpServers": {"mcpfw": {"type": "http", "url": f"{firewall_url}/mcp"}}}, indent=2)
+    return json.dumps({"mcpServers": {"mcpfw": {"type": "http", "url": firewall_url + MCP_PATH}}}, indent=2)
 
 
 def how_to_approve(operator_url: str, options: str = "") -> str:

@@ -106,8 +106,8 @@ class YamlFile:
     def read(cls, path: Path) -> "YamlFile":
         return cls(str(path), read_text(path))
 
-    def check(self, shape: Schema) -> None:
-        if problem := shape.problem(self.value):
+    def check(self, schema: Schema) -> None:
+        if problem := schema.problem(self.value):
             raise self.error(*problem)
 
     def error(self, place: Place, problem: str) -> ConfigError:

@@ -1,21 +1,16 @@
-"""From an HTTP request to a `Call`: the body is read within its limits, and parsed once."""
+"""Reading an HTTP request: its body within the limits, and the headers that may go to a server."""
 
 import asyncio
-from collections.abc import Mapping
 
 from aiohttp import web
-from aiohttp.http import HttpProcessingError
 
-from mcpfw.protocol import headers, jsonrpc, wirejson
-from mcpfw.protocol.messages import Call, Caller
+from mcpfw.protocol import headers
 from mcpfw.protocol.refusals import Refusal, Refused
-from mcpfw.protocol.revisions import END_SESSION, OPEN_STREAM
-from mcpfw.protocol.wirejson import Document, JsonLimits
+from mcpfw.util.aiohttp_internals import REQUEST_BODY_ERRORS
 
 _FORWARDED = frozenset(
     {headers.VERSION_KEY, headers.METHOD_KEY, headers.NAME_KEY, headers.SESSION_KEY, headers.LAST_EVENT_KEY, "accept"}
 )
-_BODILESS = {"GET": OPEN_STREAM, "DELETE": END_SESSION}
 
 
 async def read_body(request: web.BaseRequest, limit: int, seconds: float) -> bytes:
@@ -30,7 +25,7 @@ async def read_body(request: web.BaseRequest, limit: int, seconds: float) -> byt
                     body += chunk
     except TimeoutError:
         raise Refused(Refusal.SLOW_SENDER, "the body did not arrive within READ_TIMEOUT_SECONDS") from None
-    except (HttpProcessingError, web.RequestPayloadError, ConnectionError):
+    except REQUEST_BODY_ERRORS:
         raise Refused(Refusal.NOT_JSON, "the body cannot be read") from None
     if len(body) > limit:
         raise _too_large(limit)
@@ -39,31 +34,6 @@ async def read_body(request: web.BaseRequest, limit: int, seconds: float) -> byt
 
 def _too_large(limit: int) -> Refused:
     return Refused(Refusal.BODY_TOO_LARGE, f"the body is past MAX_BODY_BYTES ({limit})")
-
-
-def parse_body(body: bytes, limits: JsonLimits) -> Document:
-    try:
-        return wirejson.parse(body, limits)
-    except wirejson.DuplicateKey:
-        raise Refused(Refusal.BAD_ENVELOPE, "an object names one key twice") from None
-    except wirejson.TooComplex:
-        raise Refused(Refusal.BAD_ENVELOPE, "the body is past MAX_JSON_DEPTH or MAX_JSON_NODES") from None
-    except wirejson.JsonError:
-        raise Refused(Refusal.NOT_JSON, "the body is not JSON in UTF-8") from None
-
-
-def make_call(document: Document, forwarded: Mapping[str, str], caller: Caller) -> Call:
-    try:
-        return Call(document, jsonrpc.message_kind(document.value), forwarded, caller)
-    except jsonrpc.BadEnvelope as error:
-        raise Refused(Refusal.BAD_ENVELOPE, str(error)) from None
-
-
-def bodiless_call(verb: str, forwarded: Mapping[str, str], caller: Caller, *, has_sessions: bool) -> Call:
-    if verb not in _BODILESS or not has_sessions:
-        allowed = "GET, POST, DELETE" if has_sessions else "POST"
-        raise Refused(Refusal.WRONG_HTTP_METHOD, f"use {allowed}", headers={"Allow": allowed})
-    return Call(Document(b"", {}), None, forwarded, caller, _BODILESS[verb])
 
 
 def forwarded_headers(request: web.BaseRequest) -> dict[str, str]:

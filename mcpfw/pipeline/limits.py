@@ -4,8 +4,7 @@ import dataclasses
 from functools import lru_cache
 
 from mcpfw.config.settings import LimitSettings
-from mcpfw.policy.exemptions import SizeLimits
-from mcpfw.policy.model import Policy
+from mcpfw.policy.model import Policy, SizeLimits
 from mcpfw.protocol.inspector import ReplyLimits, media_type
 from mcpfw.protocol.messages import Call
 from mcpfw.protocol.revisions import LISTENING_METHODS

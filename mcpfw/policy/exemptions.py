@@ -1,12 +1,11 @@
-"""The narrow ways out of a false block: exemptions, and limits for one tool or method."""
+"""The policy's exemptions: findings that are to be ignored."""
 
 import hashlib
 import re
-from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Any
 
-from mcpfw.policy.patterns import Globs
+from mcpfw.policy.selector import Selector
 from mcpfw.protocol.tree import Path
 from mcpfw.protocol.wirejson import utf8
 
@@ -15,29 +14,6 @@ _STEP = re.compile(r"[^.\[\]]+")
 
 def value_hash(value: str) -> str:
     return hashlib.sha256(utf8(value)).hexdigest()
-
-
-class Selector:
-    """The `tools` and `methods` of an entry. One that is left out covers all."""
-
-    def __init__(self, entry: dict[str, Any]) -> None:
-        self.tools = Globs(entry["tools"]) if "tools" in entry else None
-        self.methods = Globs(entry["methods"]) if "methods" in entry else None
-
-    def covers(self, method: str, tool: str | None) -> bool:
-        return (self.methods is None or self.methods.match(method) is not None) and (
-            self.tools is None or (tool is not None and self.tools.match(tool) is not None)
-        )
-
-
-@dataclass(frozen=True, eq=False)
-class SizeLimits:
-    """None keeps the setting's value."""
-
-    selector: Selector
-    max_bytes: int | None
-    max_nodes: int | None
-    max_depth: int | None
 
 
 class Exemption:

@@ -1,10 +1,9 @@
 """The parts of a valid policy that have no effect. Only what the file itself says is judged, never a default."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from mcpfw.catalog.model import Catalog
 from mcpfw.config.files import Place, YamlFile
 from mcpfw.policy.decisions import STRICTNESS, Decision
 from mcpfw.policy.model import Policy
@@ -14,7 +13,8 @@ from mcpfw.protocol.revisions import ALL_METHODS
 from mcpfw.protocol.tree import value_at, walk
 from mcpfw.util.errors import suggestion
 
-Finding = tuple[Place, str]
+Problem = tuple[Place, str]
+Tools = Mapping[str, dict[str, Any]]  # the catalog's definitions, by name
 
 _MAX_NAMES_OFFERED = 12
 # The last two branches step over strings and comments, in which `args.x` means nothing.
@@ -27,14 +27,14 @@ _ARGUMENT = re.compile(
 )
 
 
-def warnings(file: YamlFile, policy: Policy, catalog: Catalog | None) -> list[str]:
-    found = list(_idle_rules(policy, catalog))
-    if catalog is not None:
-        found = [*_idle_patterns(file.value, catalog), *_unknown_arguments(file.value, policy, catalog), *found]
+def warnings(file: YamlFile, policy: Policy, tools: Tools | None) -> list[str]:
+    found = list(_idle_rules(policy, tools))
+    if tools is not None:
+        found = [*_idle_patterns(file.value, tools), *_unknown_arguments(file.value, policy, tools), *found]
     return [f"{file.where(place)}: {problem}" for place, problem in found]
 
 
-def _idle_patterns(written: Any, catalog: Catalog) -> Iterator[Finding]:
+def _idle_patterns(written: Any, tools: Tools) -> Iterator[Problem]:
     lists: list[tuple[Place, Any, bool]] = [
         (("tools", key), patterns, key != "allow") for key, patterns in (written.get("tools") or {}).items()
     ]
@@ -45,21 +45,21 @@ def _idle_patterns(written: Any, catalog: Catalog) -> Iterator[Finding]:
     for place, patterns, in_any_spelling in lists:
         for index, pattern in enumerate(patterns or ()):
             globs = Globs([pattern])
-            if not any(map(globs.match_name if in_any_spelling else globs.match, catalog.tools)):
-                yield (*place, index), f"{pattern} matches no tool in the catalog{_hint(pattern, catalog.tools)}"
+            if not any(map(globs.match_name if in_any_spelling else globs.match, tools)):
+                yield (*place, index), f"{pattern} matches no tool in the catalog{_hint(pattern, tools)}"
 
 
-def _unknown_arguments(written: Any, policy: Policy, catalog: Catalog) -> Iterator[Finding]:
-    anywhere = {name for tool in catalog.tools.values() for name in _declared(tool.definition, nested=True)}
+def _unknown_arguments(written: Any, policy: Policy, tools: Tools) -> Iterator[Problem]:
+    anywhere = {name for tool in tools.values() for name in _declared(tool, nested=True)}
     folded = set(map(fold_key, anywhere))
     for key in value_at(written, "argument_constraints", "max_numeric") or ():
         if fold_key(key) not in folded:
             yield ("argument_constraints", "max_numeric", key), f"no tool has this argument{_hint(key, anywhere)}"
     for index, rule in enumerate(policy.rules):
-        calls = _calls_of(rule, policy, catalog)
+        calls = _calls_of(rule, policy, tools)
         if not calls or any(tool is None for _, tool in calls):  # only tools have pinned schemas
             continue
-        known = {name for _, tool in calls if tool for name in _declared(catalog.tools[tool].definition, nested=False)}
+        known = {name for _, tool in calls if tool for name in _declared(tools[tool], nested=False)}
         for name in dict.fromkeys(map("".join, _ARGUMENT.findall(rule.when or ""))):
             if name and name not in known:
                 yield ("rules", index, "when"), f"no tool of this rule has the argument {name}{_hint(name, known)}"
@@ -71,20 +71,20 @@ def _declared(definition: dict[str, Any], *, nested: bool) -> Iterator[str]:
             yield str(path[-1])
 
 
-def _idle_rules(policy: Policy, catalog: Catalog | None) -> Iterator[Finding]:
+def _idle_rules(policy: Policy, tools: Tools | None) -> Iterator[Problem]:
     unconditional = [(index, rule) for index, rule in enumerate(policy.rules) if _is_unconditional(rule)]
     for index, rule in enumerate(policy.rules):
         stronger = [other for at, other in unconditional if (_rank(other), -at) > (_rank(rule), -index)]
-        if why := _why_idle(rule, stronger, policy, catalog):
+        if why := _why_idle(rule, stronger, policy, tools):
             yield ("rules", index), f"{rule.id} can never decide: {why}"
 
 
-def _why_idle(rule: Rule, stronger: list[Rule], policy: Policy, catalog: Catalog | None) -> str | None:
+def _why_idle(rule: Rule, stronger: list[Rule], policy: Policy, tools: Tools | None) -> str | None:
     if (rule.when or "").strip() == "false":
         return "its condition is false"
-    if catalog is None:
+    if tools is None:
         return None
-    calls = _calls_of(rule, policy, catalog)
+    calls = _calls_of(rule, policy, tools)
     if not calls:
         return "it selects no method, or no tool in the catalog"
     winners: dict[str, None] = {}
@@ -106,11 +106,11 @@ def _decided_by(rule: Rule, stronger: list[Rule], policy: Policy, method: str, t
     return next((f"the rule {other.id}" for other in stronger if other.selects(method, tool)), None)
 
 
-def _calls_of(rule: Rule, policy: Policy, catalog: Catalog) -> list[tuple[str, str | None]]:
+def _calls_of(rule: Rule, policy: Policy, tools: Tools) -> list[tuple[str, str | None]]:
     own = policy.allowed_methods.patterns if policy.allowed_methods else ()
     named = rule.selector.methods.patterns if rule.selector.methods else ()
     methods = {*ALL_METHODS, *own, *(name for name in named if Globs(own).match(name))} - {"tools/call"}
-    calls: list[tuple[str, str | None]] = [("tools/call", tool) for tool in catalog.tools]
+    calls: list[tuple[str, str | None]] = [("tools/call", tool) for tool in tools]
     calls += [(method, None) for method in sorted(methods)]
     return [call for call in calls if rule.selects(*call)]
 

@@ -8,10 +8,11 @@ from typing import Any
 from mcpfw.config.files import Schema, YamlFile, packaged_schema
 from mcpfw.policy.access import NameLists, UriLists
 from mcpfw.policy.builtin import builtin_document
-from mcpfw.policy.exemptions import Exemption, Selector, SizeLimits
-from mcpfw.policy.model import ArgumentConstraints, Decision, FilterChoice, Policy, RateLimit, ToolLists
+from mcpfw.policy.exemptions import Exemption
+from mcpfw.policy.model import ArgumentConstraints, Decision, FilterChoice, Policy, RateLimit, SizeLimits, ToolLists
 from mcpfw.policy.patterns import Globs, PathGlobs, fold_key
 from mcpfw.policy.rules import Rule, Rules
+from mcpfw.policy.selector import Selector
 from mcpfw.protocol.tree import walk
 from mcpfw.protocol.wirejson import digest
 from mcpfw.scanning.injection import SIGNAL as INJECTION_SIGNAL
@@ -27,7 +28,7 @@ _PASTED = re.compile(r"\A[\u2018-\u201f\xa0\u200b\ufeff]|[\u2018-\u201f\xa0\u200
 
 
 @cache
-def _shape() -> Schema:
+def _policy_schema() -> Schema:
     return Schema(packaged_schema("mcpfw.policy"))
 
 
@@ -40,7 +41,7 @@ def load_policy(path: Path | None) -> Policy:
 def policy_from(file: YamlFile) -> Policy:
     if file.value is None:
         raise file.error((), 'is empty; start it with the line version: "1"')
-    file.check(_shape())
+    file.check(_policy_schema())
     _refuse_pasted_marks(file)
     return _build(_merged(builtin_document() | {"tools": {}}, file.value), file)
 

@@ -10,9 +10,10 @@ from mcpfw.policy.conditions import Identity
 from mcpfw.policy.decisions import STRICTNESS
 from mcpfw.policy.decisions import Decision as Decision
 from mcpfw.policy.decisions import ToolRuling as ToolRuling
-from mcpfw.policy.exemptions import Exemption, SizeLimits
+from mcpfw.policy.exemptions import Exemption
 from mcpfw.policy.patterns import Globs, PathGlobs, fold_key
 from mcpfw.policy.rules import Outcome, Rules
+from mcpfw.policy.selector import Selector
 from mcpfw.protocol.revisions import ALL_METHODS, LEGACY_METHODS, MODERN_METHODS
 from mcpfw.protocol.tree import Path
 from mcpfw.util.patternset import PatternSet
@@ -56,6 +57,16 @@ class FilterChoice:
 
 
 _MAX_PLAIN_KEYS = 4096
+
+
+@dataclass(frozen=True, eq=False)
+class SizeLimits:
+    """None keeps the setting's value."""
+
+    selector: Selector
+    max_bytes: int | None
+    max_nodes: int | None
+    max_depth: int | None
 
 
 class RateLimit(NamedTuple):

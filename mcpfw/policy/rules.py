@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from mcpfw.policy.conditions import Condition, Identity, readable, variables_of
 from mcpfw.policy.decisions import STRICTNESS, Decision
-from mcpfw.policy.exemptions import Selector
 from mcpfw.policy.patterns import snake_case
+from mcpfw.policy.selector import Selector
 from mcpfw.util.text import MAX_NAME_LENGTH
 
 

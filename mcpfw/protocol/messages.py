@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from mcpfw.protocol import headers, jsonrpc
 from mcpfw.protocol.frozen import frozen, frozen_document
+from mcpfw.protocol.paths import DEFAULT_SERVER
 from mcpfw.protocol.revisions import CLIENT_REPLY, MODERN, TARGET_PARAMETER
 from mcpfw.protocol.wirejson import Document, utf8
 
@@ -24,8 +25,12 @@ class Caller:
 ANONYMOUS = Caller("anonymous")
 
 
+WITHHELD = "(withheld)"
+"""Stands in for a name that holds a credential."""
+
+
 class CallName(NamedTuple):
-    """What asked for a result, fit for a record. A URI is a payload, so only tools and prompts have a name."""
+    """How a record or a log line names a call. A URI is a payload, so only tools and prompts have a name."""
 
     method: str
     name: str | None = None
@@ -41,18 +46,18 @@ class Call:
 
     __slots__ = (
         "_read_only",
-        "_reasons",
-        "_receipt",
         "arguments",
         "caller",
         "document",
         "headers",
         "id",
+        "is_dry_run",
         "kind",
         "message",
         "method",
         "params",
         "revision",
+        "server",
         "target",
         "tool",
     )
@@ -64,12 +69,16 @@ class Call:
         forwarded: Mapping[str, str],
         caller: Caller,
         method: str = CLIENT_REPLY,
+        server: str = DEFAULT_SERVER,
+        is_dry_run: bool = False,
     ) -> None:
         message = document.value
         self.document = document
         self.message: Mapping[str, Any] = message
         self.kind = kind
         self.caller = caller
+        self.server = server
+        self.is_dry_run = is_dry_run
         self.headers = forwarded
         self.revision: str | None = forwarded.get(headers.VERSION_KEY)
         self.id: jsonrpc.RequestId | None = message.get("id") if kind == "request" else None
@@ -81,14 +90,17 @@ class Call:
         target = self.params.get(TARGET_PARAMETER[self.method]) if self.method in TARGET_PARAMETER else None
         self.target: str | None = target if isinstance(target, str) else None
         self.tool = self.target if self.method == "tools/call" else None
-        self._receipt: str | None = None
-        self._reasons: tuple[str, ...] = ()  # why it needs approval
         self._read_only: Call | None = None
 
     @property
     def is_modern(self) -> bool:
         """Whether it speaks 2026-07-28, and not a revision of 2025."""
         return self.revision == MODERN
+
+    @property
+    def all_text(self) -> bytes:
+        """Every key and string of the message, in UTF-8, for one quick search."""
+        return self.document.text
 
 
 class Reply:
@@ -108,6 +120,11 @@ class Reply:
         self.framing = framing
         self._read_only: Reply | None = None
 
+    @property
+    def all_text(self) -> bytes:
+        """Every key and string of the message, in UTF-8, for one quick search."""
+        return self.document.text
+
     def with_message(self, message: Any) -> "Reply":
         """This reply as it would be after a rewrite."""
         was_text = isinstance(self.message, str) and self.document.raw == utf8(self.message)
@@ -116,7 +133,7 @@ class Reply:
 
 
 def on_behalf_of(call: Call, method: str, target: str | None) -> Call:
-    """`call` standing in for the earlier one whose result it fetches. That one's arguments were not kept."""
+    """`call` with the method and target of the earlier call whose result it fetches. Its arguments were not kept."""
     stand_in = copy.copy(call)
     stand_in.method, stand_in.target, stand_in._read_only = method, target, None
     stand_in.tool = target if method == "tools/call" else None
@@ -125,7 +142,8 @@ def on_behalf_of(call: Call, method: str, target: str | None) -> Call:
 
 def read_only_call(call: Call) -> Call:
     if call._read_only is None:
-        view = Call(frozen_document(call.document), call.kind, frozen(dict(call.headers)), call.caller, call.method)
+        document, forwarded = frozen_document(call.document), frozen(dict(call.headers))
+        view = Call(document, call.kind, forwarded, call.caller, call.method, call.server, call.is_dry_run)
         view.method, view.target, view.tool = call.method, call.target, call.tool
         call._read_only = view
     return copy.copy(call._read_only)  # so that setting an attribute misleads no later plugin

@@ -52,13 +52,13 @@ class Radix(NamedTuple):
         digits = digits.ljust(length + self.group, self.digits[:1])
         decoded = b"".join([self.decode(digits[shift : shift + length]) for shift in range(self.group)])
 
-        def origin(span: Span) -> Span:
+        def source_span(span: Span) -> Span:
             shift, start = divmod(span[0], length * self.bits // 8)
             end = start + span[1] - span[0]
             return shift + start * 8 // self.bits, min(shift - (-end * 8 // self.bits), len(joined))
 
         source = replacing(text, self.filler, 0, joined) if len(joined) < len(text) else whole(text)
-        return source.then(View(decoded, origin)).then(excerpts(decoded, _texts(decoded, budget)))
+        return source.then(View(decoded, source_span)).then(excerpts(decoded, _texts(decoded, budget)))
 
 
 def _texts(decoded: bytes, budget: Budget) -> list[Span]:

@@ -102,7 +102,7 @@ class SecretScanner:
             if decodings == _MAX_DECODINGS:
                 raise InspectionError(TOO_COMPLEX)
             budget.spend(len(view.text))
-            return [(found, view.origin(span)) for found, span in self._matches(view.text, budget, decodings + 1)]
+            return [(found, view.source_span(span)) for found, span in self._matches(view.text, budget, decodings + 1)]
 
         # A few escapes get a look at their surroundings. That may cut a secret short, so a find is made again in all.
         places = encoded.spelled()

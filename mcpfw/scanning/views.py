@@ -15,11 +15,11 @@ _SEPARATOR = SEPARATOR.encode()
 
 class View(NamedTuple):
     text: bytes
-    origin: Callable[[Span], Span]
+    source_span: Callable[[Span], Span]
 
     def then(self, inner: "View") -> "View":
         """`inner`, which is a view of this view, as a view of this one's source."""
-        return View(inner.text, lambda span: self.origin(inner.origin(span)))
+        return View(inner.text, lambda span: self.source_span(inner.source_span(span)))
 
 
 def whole(text: bytes) -> View:
@@ -54,13 +54,13 @@ def excerpts(source: bytes, spans: Sequence[Span]) -> View:
     def starts() -> list[int]:
         return [0, *accumulate(end - start + len(_SEPARATOR) for start, end in spans)]
 
-    def origin(span: Span) -> Span:
+    def source_span(span: Span) -> Span:
         part = bisect_right(starts(), span[0]) - 1
         start, end = spans[part]
         shift = start - starts()[part]
         return min(span[0] + shift, end - 1), min(span[1] + shift, end)
 
-    return View(_SEPARATOR.join([source[start:end] for start, end in spans]), origin)
+    return View(_SEPARATOR.join([source[start:end] for start, end in spans]), source_span)
 
 
 def merged(spans: Iterable[Span]) -> list[Span]:

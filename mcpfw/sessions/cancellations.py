@@ -1,29 +1,25 @@
-"""A 2025 client gives up by sending a notification, and may leave its connection open."""
+"""A 2025 client cancels a request with a notification, and may leave that request's connection open."""
 
-import hashlib
 import time
 
-from mcpfw.protocol import headers, wirejson
-from mcpfw.protocol.messages import Call
+from mcpfw.sessions.keys import hashed_key
 from mcpfw.state.store import Store
 
-_SECONDS = 10  # a held call looks far more often
+_KEPT_SECONDS = 10  # a held call looks far more often
 
 
 class Cancellations:
-    def __init__(self, store: Store) -> None:
-        self._store = store
+    """Those of one caller in one session."""
 
-    async def note(self, notification: Call) -> None:
-        await self._store.put(
-            _key(notification, notification.params.get("requestId")), repr(time.time()).encode(), _SECONDS
-        )
+    def __init__(self, store: Store, caller: str, session_id: str | None) -> None:
+        self._store, self._caller, self._session_id = store, caller, session_id
 
-    async def came_since(self, call: Call, moment: float) -> bool:
-        noted = await self._store.get(_key(call, call.id))
+    async def note(self, request_id: object) -> None:
+        await self._store.put(self._key(request_id), repr(time.time()).encode(), _KEPT_SECONDS)
+
+    async def came_since(self, request_id: object, moment: float) -> bool:
+        noted = await self._store.get(self._key(request_id))
         return noted is not None and float(noted) >= moment
 
-
-def _key(call: Call, request_id: object) -> str:
-    parts = [call.caller.name, call.headers.get(headers.SESSION_KEY), request_id]
-    return f"cancelled:{hashlib.sha256(wirejson.encode(parts)).hexdigest()}"
+    def _key(self, request_id: object) -> str:
+        return hashed_key("cancelled", self._caller, self._session_id, request_id)

@@ -1,33 +1,69 @@
-"""Whose each 2025 session is. The upstream cannot tell, since it sees every caller as the firewall."""
+"""A 2025 session: who owns it, and which of its requests still wait for a result."""
 
-import hashlib
 import time
 
 from mcpfw.protocol import headers, wirejson
-from mcpfw.protocol.messages import ANONYMOUS, Call
+from mcpfw.protocol.jsonrpc import RequestId
+from mcpfw.protocol.messages import ANONYMOUS, Call, Caller
 from mcpfw.protocol.refusals import Refusal, Refused
+from mcpfw.sessions.cancellations import Cancellations
+from mcpfw.sessions.keys import hashed_key
+from mcpfw.sessions.originals import OriginalRequest, recall_call, remember_call
 from mcpfw.state.store import Store
 
 _IDLE_SECONDS = 7 * 86400
 _RENEW_SECONDS = 3600
+_PENDING_SECONDS = 3600
 
 
-async def note_session(store: Store, call: Call, session: str) -> None:
-    if call.caller is not ANONYMOUS:
-        await store.put(_key(call, session), b"%d" % time.time(), _IDLE_SECONDS)
+class Session:
+    """All of its state is in the server's store, so any worker or replica can serve it.
 
+    `id` is None for a caller's requests outside any session.
+    """
 
-async def check_session(store: Store, call: Call) -> None:
-    """Another caller's session gets the same answer as one that never was."""
-    session = call.headers.get(headers.SESSION_KEY)
-    if session is None:
-        return
-    noted = await store.get(_key(call, session)) if headers.is_plain(session) else None
-    if noted is None:
-        raise Refused(Refusal.UNKNOWN_SESSION, "this caller has no such session; initialize a new one")
-    if time.time() - int(noted) > _RENEW_SECONDS:
-        await note_session(store, call, session)
+    __slots__ = ("_store", "id", "owner")
 
+    def __init__(self, store: Store, owner: Caller, session_id: str | None) -> None:
+        self._store = store
+        self.owner = owner
+        self.id = session_id
 
-def _key(call: Call, session: str) -> str:
-    return f"session:{hashlib.sha256(wirejson.encode([call.caller.name, session])).hexdigest()}"
+    @property
+    def cancellations(self) -> Cancellations:
+        return Cancellations(self._store, self.owner.name, self.id)
+
+    async def claim(self) -> None:
+        """Record the owner. The server cannot tell owners apart, since it sees every caller as the firewall."""
+        if self.owner is not ANONYMOUS:
+            await self._store.put(self._key("session"), b"%d" % time.time(), _IDLE_SECONDS)
+
+    async def check_owner(self) -> None:
+        """Another caller's session is refused just like one that does not exist."""
+        if self.id is None or self.owner is ANONYMOUS:
+            return
+        claimed_at = await self._store.get(self._key("session")) if headers.is_plain(self.id) else None
+        if claimed_at is None:
+            raise Refused(Refusal.UNKNOWN_SESSION, "this caller has no such session; initialize a new one")
+        if time.time() - int(claimed_at) > _RENEW_SECONDS:
+            await self.claim()
+
+    async def note_pending(self, request: OriginalRequest) -> None:
+        await remember_call(self._store, self._key("request", request.id), request.call, _PENDING_SECONDS)
+
+    async def note_event(self, request: OriginalRequest, event_id: bytes) -> None:
+        await self._store.put(self._key("event", event_id.decode()), wirejson.encode(request.id), _PENDING_SECONDS)
+
+    async def pending_request(self, listening: Call, request_id: RequestId) -> OriginalRequest | None:
+        original = await recall_call(self._store, self._key("request", request_id), listening)
+        return None if original is None else OriginalRequest(original, request_id)
+
+    async def resumed_request(self, listening: Call, last_event_id: str) -> OriginalRequest | None:
+        """The request on whose stream that event was sent."""
+        stored = await self._store.get(self._key("event", last_event_id))
+        if stored is None:
+            return None
+        return await self.pending_request(listening, wirejson.parse(stored, wirejson.TRUSTED).value)
+
+    def _key(self, kind: str, *ids: object) -> str:
+        return hashed_key(kind, self.owner.name, self.id, *ids)

@@ -55,6 +55,10 @@ class RedisStore:
     async def swap(self, key: str, expected: bytes, value: bytes) -> bool:
         return bool(await self._run(scripts.SWAP, [key], expected, value))
 
+    async def compare_and_set(self, key: str, expected: bytes | None, value: bytes, ttl: float) -> bool:
+        compared = [] if expected is None else [expected]
+        return bool(await self._run(scripts.COMPARE_AND_SET, [key], value, _milliseconds(ttl), *compared))
+
     async def delete(self, key: str, expected: bytes | None = None) -> None:
         await self._run(scripts.DELETE, [key], *([] if expected is None else [expected]))
 

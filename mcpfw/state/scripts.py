@@ -19,6 +19,12 @@ redis.call('SET', KEYS[2], ARGV[2], 'KEEPTTL')
 return 1
 """
 
+COMPARE_AND_SET = """
+if redis.call('GET', KEYS[2]) ~= (ARGV[3] or false) then return 0 end
+redis.call('SET', KEYS[2], ARGV[1], 'PX', ARGV[2])
+return 1
+"""
+
 DELETE = """
 if ARGV[1] and redis.call('GET', KEYS[2]) ~= ARGV[1] then return end
 redis.call('DEL', KEYS[2])

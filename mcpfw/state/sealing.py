@@ -1,4 +1,4 @@
-"""Encryption of what an approval keeps in the store, under a key derived from the signing key."""
+"""Encryption of values in the store, under a key derived from the signing key."""
 
 import os
 from typing import Any
@@ -18,6 +18,10 @@ class Sealer:
 
     def __init__(self, keyring: Keyring) -> None:
         self._keyring = keyring
+
+    @property
+    def has_key(self) -> bool:
+        return bool(self._keyring)
 
     def seal(self, store_key: str, value: Any) -> bytes:
         key, nonce = self._keyring.current, os.urandom(_NONCE_BYTES)

@@ -49,6 +49,12 @@ class SqliteStore:
         query = "UPDATE entries SET value = ? WHERE key = ? AND value = ? AND expires > ?"
         return await self._durably(lambda db: db.execute(query, (value, key, expected, time.time())).rowcount == 1)
 
+    async def compare_and_set(self, key: str, expected: bytes | None, value: bytes, ttl: float) -> bool:
+        query = """REPLACE INTO entries SELECT :key, :value, :now + :ttl
+            WHERE (SELECT value FROM entries WHERE key = :key AND expires > :now) IS :expected"""
+        given = {"key": key, "expected": expected, "value": value, "ttl": ttl}
+        return await self._run(lambda db: db.execute(query, given | {"now": time.time()}).rowcount == 1)
+
     async def delete(self, key: str, expected: bytes | None = None) -> None:
         query = "DELETE FROM entries WHERE key = ? AND value = coalesce(?, value)"
         await self._durably(lambda db: db.execute(query, (key, expected)).rowcount, erase=True)
@@ -100,7 +106,7 @@ class SqliteStore:
                     outcome = work(db)
             finally:
                 db.execute("PRAGMA synchronous = NORMAL")
-            if erase and outcome:  # in the same job, so that a hang-up cannot come between the two
+            if erase and outcome:  # in the same job, so that a cancellation cannot come between the two
                 with suppress(sqlite3.Error):  # the change stands, and the sweep tries again
                     _erase_log(db)
             return outcome

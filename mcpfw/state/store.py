@@ -15,6 +15,10 @@ class Store(Protocol):
         """Replace the value if it is `expected`, and say whether it was. The key expires when it would have."""
         ...
 
+    async def compare_and_set(self, key: str, expected: bytes | None, value: bytes, ttl: float) -> bool:
+        """Like `put`, but only if the key holds `expected` (None: if it is missing). Says whether it did."""
+        ...
+
     async def delete(self, key: str, expected: bytes | None = None) -> None:
         """Remove the key; with `expected`, only if that is its value."""
         ...

@@ -13,8 +13,7 @@ from mcpfw.protocol.inspector import Inspector, Message, ReplyLimits
 from mcpfw.protocol.refusals import Refused
 from mcpfw.protocol.revisions import LEGACY, META_CAPABILITIES, META_VERSION, MODERN
 from mcpfw.protocol.tree import value_at, walk
-from mcpfw.upstream.http import TRANSPORT_ERRORS, HttpTransport
-from mcpfw.upstream.pool import Response
+from mcpfw.upstream.transport import Response, Transport
 from mcpfw.util.text import short_name
 
 DEADLINE_SECONDS = 60.0
@@ -22,7 +21,7 @@ MAX_BYTES = 4 * 1024 * 1024
 MAX_PAGES = 1000
 MAX_TOOLS = 5000
 _JSON_LIMITS = wirejson.JsonLimits(depth=100, nodes=500_000)
-_GOODBYE_SECONDS = 2.0
+_CLOSE_SECONDS = 2.0
 
 _CLIENT_INFO = {"name": "mcpfw-catalog", "version": __version__}
 # Some servers list a tool only to clients that could serve it, and the catalog is for every client.
@@ -62,36 +61,36 @@ class Listing:
     entries: list[Any]  # all that the server listed, as it listed them
 
 
-async def fetch_catalog(upstream: HttpTransport, *, deadline_seconds: float = DEADLINE_SECONDS) -> Listing:
-    conversation = _Conversation(upstream)
+async def fetch_catalog(transport: Transport, *, deadline_seconds: float = DEADLINE_SECONDS) -> Listing:
+    client = _Client(transport)
     try:
         async with asyncio.timeout(deadline_seconds):
-            about = await conversation.open()
-            entries = await _all_pages(conversation, declared=value_at(about, "capabilities", "tools") is not None)
+            about = await client.open()
+            entries = await _all_pages(client, declared=value_at(about, "capabilities", "tools") is not None)
     except Refused as refused:
         raise FetchError(refused.message) from None
     except TimeoutError:
         raise FetchError(f"no whole tool list within {deadline_seconds:g} seconds") from None
-    except TRANSPORT_ERRORS:
+    except OSError:
         raise FetchError("the connection broke off in the middle of a reply") from None
     finally:
-        await conversation.close()
+        await client.close()
 
     tools, left_out = _pinnable(entries)
-    document: dict[str, Any] = {"format": 1, "catalog_version": "1", "protocol_version": conversation.revision}
+    document: dict[str, Any] = {"format": 1, "catalog_version": "1", "protocol_version": client.revision}
     if isinstance(about.get("instructions"), str):
         document["instructions"] = about["instructions"]
-    return Listing(document | {"tools": tools}, left_out, conversation.size, entries)
+    return Listing(document | {"tools": tools}, left_out, client.size, entries)
 
 
-async def _all_pages(conversation: "_Conversation", *, declared: bool) -> list[Any]:
+async def _all_pages(client: "_Client", *, declared: bool) -> list[Any]:
     entries: list[Any] = []
     params: dict[str, Any] = {}
     for _ in range(MAX_PAGES):
         try:
-            page = await conversation.ask("tools/list", params)
+            page = await client.ask("tools/list", params)
         except _NoResult as error:
-            if declared or params or conversation.last_error_code != -32601:
+            if declared or params or client.last_error_code != -32601:
                 raise FetchError(str(error)) from None
             return []  # a server of resources or prompts alone
         if not isinstance(page.get("tools"), list):
@@ -121,14 +120,14 @@ def _pinnable(entries: list[Any]) -> tuple[list[dict[str, Any]], list[str]]:
     return list(tools.values()), left_out
 
 
-class _Conversation:
+class _Client:
     """Just enough of an MCP client. All of its replies share one budget of bytes."""
 
-    def __init__(self, upstream: HttpTransport) -> None:
+    def __init__(self, transport: Transport) -> None:
         self.revision = MODERN
         self.size = ReplySize()
         self.last_error_code: int | None = None
-        self._upstream = upstream
+        self._transport = transport
         self._bytes_left = MAX_BYTES
         self._last_id = 0
         self._headers = {
@@ -154,14 +153,14 @@ class _Conversation:
         if about.get("protocolVersion") not in LEGACY:
             raise FetchError(f"it speaks none of the revisions that mcpfw relays: {', '.join((MODERN, *LEGACY))}")
         self.revision = self._headers[headers.VERSION] = about["protocolVersion"]
-        await self._tell({"method": "notifications/initialized"})
+        await self._notify({"method": "notifications/initialized"})
         return about
 
     async def close(self) -> None:
         if headers.SESSION in self._headers:
             with suppress(Refused, TimeoutError):
-                async with asyncio.timeout(_GOODBYE_SECONDS):
-                    (await self._upstream.send("DELETE", self._headers)).close()
+                async with asyncio.timeout(_CLOSE_SECONDS):
+                    (await self._transport.send("DELETE", self._headers)).close()
 
     async def ask(self, method: str, params: dict[str, Any]) -> dict[str, Any]:
         self._last_id += 1
@@ -187,7 +186,7 @@ class _Conversation:
             async for message in messages:
                 value = message.document.value
                 if message.kind == "request" and self.revision != MODERN:
-                    await self._tell({"id": value["id"], **_ANSWERS.get(value["method"], _NO_ANSWER)})
+                    await self._notify({"id": value["id"], **_ANSWERS.get(value["method"], _NO_ANSWER)})
                 elif message.kind == "result" and value["id"] == self._last_id:
                     self.size.cover(message)
                     return dict(value["result"])
@@ -214,7 +213,7 @@ class _Conversation:
         finally:
             self._bytes_left = max(0, self._bytes_left - inspector.bytes_seen)
 
-    async def _tell(self, message: dict[str, Any]) -> None:
+    async def _notify(self, message: dict[str, Any]) -> None:
         (await self._post(message)).close()
 
     async def _post(self, message: dict[str, Any]) -> Response:
@@ -227,4 +226,4 @@ class _Conversation:
             }
             message = message | {"params": message["params"] | {"_meta": meta}}
             sent = sent | {headers.METHOD: message["method"]}
-        return await self._upstream.send("POST", sent, wirejson.encode({"jsonrpc": "2.0", **message}))
+        return await self._transport.send("POST", sent, wirejson.encode({"jsonrpc": "2.0", **message}))

@@ -1,132 +1,105 @@
-"""Quarantines, shared between replicas and workers through the store. A call reads only its own process's copy."""
+"""Keeps a server's drift in the state store, so that it outlives a restart.
+
+Quarantines decide calls, so each is shared as an entry of its own. The rest only informs operators: the other statuses
+and all diffs go into one encrypted snapshot, which the last process to see a change overwrites.
+"""
 
 import asyncio
-import json
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
 
 from mcpfw.catalog.compare import Status
 from mcpfw.catalog.drift import Drift, ToolDrift
-from mcpfw.catalog.model import Catalog
-from mcpfw.protocol import wirejson
+from mcpfw.state.sealing import Sealer
+from mcpfw.state.store import Store
+from mcpfw.upstream.quarantines import KEPT_SECONDS, SharedQuarantines
+from mcpfw.upstream.watch import CatalogWatch
 from mcpfw.util import log
 from mcpfw.util.errors import Unavailable
 
-if TYPE_CHECKING:
-    from mcpfw.app.firewall import Firewall
-
-_PREFIX = "quarantine:1:"
+_SNAPSHOT_PREFIX = "drift:1:"
 _POLL_SECONDS = 1.0
-_KEPT_SECONDS = 7 * 86400
 
 
-class _Entry(NamedTuple):
-    """A lifted quarantine keeps its entry, so that a store that has lost its contents lifts nothing."""
+class DriftStore:
+    def __init__(self, store: Store, sealer: Sealer, drift: Drift, watch: CatalogWatch) -> None:
+        self._store, self._sealer, self._drift, self._watch = store, sealer, drift, watch
+        self._quarantined, self._inherited = asyncio.Event(), asyncio.Event()
+        self._quarantines = SharedQuarantines(store, drift, self._inherited.set)
+        self._saved_revision = drift.revision
 
-    since: float
-    digest: str
-    diff: list[dict[str, str | None]]
-    lifted: bool = False
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        await self._attempt(self._restore)  # before the first call is served
+        self._drift.listeners.append(self._on_change)
+        tasks = [asyncio.create_task(self._keep_in_sync()), asyncio.create_task(self._check_inherited())]
+        try:
+            yield
+        finally:
+            self._drift.listeners.remove(self._on_change)
+            for task in tasks:
+                task.cancel()
+            await asyncio.wait(tasks)
+            await self._attempt(self._sync)
 
-    def encoded(self) -> bytes:
-        return json.dumps(self).encode()
+    def _on_change(self, status: str) -> None:
+        if status == Status.QUARANTINED:
+            self._quarantined.set()
 
-
-class _Agreed(NamedTuple):
-    """A quarantine that was both here and in the store at the last look. Whichever side differs has news."""
-
-    here: ToolDrift | None
-    there: _Entry
-
-
-@asynccontextmanager
-async def shared_quarantines(firewall: "Firewall") -> AsyncIterator[None]:
-    if not firewall.settings.state_url and firewall.workers == 1:
-        yield
-        return
-    sharing = _Sharing(firewall)
-    await sharing.exchange()  # before the first call is served
-    tasks = [asyncio.create_task(sharing.keep_exchanging()), asyncio.create_task(sharing.check_inherited())]
-    try:
-        yield
-    finally:
-        for task in tasks:
-            task.cancel()
-        await asyncio.wait(tasks)
-
-
-class _Sharing:
-    def __init__(self, firewall: "Firewall") -> None:
-        self._firewall = firewall
-        self._catalog: Catalog | None = None
-        self._names: dict[str, str] = {}
-        self._agreed: dict[str, _Agreed] = {}
-        self._inherited = asyncio.Event()
-
-    async def keep_exchanging(self) -> None:
+    async def _keep_in_sync(self) -> None:
         while True:
-            await asyncio.sleep(_POLL_SECONDS)
-            await self.exchange()
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_POLL_SECONDS):
+                    await self._quarantined.wait()
+            self._quarantined.clear()
+            await self._attempt(self._sync)
 
-    async def check_inherited(self) -> None:
-        """An entry from before this catalog was loaded may have outlived the change that caused it."""
+    async def _check_inherited(self) -> None:
+        """The server may since have undone the change that caused an old quarantine."""
         while await self._inherited.wait():
             self._inherited.clear()
-            await self._firewall.watch.check()
+            await self._watch.check()
 
-    async def exchange(self) -> None:
+    async def _restore(self) -> None:
+        await self._quarantines.sync()
+        for name, drift in (await self._snapshot()).items():
+            if drift.status is not Status.QUARANTINED and name not in self._drift.quarantined:
+                self._drift.record(name, drift)
+        await self._restore_diffs()
+        self._saved_revision = self._drift.revision
+
+    async def _sync(self) -> None:
+        # The snapshot goes first, so that whoever reads a quarantine finds its diff.
+        if (revision := self._drift.revision) != self._saved_revision and self._sealer.has_key:
+            found = [[name, d.status, d.digest, d.diff, d.since] for name, d in self._drift.found.items()]
+            await self._store.put(self._key, self._sealer.seal(self._key, found), KEPT_SECONDS)
+            self._saved_revision = revision
+        revision = self._drift.revision
+        await self._quarantines.sync()
+        if self._drift.revision != revision:
+            await self._restore_diffs()
+
+    async def _restore_diffs(self) -> None:
+        for name, drift in (await self._snapshot()).items():
+            self._drift.add_diff(name, drift.digest, drift.diff)
+
+    async def _snapshot(self) -> dict[str | None, ToolDrift]:
+        key = self._key
+        found = self._sealer.open(key, await self._store.get(key)) or []
+        return {
+            name: ToolDrift(Status(status), digest, tuple(diff), since) for name, status, digest, diff, since in found
+        }
+
+    @property
+    def _key(self) -> str:
+        """By pin, since what was found against one catalog says nothing about another."""
+        return _SNAPSHOT_PREFIX + self._drift.catalog.pin
+
+    @staticmethod
+    async def _attempt(step: Callable[[], Awaitable[None]]) -> None:
         try:
-            await self._exchange()
+            await step()
         except Unavailable:
             log.degraded("quarantines_not_shared", effect="each replica keeps to what it knows")
         except Exception as fault:
             log.degraded("internal_error", error=log.fault(fault))
-
-    async def _exchange(self) -> None:
-        stored = await self._firewall.store.added(_PREFIX)
-        catalog = self._firewall.ruleset.catalog
-        if catalog is not self._catalog:
-            self._catalog = catalog
-            self._names = {_key(tool.definition): name for name, tool in catalog.tools.items()}
-            self._agreed = {key: agreed for key, agreed in self._agreed.items() if key in self._names}
-            if any(not _decoded(stored[key]).lifted for key in self._names.keys() & stored.keys()):
-                self._inherited.set()
-        for key, name in self._names.items():
-            if catalog is not self._firewall.ruleset.catalog:
-                return
-            if key in stored or key in self._agreed or name in catalog.drift.quarantined:
-                await self._reconcile(catalog.drift, name, key, stored.get(key))
-
-    async def _reconcile(self, drift: Drift, name: str, key: str, stored: bytes | None) -> None:
-        here, agreed = drift.quarantine_of(name), self._agreed.get(key)
-        there = None if stored is None else _decoded(stored)
-        seen_afresh = here is not None and (agreed is None or here is not agreed.here)
-        if here and (seen_afresh or there is None or (there.lifted and agreed and there.since < agreed.there.since)):
-            entry = _Entry(here.since, here.digest, list(here.diff))
-            if await self._write(key, stored, entry):
-                self._agreed[key] = _Agreed(here, entry)
-        elif there is None or there.lifted:
-            self._agreed.pop(key, None)
-            if here:
-                drift.record(name, None)
-        elif agreed is None or there != agreed.there:
-            drift.record(name, ToolDrift(Status.QUARANTINED, there.digest, tuple(there.diff), there.since))
-            self._agreed[key] = _Agreed(drift.quarantine_of(name), there)
-        elif here is None:  # only the entry that was known here is lifted, never a later one
-            await self._write(key, stored, there._replace(diff=[], lifted=True))
-
-    async def _write(self, key: str, stored: bytes | None, entry: _Entry) -> bool:
-        store, value = self._firewall.store, entry.encoded()
-        if stored is None:
-            return await store.add(key, value, _KEPT_SECONDS, {}) == value
-        return await store.swap(key, stored, value)
-
-
-def _key(definition: object) -> str:
-    """By definition, so that a replica on which the tool has been pinned anew is not held back by the others."""
-    return _PREFIX + wirejson.digest(definition)
-
-
-def _decoded(stored: bytes) -> _Entry:
-    return _Entry(*json.loads(stored))

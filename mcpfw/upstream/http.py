@@ -1,7 +1,7 @@
-"""The one pooled client to the upstream server."""
+"""The Streamable HTTP transport: one pooled client for a server."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from types import TracebackType
 from typing import Self
 
@@ -12,33 +12,14 @@ from mcpfw import __version__
 from mcpfw.config.settings import UpstreamSettings
 from mcpfw.protocol.refusals import Refusal, Refused
 from mcpfw.upstream.oauth import AccessTokens
-from mcpfw.upstream.pool import Pool, Response
 from mcpfw.upstream.timeouts import IdleTimeouts
 from mcpfw.upstream.tls import upstream_context
+from mcpfw.upstream.transport import Redirected, connection_lost
 from mcpfw.util import log
+from mcpfw.util.aiohttp_internals import CLIENT_ERRORS, Pool, Response
 from mcpfw.util.text import short_name
 
 _MAX_REDIRECTS = 3
-
-TRANSPORT_ERRORS = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError)
-
-
-class Redirected(Refused):
-    """Its detail quotes the upstream's `Location`, so it is for an operator and never for an agent."""
-
-
-def transport_fault(error: BaseException) -> Refused:
-    """What the caller is told when the connection to the upstream fails."""
-    log.degraded("upstream_failed", error=type(error).__name__)
-    if isinstance(error, aiohttp.ClientSSLError):
-        return Refused(Refusal.UPSTREAM_UNREACHABLE, "no TLS connection could be made; check its certificate")
-    if isinstance(error, aiohttp.ClientConnectorError):
-        return Refused(Refusal.UPSTREAM_UNREACHABLE, "no connection could be made; the call was not sent")
-    if isinstance(error, aiohttp.ConnectionTimeoutError):
-        return Refused(Refusal.UPSTREAM_TIMEOUT, "no connection within UPSTREAM_CONNECT_TIMEOUT_SECONDS")
-    if isinstance(error, TimeoutError):
-        return Refused(Refusal.UPSTREAM_TIMEOUT, "silent for UPSTREAM_IDLE_TIMEOUT_SECONDS; the call may have run")
-    return Refused(Refusal.UPSTREAM_UNREACHABLE, "the connection broke off; the call may have run")
 
 
 class HttpTransport:
@@ -78,18 +59,25 @@ class HttpTransport:
         await self._pool.close()
 
     async def send(
-        self, verb: str, headers: Mapping[str, str], body: bytes | None = None, *, listening: bool = False
+        self,
+        verb: str,
+        headers: Mapping[str, str],
+        body: bytes | None = None,
+        *,
+        listening: bool = False,
+        on_sent: Callable[[], None] | None = None,
     ) -> Response:
-        """The response, with its body unread; the caller closes it. Raises `Refused` if there is none to relay."""
         url = self.url
         if token := await self._tokens.current() if self._tokens else None:
             headers = {**headers, "Authorization": f"Bearer {token}"}
-        for _ in range(_MAX_REDIRECTS + 1):
+        for redirects in range(_MAX_REDIRECTS + 1):
             try:
                 response = await self._pool.send(verb, url, headers, body)
+                if on_sent and not redirects:
+                    on_sent()
                 await self._idle_timeouts.watch(response, listening=listening)
-            except TRANSPORT_ERRORS as error:
-                raise transport_fault(error) from None
+            except CLIENT_ERRORS as error:
+                raise _failure(error) from None
             if response.status < 300 or (response.status >= 400 and not _refuses_credential(response)):
                 return response
             response.close()
@@ -113,10 +101,26 @@ class HttpTransport:
             raise Refused(Refusal.UPSTREAM_UNREACHABLE, "it redirects, but not to a usable URL") from None
         if response.status in (307, 308) and same_origin and not target.user:
             return target
-        # Another scheme, port or last slash is the usual slip, and carries no text of the upstream's choosing.
-        same_words = (target.host, target.raw_path.rstrip("/")) == (self.url.host, self.url.raw_path.rstrip("/"))
-        kind = Refused if same_words and target.scheme in ("http", "https") else Redirected
+        # The usual mistake is in the scheme, port or last slash. Such a URL holds no text that the server chose.
+        same_host_and_path = (target.host, target.raw_path.rstrip("/")) == (
+            self.url.host,
+            self.url.raw_path.rstrip("/"),
+        )
+        kind = Refused if same_host_and_path and target.scheme in ("http", "https") else Redirected
         raise kind(Refusal.UPSTREAM_UNREACHABLE, f"it redirects; if that is right, set UPSTREAM_MCP_URL to {shown}")
+
+
+def _failure(error: BaseException) -> Refused:
+    if isinstance(error, aiohttp.ClientSSLError):
+        refused = Refused(Refusal.UPSTREAM_UNREACHABLE, "no TLS connection could be made; check its certificate")
+    elif isinstance(error, aiohttp.ClientConnectorError):
+        refused = Refused(Refusal.UPSTREAM_UNREACHABLE, "no connection could be made; the call was not sent")
+    elif isinstance(error, aiohttp.ConnectionTimeoutError):
+        refused = Refused(Refusal.UPSTREAM_TIMEOUT, "no connection within UPSTREAM_CONNECT_TIMEOUT_SECONDS")
+    else:
+        return connection_lost(error)
+    log.degraded("upstream_failed", error=type(error).__name__)
+    return refused
 
 
 def _credential_settings(settings: UpstreamSettings) -> str:

@@ -68,7 +68,7 @@ class AccessTokens:
         if now >= self._renew_at and not self._renewal and not backing_off:
             self._renewal = asyncio.create_task(self._renew())
         if now >= self._expires_at and self._renewal:
-            await asyncio.shield(self._renewal)  # others wait for it too, if this caller hangs up
+            await asyncio.shield(self._renewal)  # other calls wait for it too, even if this client disconnects
         if self._token and monotonic() < self._expires_at:
             return self._token
         reason = self._failure or "its token is no longer valid"

@@ -1,14 +1,14 @@
-"""The firewall's own look at the server's tools: at start-up, and then on a timer."""
+"""The firewall's own check of a server's tools: at start-up, and then on a timer."""
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any
 
-from mcpfw.catalog.model import Catalog
+from mcpfw.catalog.drift import Drift
 from mcpfw.upstream.discovery import FetchError, fetch_catalog
-from mcpfw.upstream.http import HttpTransport
+from mcpfw.upstream.transport import Transport
 from mcpfw.util import log
 from mcpfw.util.text import timestamp
 
@@ -16,12 +16,12 @@ GRACE_SECONDS = 1.0
 
 
 class CatalogWatch:
-    def __init__(self, upstream: HttpTransport, catalog_in_force: Callable[[], Catalog], interval: float) -> None:
+    def __init__(self, transport: Transport, drift: Drift, interval: float) -> None:
         self.last_check: dict[str, Any] | None = None
         self.ready = asyncio.Event()
         """Set when the first check has ended, or has had GRACE_SECONDS. Until then, calls wait."""
-        self._upstream = upstream
-        self._catalog_in_force = catalog_in_force
+        self._transport = transport
+        self._drift = drift
         self._interval = interval
 
     @asynccontextmanager
@@ -56,11 +56,9 @@ class CatalogWatch:
             await self.check()
 
     async def _compare(self) -> None:
-        before = self._catalog_in_force().drift
-        revision = before.revision
-        listing = await fetch_catalog(self._upstream)
-        drift = self._catalog_in_force().drift
-        if drift is before and drift.revision != revision:
+        drift, revision = self._drift, self._drift.revision
+        listing = await fetch_catalog(self._transport)
+        if drift.revision != revision:
             drift.see_part(listing.entries)  # what passed meanwhile may be newer, so this list must not clear it
         else:
             drift.see_list(listing.entries)

@@ -2,13 +2,21 @@
 
 import os
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 from mcpfw.util.errors import ConfigError
 
 Migrations = Sequence[Sequence[str]]  # the statements at index n lead from schema version n to n + 1
+
+
+class DatabaseSchema(NamedTuple):
+    """What a reader needs to know. It must not change the file, so it sees an older one through a temporary view."""
+
+    migrations: Migrations
+    views: Mapping[int, str]  # by schema version: the statement that makes such a file read like the latest
 
 
 def connect(path: Path, migrations: Migrations) -> sqlite3.Connection:
@@ -32,10 +40,14 @@ def connect(path: Path, migrations: Migrations) -> sqlite3.Connection:
     return connection
 
 
-def connect_to_read(path: Path, migrations: Migrations) -> sqlite3.Connection:
+def connect_to_read(path: Path, schema: DatabaseSchema) -> sqlite3.Connection:
     try:
         connection = sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True, isolation_level=None)
-        if _version(connection, path, migrations) < len(migrations):
+        version = _version(connection, path, schema.migrations)
+        if version in schema.views:
+            connection.execute("PRAGMA temp_store = MEMORY")
+            connection.execute(schema.views[version])
+        elif version < len(schema.migrations):
             raise ConfigError(f"{path}: is not a database of this release; `mcpfw serve` makes or upgrades it")
     except sqlite3.Error as error:
         raise ConfigError(f"{path}: cannot be read ({error}); check AUDIT_DB_PATH, or run `mcpfw serve`") from None
@@ -43,9 +55,9 @@ def connect_to_read(path: Path, migrations: Migrations) -> sqlite3.Connection:
 
 
 @contextmanager
-def reading(path: Path, migrations: Migrations) -> Iterator[sqlite3.Connection]:
+def reading(path: Path, schema: DatabaseSchema) -> Iterator[sqlite3.Connection]:
     """A read-only connection, on which a damaged file is a `ConfigError`."""
-    with closing(connect_to_read(path, migrations)) as connection:
+    with closing(connect_to_read(path, schema)) as connection:
         try:
             yield connection
         except sqlite3.Error as error:

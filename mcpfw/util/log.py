@@ -6,7 +6,7 @@ import sys
 import threading
 import time
 import traceback
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -17,8 +17,8 @@ from mcpfw.util.batching import WhenIdle
 _LINE = orjson.OPT_APPEND_NEWLINE | orjson.OPT_UTC_Z
 _REPEAT_SECONDS = 30.0
 
-listeners: list[Callable[[str, Mapping[str, object]], None]] = []
-"""Told of each event but traffic, and of each fault as `degraded`, even when no line is written."""
+fault_listeners: list[Callable[[str], None]] = []
+"""Each is called with the `mode` of every `degraded`, even when no line is written."""
 
 _flushing = threading.Lock()  # exporters report their faults from threads
 _unwritten: list[bytes] = []
@@ -28,18 +28,17 @@ _last_warned: dict[str, float] = {}
 def info(event: str, **fields: object) -> None:
     _add("info", event, fields)
     flush()
-    _tell(event, fields)
 
 
 def warning(event: str, **fields: object) -> None:
     _add("warning", event, fields)
     flush()
-    _tell(event, fields)
 
 
 def degraded(mode: str, **fields: object) -> None:
     """Warn of a fault that may repeat with every call. One line stands for each half minute of it."""
-    _tell("degraded", {**fields, "mode": mode})
+    for listener in tuple(fault_listeners):
+        listener(mode)
     now = time.monotonic()
     if now - _last_warned.get(mode, -_REPEAT_SECONDS) >= _REPEAT_SECONDS:
         _last_warned[mode] = now
@@ -68,11 +67,6 @@ def flush() -> None:
     with contextlib.suppress(OSError, ValueError):
         sys.stderr.write(b"".join(taken).decode())
         sys.stderr.flush()
-
-
-def _tell(event: str, fields: Mapping[str, object]) -> None:
-    for listener in tuple(listeners):
-        listener(event, fields)
 
 
 def _add(level: str, event: str, fields: dict[str, object]) -> None:

@@ -2,7 +2,7 @@ from contextlib import nullcontext
 
 import pytest
 
-from mcpfw.approvals import handler
+from mcpfw.chain.core import approval as handler
 from tests.approvals.people import POLICY, TOOLS
 from tests.support.redis import redis_server
 

@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from mcpfw.admin.console import app, sessions
-from mcpfw.admin.tokens import OperatorTokens, token_hash
+from mcpfw.admin.tokens import token_hash
 from tests.support.console import Visitor
 from tests.support.credentials import noise
 from tests.support.firewall import AUDIT_TOKEN, ISSUER_TOKEN
@@ -91,7 +91,7 @@ async def test_a_session_ends(fw, link, ending, monkeypatch):
     if ending == "sign-out":
         await visitor.post("/console/sign-out")
     elif ending == "withdrawal":
-        firewall.operators = OperatorTokens(firewall.settings.model_copy(update={"approvers": {}}))
+        assert await fw.daemon.reloader.reload(lambda: firewall.settings.model_copy(update={"approvers": {}}))
     await asyncio.sleep(0.02)
     visitor.cookies = cookies
     await visitor.get(link)

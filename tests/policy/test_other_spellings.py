@@ -4,11 +4,11 @@ from types import SimpleNamespace
 
 import pytest
 
+from mcpfw.chain.core.policy import PolicyCheck
 from mcpfw.config.files import YamlFile
 from mcpfw.plugin import Refuse
 from mcpfw.policy.access import UriLists
 from mcpfw.policy.load import policy_from
-from mcpfw_filters.policy import PolicyCheck
 
 
 @pytest.mark.parametrize("pattern", ["https://wiki.test/hr/*", "https://wiki.test:443/hr/*", "https://wiki.test./hr/*"])

@@ -10,8 +10,9 @@ import pytest
 from yarl import URL
 
 from mcpfw.config.settings import UpstreamSettings
-from mcpfw.upstream.http import TRANSPORT_ERRORS, HttpTransport
-from mcpfw.upstream.pool import Pool
+from mcpfw.upstream.http import HttpTransport
+from mcpfw.util.aiohttp_internals import CLIENT_ERRORS as TRANSPORT_ERRORS
+from mcpfw.util.aiohttp_internals import Pool
 from tests.support.waiting import PATIENCE_SECONDS, eventually
 
 FIXED = {"User-Agent": "mcpfw/1", "Accept-Encoding": "identity", "X-Tenant": "a b"}

@@ -1,6 +1,6 @@
 import pytest
 
-from mcpfw.approvals import handler
+from mcpfw.chain.core import approval as handler
 from mcpfw.state import redis
 from mcpfw.upstream import drift_store
 from tests.approvals.people import TOOLS

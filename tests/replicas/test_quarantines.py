@@ -1,7 +1,5 @@
 import asyncio
-from contextlib import AsyncExitStack
 
-from mcpfw.upstream.drift_store import shared_quarantines
 from tests.support.defaults import tool
 from tests.support.waiting import eventually
 
@@ -10,7 +8,7 @@ QUARANTINED = (200, -31044)
 
 
 def quarantined(fw):
-    return fw.daemon.firewall.ruleset.catalog.drift.quarantined
+    return fw.daemon.firewall.server.drift.quarantined
 
 
 async def show(fw, upstream, tools):
@@ -35,12 +33,9 @@ async def test_between_replicas(replica, upstream):
 async def test_between_workers(firewall, upstream):
     first = await firewall(tools=PINNED)
     second = await firewall(tools=PINNED, folder=first.folder)
-    async with AsyncExitStack() as stack:
-        for fw in (first, second):
-            await fw.daemon.firewall.watch.ready.wait()
-            fw.daemon.firewall.workers = 2
-            await stack.enter_async_context(shared_quarantines(fw.daemon.firewall))
-        await spreads_and_is_lifted(first, second, upstream)
+    for fw in (first, second):
+        await fw.daemon.firewall.watch.ready.wait()
+    await spreads_and_is_lifted(first, second, upstream)
 
 
 async def test_a_flush_lifts_nothing_and_another_pin_is_not_held_back(replica, server, upstream):

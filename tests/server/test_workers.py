@@ -76,7 +76,7 @@ async def test_workers_share_the_queue_receipts_and_chain_and_drain_together(fw,
     monkeypatch.chdir(fw.folder)
     verified = CliRunner().invoke(main, ["audit", "verify"])
     assert verified.exit_code == 0, verified.output
-    assert "46" in verified.output  # 43 requests and 3 replies
+    assert "verified: 48." in verified.output  # 43 requests, 3 replies and 2 approvals
 
 
 async def test_workers_reload_are_replaced_and_end_with_the_supervisor(fw):

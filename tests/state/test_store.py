@@ -5,19 +5,21 @@ from contextlib import nullcontext
 
 import pytest
 
+from mcpfw.state.memory import MemoryStore
 from mcpfw.state.redis import RedisStore
+from mcpfw.state.scoped import ScopedStore
 from mcpfw.state.sqlite import SqliteStore
 from tests.support.redis import redis_server
 
 LONG, BRIEF = 60, 0.02
 
 
-@pytest.fixture(params=["sqlite", "redis"])
+@pytest.fixture(params=["sqlite", "redis", "memory", "scoped"])
 async def store(request, tmp_path):
     async with redis_server() if request.param == "redis" else nullcontext() as server:
         opened = RedisStore(server.url, "upstream") if server else SqliteStore(tmp_path / "state.db")
         await opened.ping()
-        yield opened
+        yield {"memory": MemoryStore(), "scoped": ScopedStore(opened, "files")}.get(request.param, opened)
         await opened.close()
 
 
@@ -87,3 +89,24 @@ async def test_many_adds_agree_and_keep_to_the_cap(store):
     assert len(set(await asyncio.gather(*(store.add("k", b"%d" % n, LONG, {"k": 5}) for n in range(10))))) == 1
     added = await asyncio.gather(*(store.add(f"q:{n}", b"v", LONG, {"q:": 3}) for n in range(10)))
     assert added.count(b"v") == len(await store.added("q:")) == 3
+
+
+async def test_compare_and_set_tells_missing_from_empty_and_sets_a_new_expiry(store):
+    assert not await store.compare_and_set("k", b"", b"a", LONG)
+    assert await store.compare_and_set("k", None, b"", LONG)
+    assert not await store.compare_and_set("k", None, b"a", LONG)
+    assert await store.compare_and_set("k", b"", b"a", BRIEF)
+    await asyncio.sleep(2 * BRIEF)
+    assert not await store.compare_and_set("k", b"a", b"b", LONG)
+    won = await asyncio.gather(*(store.compare_and_set("k", None, b"%d" % n, LONG) for n in range(10)))
+    assert (sum(won), await store.get("k")) == (1, b"%d" % won.index(True))
+
+
+async def test_servers_do_not_see_each_others_keys_and_the_default_one_has_no_prefix(store):
+    default, mail = ScopedStore(store, "default"), ScopedStore(store, "mail")
+    assert [await part.add("q:1", name, LONG, {"q:": 1}) for part, name in [(default, b"d"), (mail, b"m")]] == [
+        b"d",
+        b"m",
+    ]
+    assert (await default.added("q:"), await mail.added("q:")) == ({"q:1": b"d"}, {"q:1": b"m"})
+    assert (await store.get("q:1"), await store.get("server:mail:q:1")) == (b"d", b"m")

@@ -73,14 +73,17 @@ class Firewall:
         body = {"request": described(message), "approver": "operator", **fields}
         return {"X-Human-Approval": (await self._ok("/v1/approvals/issue", ISSUER_TOKEN, body))["receipt"]}
 
-    async def evaluate(self, message):
-        return await self._ok("/v1/evaluate", AUDIT_TOKEN, described(message))
+    async def evaluate(self, message, **fields):
+        return await self._ok("/v1/evaluate", AUDIT_TOKEN, described(message) | fields)
 
     async def audit(self, query=""):
         return (await self._ok(f"/v1/audit{query}", AUDIT_TOKEN))["events"]
 
     async def output_audit(self, query=""):
         return (await self._ok(f"/v1/audit/output{query}", AUDIT_TOKEN))["events"]
+
+    async def operator_audit(self):
+        return (await self._ok("/v1/audit/operator", AUDIT_TOKEN))["events"]
 
     def logs(self, event):
         """The log lines of one kind so far. For a subprocess only."""

@@ -10,7 +10,8 @@ from aiohttp.test_utils import TestServer
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
-from mcpfw.app.telemetry.attach import telemetry
+from mcpfw.app.telemetry.attach import start_telemetry
+from mcpfw.config.settings import TelemetrySettings
 from mcpfw.util.errors import ConfigError
 from tests.support.messages import progress, result, text
 from tests.support.waiting import eventually
@@ -155,11 +156,9 @@ async def test_prometheus_needs_no_collector(firewall, upstream):
     assert await counted(fw, "catalog_drift_total", status="missing") == 1
 
 
-async def test_each_series_names_its_worker_when_there_are_several(fw):
-    parts = fw.daemon.firewall
-    parts.settings = parts.settings.model_copy(update={"metrics_enabled": True})
-    parts.workers, parts.worker = 2, 1
-    async with telemetry(parts) as [route]:
+async def test_each_series_names_its_worker_when_there_are_several():
+    async with start_telemetry(TelemetrySettings(metrics_enabled=True), worker=1) as telemetry:
+        [route] = telemetry.routes()
         page = (await route.handler(None)).body.decode()
     series = [line for line in page.splitlines() if line.startswith("mcp_firewall")]
     assert series

@@ -4,6 +4,7 @@ import asyncio
 import sqlite3
 import time
 from collections import Counter
+from pathlib import Path
 from typing import NamedTuple
 
 from aiohttp import web
@@ -11,8 +12,8 @@ from aiohttp import web
 from mcpfw.admin.console.pages import PageRequest
 from mcpfw.admin.console.search import ROW_BUDGET, Search, search
 from mcpfw.admin.http import Rejected, whole_number
-from mcpfw.app.firewall import Firewall
 from mcpfw.audit.records import OUTPUT, REQUEST
+from mcpfw.audit.writer import AuditWriter
 from mcpfw.util.errors import ConfigError, Unavailable
 
 _VERDICTS = {REQUEST: ("allow", "approval_required", "deny"), OUTPUT: ("clean", "flagged", "blocked")}
@@ -40,8 +41,8 @@ class Bar(NamedTuple):
     top: int  # its size and those of the bars below it
 
 
-async def activity_page(firewall: Firewall, visit: PageRequest) -> web.Response:
-    url = visit.request.rel_url
+async def activity_page(audit: AuditWriter, audit_path: Path, page_request: PageRequest) -> web.Response:
+    url = page_request.request.rel_url
     defaults = {"period": "24h", "show": REQUEST, "tool": "", "caller": ""}
     chosen = {name: url.query.get(name, "").strip() or default for name, default in defaults.items()}
     for name, known in (("period", _PERIODS), ("show", _SHOWS)):
@@ -49,11 +50,11 @@ async def activity_page(firewall: Firewall, visit: PageRequest) -> web.Response:
             raise Rejected(400, f"{name} must be one of {', '.join(known)}")
     period, (kind, verdict) = _PERIODS[chosen["period"]], _SHOWS[chosen["show"]]
     since_ms = (time.time_ns() // 1_000_000 // period.bucket_ms + 1 - period.buckets) * period.bucket_ms
-    before = whole_number(visit.request, "before", 2**63 - 1)
+    before = whole_number(page_request.request, "before", 2**63 - 1)
     wanted = Search(since_ms, period.bucket_ms, kind, verdict, chosen["tool"], chosen["caller"], before)
-    firewall.trail.writer.flush()
+    audit.flush()
     try:
-        found = await asyncio.to_thread(search, firewall.settings.audit_db_path, wanted)
+        found = await asyncio.to_thread(search, audit_path, wanted)
     except (ConfigError, sqlite3.Error, ValueError, TypeError, OverflowError):  # an edited row can hold anything
         raise Unavailable("The audit cannot be read, and may have been edited. Run `mcpfw audit verify`.") from None
 
@@ -62,7 +63,7 @@ async def activity_page(firewall: Firewall, visit: PageRequest) -> web.Response:
         totals[name] += size
         stacked[bucket] += size
         bars.append(Bar(bucket, name, size, stacked[bucket]))
-    return await visit.page(
+    return await page_request.page(
         "activity",
         chosen=chosen,
         periods=_PERIODS,

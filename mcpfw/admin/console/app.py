@@ -10,17 +10,21 @@ from urllib.parse import parse_qsl
 
 from aiohttp import web
 
+from mcpfw.admin.approving import ApproverActions
 from mcpfw.admin.console.activity import activity_page
 from mcpfw.admin.console.approvals import ApprovalPages
 from mcpfw.admin.console.pages import PageRequest, see_other
 from mcpfw.admin.console.sessions import ConsoleSessions, csrf_token, new_cookie
 from mcpfw.admin.console.tools import tools_page
 from mcpfw.admin.http import Rejected
-from mcpfw.admin.tokens import Right, token_hash
-from mcpfw.app.firewall import Firewall
+from mcpfw.admin.tokens import OperatorTokens, Right, token_hash
+from mcpfw.audit.writer import AuditWriter
+from mcpfw.config.settings import Settings
 from mcpfw.front import intake
 from mcpfw.front.hosts import HostCheck
 from mcpfw.protocol.refusals import Refused
+from mcpfw.state.store import Store
+from mcpfw.upstream.server import Server
 from mcpfw.util import log
 from mcpfw.util.errors import Unavailable
 from mcpfw.util.ratelimit import RateLimiter
@@ -47,12 +51,23 @@ Page = Callable[[PageRequest], Awaitable[web.Response]]
 
 
 class Console:
-    def __init__(self, firewall: Firewall) -> None:
-        self._firewall = firewall
-        self._hosts = HostCheck(firewall.settings)
-        self._sessions = ConsoleSessions(firewall)
+    def __init__(
+        self,
+        settings: Settings,
+        operator_url: str,
+        operators: OperatorTokens,
+        server: Server,
+        store: Store,
+        audit: AuditWriter,
+        actions: ApproverActions,
+    ) -> None:
+        self._settings, self._operator_url, self._operators = settings, operator_url, operators
+        self._hosts = HostCheck(settings)
+        self._sessions = ConsoleSessions(store, operators, audit)
         self._sign_ins = RateLimiter()
-        self._approvals = ApprovalPages(firewall)
+        self._approvals = ApprovalPages(actions, store)
+        self._activity_page = partial(activity_page, audit, settings.audit_db_path)
+        self._tools_page = partial(tools_page, server)
 
     def routes(self) -> list[web.RouteDef]:
         approvals, either = self._approvals, Right.APPROVE | Right.AUDIT
@@ -66,98 +81,111 @@ class Console:
             ("GET", _APPROVAL, Right.APPROVE, approvals.one),
             ("GET", f"{_APPROVAL}/card", Right.APPROVE, approvals.card),
             ("POST", f"{_APPROVAL}/{{verb:approve|deny}}", Right.APPROVE, approvals.decide),
-            ("GET", "/console/activity", Right.AUDIT, partial(activity_page, self._firewall)),
-            ("GET", "/console/tools", Right.AUDIT, partial(tools_page, self._firewall)),
+            ("GET", "/console/activity", Right.AUDIT, self._activity_page),
+            ("GET", "/console/tools", Right.AUDIT, self._tools_page),
         ]
         table += [("GET", f"/console/static/{name}", Right.NONE, partial(_asset, name)) for name in _ASSETS]
         return [web.route(verb, path, partial(self._guarded, right, page)) for verb, path, right, page in table]
 
     async def _guarded(self, any_of: Right, page: Page, request: web.Request) -> web.Response:
-        visit = PageRequest(request, request.cookies.get(self._cookie_name, ""), {})
+        page_request = PageRequest(request, request.cookies.get(self._cookie_name, ""), {})
         try:
-            response = await self._admit(any_of, page, visit)
+            response = await self._admit(any_of, page, page_request)
         except Rejected as rejected:
-            response = await visit.page("problem", rejected.status, problem=str(rejected))
+            response = await page_request.page("problem", rejected.status, problem=str(rejected))
         except Refused as refused:
-            response = await visit.page("problem", refused.refusal.status, problem=refused.message)
+            response = await page_request.page("problem", refused.refusal.status, problem=refused.message)
         except Unavailable as error:
-            response = await visit.page("problem", 503, problem=str(error))
+            response = await page_request.page("problem", 503, problem=str(error))
         except Exception as error:
             log.degraded("internal_error", error=log.fault(error))
             response = web.Response(status=503, text="a fault in the firewall; its log says where")
         response.headers.update(_HEADERS)
         return response
 
-    async def _admit(self, any_of: Right, page: Page, visit: PageRequest) -> web.Response:
-        request = visit.request
+    async def _admit(self, any_of: Right, page: Page, page_request: PageRequest) -> web.Response:
+        request = page_request.request
         self._hosts.check(request)
         if request.method == "POST":
-            visit.form = await self._read_form(visit)
+            page_request.form = await self._read_form(page_request)
         if not any_of:
-            return await page(visit)
-        visit.session = await self._sessions.find(visit.cookie) if visit.cookie else None
-        if visit.session is None:
+            return await page(page_request)
+        page_request.session = await self._sessions.find(page_request.cookie) if page_request.cookie else None
+        if page_request.session is None:
             if request.method == "POST":
                 back_to = request.path.rpartition("/")[0]
-                return await self._sign_in_form(visit, back_to, 403, "Your session has ended. Nothing was decided.")
-            return await self._sign_in_form(visit, request.raw_path)
-        if not visit.may(any_of):
+                return await self._sign_in_form(
+                    page_request, back_to, 403, "Your session has ended. Nothing was decided."
+                )
+            return await self._sign_in_form(page_request, request.raw_path)
+        if not page_request.may(any_of):
             needed = "an approver's token" if Right.APPROVE in any_of else "the audit token"
             raise Rejected(403, f"This page needs {needed}. Sign out, then sign in with it.")
-        return await page(visit)
+        return await page(page_request)
 
-    async def _read_form(self, visit: PageRequest) -> dict[str, str]:
-        body = await intake.read_body(visit.request, _MAX_FORM_BYTES, self._firewall.settings.read_timeout_seconds)
+    async def _read_form(self, page_request: PageRequest) -> dict[str, str]:
+        body = await intake.read_body(page_request.request, _MAX_FORM_BYTES, self._settings.read_timeout_seconds)
         form = dict(parse_qsl(body.decode(errors="replace")))
-        if not (visit.cookie and hmac.compare_digest(form.get("csrf", "").encode(), csrf_token(visit.cookie).encode())):
+        if not (
+            page_request.cookie
+            and hmac.compare_digest(form.get("csrf", "").encode(), csrf_token(page_request.cookie).encode())
+        ):
             raise Rejected(403, "This form is out of date, or cookies are off. Load the page again.")
         return form
 
-    async def _home(self, visit: PageRequest) -> web.Response:
-        return await self._approvals.all(visit) if visit.may(Right.APPROVE) else see_other("/console/activity")
+    async def _home(self, page_request: PageRequest) -> web.Response:
+        return (
+            await self._approvals.all(page_request)
+            if page_request.may(Right.APPROVE)
+            else see_other("/console/activity")
+        )
 
     async def _sign_in_form(
-        self, visit: PageRequest, back_to: str, status: int = 200, problem: str = ""
+        self, page_request: PageRequest, back_to: str, status: int = 200, problem: str = ""
     ) -> web.Response:
         # This cookie only ties the form to the browser. Signing in replaces it.
-        visit.cookie = visit.cookie if re.fullmatch("[0-9a-f]{64}", visit.cookie) else new_cookie()
-        name = visit.form.get("name", "")
-        response = await visit.page("sign_in", status, back_to=_own_page(back_to), problem=problem, name=name)
-        return self._with_cookie(response, visit.cookie)
+        page_request.cookie = page_request.cookie if re.fullmatch("[0-9a-f]{64}", page_request.cookie) else new_cookie()
+        name = page_request.form.get("name", "")
+        response = await page_request.page("sign_in", status, back_to=_own_page(back_to), problem=problem, name=name)
+        return self._with_cookie(response, page_request.cookie)
 
-    async def _sign_in(self, visit: PageRequest) -> web.Response:
-        back_to, address = visit.form.get("next", ""), visit.request.remote or ""
+    async def _sign_in(self, page_request: PageRequest) -> web.Response:
+        back_to, address = page_request.form.get("next", ""), page_request.request.remote or ""
         if wait := math.ceil(self._sign_ins.wait_for(address, SIGN_INS_PER_MINUTE)):
-            response = await self._sign_in_form(visit, back_to, 429, f"Too many attempts. Try again in {wait} s.")
+            response = await self._sign_in_form(
+                page_request, back_to, 429, f"Too many attempts. Try again in {wait} s."
+            )
             response.headers["Retry-After"] = str(wait)
             return response
-        token, name = visit.form.get("token", "").strip(), visit.form.get("name", "").strip()
-        identify = self._firewall.operators.identify
+        token, name = page_request.form.get("token", "").strip(), page_request.form.get("name", "").strip()
+        identify = self._operators.identify
         if identify(token).rights and identify(name).rights:
-            del visit.form["name"]  # a name goes in the audit and the log, where no token may
-            return await self._sign_in_form(visit, back_to, 400, "Your name: that is a token, not a name.")
+            del page_request.form["name"]  # a name goes in the audit and the log, where no token may
+            return await self._sign_in_form(page_request, back_to, 400, "Your name: that is a token, not a name.")
         try:
             cookie = await self._sessions.start(token, name)
         except ValueError as error:
-            return await self._sign_in_form(visit, back_to, 400, f"Your name: {error}.")
+            return await self._sign_in_form(page_request, back_to, 400, f"Your name: {error}.")
         if cookie is None:
             log.warning("console_sign_in_failed", address=address)
-            return await self._sign_in_form(visit, back_to, 403, "That is not an operator token of this firewall.")
-        await self._sessions.end(visit.cookie)
+            return await self._sign_in_form(
+                page_request, back_to, 403, "That is not an operator token of this firewall."
+            )
+        await self._sessions.end(page_request.cookie)
         log.info("console_signed_in", address=address)
         return self._with_cookie(see_other(_own_page(back_to)), cookie)
 
-    async def _sign_out(self, visit: PageRequest) -> web.Response:
-        await self._sessions.end(visit.cookie)
+    async def _sign_out(self, page_request: PageRequest) -> web.Response:
+        await self._sessions.end(page_request.cookie)
         return self._with_cookie(see_other(_HOME), new_cookie())
 
     @property
     def _cookie_name(self) -> str:
         # Cookies ignore ports, so two firewalls on one host would otherwise sign each other out.
-        return f"mcpfw_{token_hash(self._firewall.approvals.operator_url)[:8]}"
+        return f"mcpfw_{token_hash(self._operator_url)[:8]}"
 
     def _with_cookie(self, response: web.Response, cookie: str) -> web.Response:
-        secure = self._firewall.approvals.operator_url.lower().startswith("https:")
+        secure = self._operator_url.lower().startswith("https:")
         # Lax, since under Strict a link from a chat would arrive without its session.
         response.set_cookie(self._cookie_name, cookie, path=_HOME, httponly=True, samesite="Lax", secure=secure)
         return response
@@ -167,6 +195,6 @@ def _own_page(path: str) -> str:
     return path if _OWN_PAGE.fullmatch(path) else _HOME
 
 
-async def _asset(name: str, visit: PageRequest) -> web.Response:
+async def _asset(name: str, page_request: PageRequest) -> web.Response:
     body = (files("mcpfw.admin.console") / "static" / name).read_bytes()
     return web.Response(body=body, content_type=_ASSETS[name], charset="utf-8")

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from mcpfw.audit.reader import as_event
-from mcpfw.audit.records import COLUMNS, MIGRATIONS, REQUEST, Record
+from mcpfw.audit.records import COLUMNS, REQUEST, SCHEMA, Record
 from mcpfw.util.database import connect_to_read
 
 ROW_BUDGET = 100_000
@@ -40,7 +40,7 @@ def search(path: Path, wanted: Search) -> Found:
     given = {test: value for test, value in (tests | {"caller = ?": wanted.caller}).items() if value}
     matching = f"FROM records NOT INDEXED WHERE id >= ? AND id < ? AND created_ms >= ? AND {' AND '.join(given)}"
     values = [wanted.since_ms, *given.values()]
-    with closing(connect_to_read(path, MIGRATIONS)) as db:
+    with closing(connect_to_read(path, SCHEMA)) as db:
         db.execute("BEGIN")  # one snapshot, whatever is written or pruned meanwhile
         end = db.execute("SELECT coalesce(max(id), 0) + 1 FROM records").fetchone()[0]
         start = bisect_left(range(end), wanted.since_ms, key=lambda at: _time_at(db, at))

@@ -7,8 +7,10 @@ from dataclasses import dataclass
 
 import orjson
 
-from mcpfw.admin.tokens import Right, token_hash
-from mcpfw.app.firewall import Firewall
+from mcpfw.admin.tokens import OperatorTokens, Right, token_hash
+from mcpfw.audit.actions import record_action
+from mcpfw.audit.writer import AuditWriter
+from mcpfw.state.store import Store
 
 SESSION_SECONDS = 8 * 3600
 
@@ -20,8 +22,8 @@ class ConsoleSession:
 
 
 class ConsoleSessions:
-    def __init__(self, firewall: Firewall) -> None:
-        self._firewall = firewall
+    def __init__(self, store: Store, operators: OperatorTokens, audit: AuditWriter) -> None:
+        self._store, self._operators, self._audit = store, operators, audit
 
     async def start(self, token: str, name: str) -> str | None:
         """A fresh cookie, or None for an unknown token. Raises `ValueError` for a name that will not do."""
@@ -31,26 +33,26 @@ class ConsoleSessions:
             return None
         cookie = new_cookie()
         stored = orjson.dumps({"digest": digest, "name": session.approver})
-        await self._firewall.store.put(_key(cookie), stored, SESSION_SECONDS)
+        await self._store.put(_key(cookie), stored, SESSION_SECONDS)
+        record_action(self._audit, "sign_in", session.approver or "(audit token)")
         return cookie
 
     async def find(self, cookie: str) -> ConsoleSession | None:
         """Rights are looked up each time, so a token that is withdrawn takes its sessions with it."""
-        stored = await self._firewall.store.get(_key(cookie))
+        stored = await self._store.get(_key(cookie))
         try:
             return self._resolve(**orjson.loads(stored)) if stored else None
         except ValueError:  # the name has since become a named approver's
             return None
 
     async def end(self, cookie: str) -> None:
-        await self._firewall.store.delete(_key(cookie))
+        await self._store.delete(_key(cookie))
 
     def _resolve(self, digest: str, name: str | None) -> ConsoleSession | None:
-        operators = self._firewall.operators
-        holder = operators.holder_of(digest)
+        holder = self._operators.holder_of(digest)
         if not holder.rights:
             return None
-        approver = operators.approver(holder, name) if Right.APPROVE in holder.rights else None
+        approver = self._operators.approver(holder, name) if Right.APPROVE in holder.rights else None
         return ConsoleSession(holder.rights, approver)
 
 

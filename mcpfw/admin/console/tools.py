@@ -1,16 +1,15 @@
-"""Each tool, what the policy does with it, and how the server departs from the pin."""
+"""Each tool, what the policy does with it, and how the server differs from the pin."""
 
 from typing import NamedTuple
 
 from aiohttp import web
 
 from mcpfw.admin.console.pages import PageRequest
-from mcpfw.app.firewall import Firewall
 from mcpfw.catalog.compare import Status
 from mcpfw.catalog.drift import MAX_CHANGES, MAX_EXCERPT
-from mcpfw.chain.ruleset import Ruleset
 from mcpfw.policy.decisions import STRICTNESS, Decision
 from mcpfw.policy.model import Policy
+from mcpfw.upstream.server import Server
 
 
 class _Shown(NamedTuple):
@@ -18,13 +17,13 @@ class _Shown(NamedTuple):
     reason: str
 
 
-async def tools_page(firewall: Firewall, visit: PageRequest) -> web.Response:
-    await firewall.watch.ready.wait()
-    ruleset = firewall.ruleset
-    report, pinned = ruleset.catalog.drift.report(), list(ruleset.catalog.tools)
+async def tools_page(server: Server, page_request: PageRequest) -> web.Response:
+    await server.watch.ready.wait()
+    ruleset = server.ruleset
+    report, pinned = server.drift.report(), list(ruleset.catalog.tools)
     # The report shortens names, and lists the pinned tools first.
     tools = [
-        tool | {"ruling": _ruling(ruleset, pinned[at] if at < len(pinned) else None)}
+        tool | {"ruling": _ruling(server, pinned[at] if at < len(pinned) else None)}
         for at, tool in enumerate(report["tools"])
     ]
     drifted = [
@@ -32,26 +31,26 @@ async def tools_page(firewall: Firewall, visit: PageRequest) -> web.Response:
         for tool in (*tools, {"name": "Server instructions", **report["instructions"]})
         if tool["status"] is not Status.OK
     ]
-    return await visit.page(
+    return await page_request.page(
         "tools",
         tools=tools,
         drifted=sorted(drifted, key=lambda tool: tool["status"] is not Status.QUARANTINED),
         compared_at=report["compared_at"],
-        last_check=firewall.watch.last_check,
+        last_check=server.watch.last_check,
         pin=ruleset.catalog.pin,
         max_changes=MAX_CHANGES,
         max_excerpt=MAX_EXCERPT,
     )
 
 
-def _ruling(ruleset: Ruleset, name: str | None) -> _Shown:
+def _ruling(server: Server, name: str | None) -> _Shown:
     if name is None:
         return _Shown(Decision.DENY, "not in the pinned catalog")
-    if name in ruleset.catalog.drift.quarantined:
+    if name in server.drift.quarantined:
         return _Shown(Decision.DENY, "its schema differs from the pin")
-    if problem := ruleset.catalog.tools[name].problem:
+    if problem := server.ruleset.catalog.tools[name].problem:
         return _Shown(Decision.DENY, problem)
-    return _by_policy(ruleset.policy, name)
+    return _by_policy(server.ruleset.policy, name)
 
 
 def _by_policy(policy: Policy, name: str) -> _Shown:

@@ -1,1 +1,1 @@
-"""Traces and metrics. While they are off, only `attach` is imported."""
+"""Traces and metrics. While they are off, only `attach` and `base` are imported."""

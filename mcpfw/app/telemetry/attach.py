@@ -3,32 +3,29 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from aiohttp import web
-
-from mcpfw.app.firewall import Firewall
+from mcpfw.app.telemetry.base import Telemetry
+from mcpfw.config.settings import TelemetrySettings
 from mcpfw.util import log
 
 
 @asynccontextmanager
-async def telemetry(firewall: Firewall) -> AsyncIterator[list[web.RouteDef]]:
-    """Enter it before the endpoint is built. It gives the routes for the operator's listener."""
-    settings = firewall.settings
+async def start_telemetry(settings: TelemetrySettings, worker: int | None) -> AsyncIterator[Telemetry]:
+    """`worker` is this process's index, if there are several."""
     if not (settings.otel_enabled or settings.metrics_enabled):
-        yield []
+        yield Telemetry()
         return
 
     from mcpfw.app.telemetry.exporting import Exporters
     from mcpfw.app.telemetry.metrics import Metrics
-    from mcpfw.app.telemetry.observer import Observer
+    from mcpfw.app.telemetry.observer import OpenTelemetry
 
     exporters = Exporters(settings)
     # Workers share a port, so a scrape reaches any one of them.
-    labels = {"worker": str(firewall.worker)} if settings.metrics_enabled and firewall.workers > 1 else {}
-    observer = Observer(firewall, exporters.spans, Metrics(exporters.meter, labels))
-    firewall.trail.observer = observer
-    log.listeners.append(observer.logged)
+    labels = {"worker": str(worker)} if settings.metrics_enabled and worker is not None else {}
+    metrics = Metrics(exporters.meter, labels)
+    log.fault_listeners.append(metrics.count_fault)
     try:
-        yield [web.get("/metrics", exporters.scrape)] if settings.metrics_enabled else []
+        yield OpenTelemetry(exporters.spans, metrics, exporters.scrape if settings.metrics_enabled else None)
     finally:
-        log.listeners.remove(observer.logged)
+        log.fault_listeners.remove(metrics.count_fault)
         await exporters.close()

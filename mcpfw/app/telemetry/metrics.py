@@ -20,7 +20,7 @@ class Metrics:
         self.approvals = self._tally("approval.events", "Receipts issued, verified and consumed", "phase", "outcome")
         self.inspections = self._tally("output.inspections", "Upstream messages inspected", "outcome", "signal_class")
         self.degraded = self._tally("degraded", "Faults that the firewall worked around or refused for", "mode")
-        self.drift = self._tally("catalog.drift", "Changes in how the server departs from the pin", "status")
+        self.drift = self._tally("catalog.drift", "Changes in how the server differs from the pin", "status")
         self.drift.update({(status.value,): 0 for status in Status})  # or a rate would miss the first change
         self._duration = meter.create_histogram(
             "mcp.firewall.upstream.duration",
@@ -28,6 +28,9 @@ class Metrics:
             description="From sending a call to the end of its reply",
             explicit_bucket_boundaries_advisory=_SECONDS,
         )
+
+    def count_fault(self, mode: str) -> None:
+        self.degraded[(mode,)] += 1
 
     def upstream_took(self, seconds: float, outcome: str) -> None:
         self._duration.record(seconds, {"outcome": outcome, **self._labels})

@@ -7,6 +7,7 @@ from typing import Any
 import aiohttp
 
 from mcpfw.cli.demo.upstream import DemoServer
+from mcpfw.protocol.paths import MCP_PATH
 
 _REVISION = "2026-07-28"
 
@@ -74,7 +75,7 @@ class Tour:
         if receipt:
             headers["X-Human-Approval"] = receipt
         calls_before = self._server.calls
-        async with self._http.post(f"{self._url}/mcp", json=call, headers=headers) as response:
+        async with self._http.post(self._url + MCP_PATH, json=call, headers=headers) as response:
             reply = await response.json()
 
         error = reply.get("error", {})

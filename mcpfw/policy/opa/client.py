@@ -33,11 +33,11 @@ class OpaClient:
     async def close(self) -> None:
         await self._http.close()
 
-    async def ask(self, call: Call) -> OpaResult:
+    async def ask(self, call: Call, local_decision: Decision) -> OpaResult:
         try:
             # Only silence opens the circuit. An agent that can provoke a bad answer must not switch OPA off for all.
             with self._breaker.attempt():
-                status, body = await self._post(question(call))
+                status, body = await self._post(question(call, local_decision))
             if status != 200:
                 raise NoAnswer("http_error", status)
             if len(body) > MAX_ANSWER_BYTES:

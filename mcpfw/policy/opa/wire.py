@@ -1,6 +1,6 @@
 """What OPA is sent, and what its answer means."""
 
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Protocol
 
 import orjson
 
@@ -36,7 +36,11 @@ class NoAnswer(Exception):
         self.status = status
 
 
-def question(call: Call) -> bytes:
+class Opa(Protocol):
+    async def ask(self, call: Call, local_decision: Decision) -> OpaResult: ...
+
+
+def question(call: Call, local_decision: Decision) -> bytes:
     """No header and no `_meta` goes, since a client's credentials travel there."""
     facts = {
         "version": INPUT_VERSION,
@@ -45,7 +49,7 @@ def question(call: Call) -> bytes:
         "tool": call.tool,
         "target": call.target,
         "arguments": call.arguments,
-        "local_decision": (Decision.APPROVAL_REQUIRED if call._reasons else Decision.ALLOW).value,
+        "local_decision": local_decision.value,
     }
     return wirejson.encode({"input": facts})
 

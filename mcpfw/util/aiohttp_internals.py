@@ -1,28 +1,36 @@
-"""Requests to one origin, on aiohttp's connection pool, writer and parser.
+"""Every use of aiohttp that its manual does not cover. Check this module first when you upgrade aiohttp.
 
-`ClientSession` works out cookies, proxies, payload types and default headers again for each request, and writes the
-body from a task of its own: a fifth of a small call's cost. It also resends some requests, which this never does.
+tests/test_aiohttp_internals.py names each member that it relies on.
 """
 
 import asyncio
 import ssl
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 
 import aiohttp
+from aiohttp import web
 from aiohttp.client_proto import ResponseHandler
 from aiohttp.connector import Connection
-from aiohttp.http import StreamWriter
+from aiohttp.http import HttpProcessingError, StreamWriter
 from yarl import URL
 
 # Below the five seconds after which uvicorn and Node close an idle connection: a call lost in that race is not resent.
 _KEEPALIVE_SECONDS = 4.0
 # A larger body may still be unsent when an early refusal comes, and the next request would queue behind it.
 _LARGEST_BODY_FOR_REUSE = 65536
-_MOST_SPOILT = 8
+_MAX_CONNECT_ATTEMPTS = 8
+_LINGER_SECONDS = 1.0
+
+RequestHandler = Callable[[web.BaseRequest], Awaitable[web.StreamResponse]]
+
+CLIENT_ERRORS = (aiohttp.ClientError, HttpProcessingError, OSError)
+"""What a failed exchange with a server can raise."""
+REQUEST_BODY_ERRORS = (HttpProcessingError, web.RequestPayloadError, ConnectionError)
+"""What reading a client's body can raise."""
 
 
 class Response:
-    """Its body comes as it was sent. The connection goes back to the pool at the body's end, or with `close`, away."""
+    """The body is not decompressed. At its end the connection returns to the pool; `close` before that drops it."""
 
     __slots__ = ("_connection", "_protocol", "content", "headers", "status")
 
@@ -40,6 +48,14 @@ class Response:
         """None once the body has ended, or the connection has."""
         return self._connection.transport
 
+    @property
+    def bytes_received(self) -> int:
+        return self.content.total_bytes
+
+    def on_end(self, callback: Callable[[], None]) -> None:
+        """Call `callback` when the whole body has arrived, or now if it already has."""
+        self.content.on_eof(callback)
+
     async def start(self) -> None:
         """Wait for the status and headers, past any interim response."""
         try:
@@ -54,13 +70,22 @@ class Response:
         self.status, self.headers, self.content = message.code, message.headers, content
         content.on_eof(self._connection.release)
 
+    def read_ready(self) -> bytes | None:
+        try:
+            chunk = self.content.read_nowait()
+        except CLIENT_ERRORS as error:
+            raise _as_os_error(error) from None
+        return chunk if chunk or self.content.at_eof() else None
+
     async def read(self) -> bytes:
-        """The next piece of the body, and none at its end."""
-        if (piece := self.content.read_nowait()) or self.content.at_eof():
-            return piece
+        if (chunk := self.read_ready()) is not None:
+            return chunk
         if self.transport is None:  # after bad framing, aiohttp closes the connection and does not tell the body
             raise ConnectionResetError
-        return await self.content.readany()
+        try:
+            return await self.content.readany()
+        except CLIENT_ERRORS as error:
+            raise _as_os_error(error) from None
 
     def interrupt(self, error: Exception) -> None:
         """Whoever waits for the headers or the body gets `error`."""
@@ -69,8 +94,25 @@ class Response:
     def close(self) -> None:
         self._connection.close()
 
+    def close_soon(self) -> None:
+        """A stream's end is usually just behind its result, and then the connection can be used again."""
+        if self.transport:
+            asyncio.get_running_loop().call_later(_LINGER_SECONDS, self.close)
+        else:
+            self.close()
+
+
+def _as_os_error(error: Exception) -> OSError:
+    return error if isinstance(error, OSError) else ConnectionResetError()
+
 
 class Pool:
+    """Requests to one origin, on aiohttp's connection pool, writer and parser.
+
+    `ClientSession` works out cookies, proxies, payload types and default headers again for each request, and writes the
+    body from a task of its own: a fifth of a small call's cost. It also resends some requests, which this never does.
+    """
+
     def __init__(
         self, origin: URL, fixed_headers: Mapping[str, str], tls: ssl.SSLContext | None, timeout: aiohttp.ClientTimeout
     ) -> None:
@@ -102,7 +144,7 @@ class Pool:
         await self._connector.close()
 
     async def _connect(self) -> tuple[Connection, ResponseHandler]:
-        for _ in range(_MOST_SPOILT):
+        for _ in range(_MAX_CONNECT_ATTEMPTS):
             try:
                 connection = await self._connector.connect(self._template, [], self._timeout)
             except TimeoutError:
@@ -111,4 +153,31 @@ class Pool:
             if (protocol := connection.protocol) is not None and not protocol.should_close:
                 return connection, protocol
             connection.close()
-        raise aiohttp.ClientConnectionError("it speaks before it is asked")
+        raise aiohttp.ClientConnectionError("the server sent data before any request")
+
+
+class ServerConnection(web.RequestHandler):
+    """One connection from a client, with a view of where it stands between requests."""
+
+    __slots__ = ()
+
+    @property
+    def requests_begun(self) -> int:
+        """How many requests' headers have arrived in full."""
+        return self._request_count
+
+    @property
+    def is_between_requests(self) -> bool:
+        return self._waiter is not None and not self._waiter.done()
+
+    def handle_with(self, handler: RequestHandler) -> None:
+        """Send this connection's requests to `handler`, and not to the server's. Call it before `connection_made`."""
+        self._request_handler = handler
+
+
+def handler_of(server: web.Server) -> RequestHandler:
+    return server.request_handler
+
+
+def replace_handler(server: web.Server, handler: RequestHandler) -> None:
+    server.request_handler = handler

@@ -1,13 +1,14 @@
-"""Where a call that needs approval is settled. However it gets here, only a receipt lets it through."""
+"""The last request filter. It runs only for a call that needs a person's approval, and only a receipt passes it."""
 
 import asyncio
 import time
 from typing import Any
 
-from mcpfw.approvals.binding import Scope, first_round
+from mcpfw.approvals.binding import first_round
 from mcpfw.approvals.queue import ApprovalAnswer, QueueFull, Waiting
 from mcpfw.approvals.receipts import InvalidReceipt, UsedReceipt
-from mcpfw.approvals.service import ApprovalService
+from mcpfw.chain.core.base import CoreFilter, CoreSetup
+from mcpfw.chain.requests import ApprovalRequest
 from mcpfw.chain.verdicts import Approved, Deferred, Refuse, Verdict
 from mcpfw.protocol.messages import Call
 from mcpfw.protocol.refusals import Refusal
@@ -21,52 +22,54 @@ _MAY_ASK_FOR_INPUT = ("tools/call", "prompts/get", "resources/read")
 _RETRY = "retry the same call once it is approved"
 
 
-class ApprovalHandler:
-    def __init__(self, scope: Scope, service: ApprovalService) -> None:
-        self._scope = scope
-        self._service = service
+class ApprovalHandler(CoreFilter):
+    def __init__(self, setup: CoreSetup) -> None:
+        super().__init__(setup)
+        self._service = setup.approvals
 
-    async def settle(self, call: Call) -> Verdict:
+    async def on_request(self, call: Call, request: ApprovalRequest) -> Verdict:
         if not self._service.keyring:
-            return _required("no signing key", f"{_why(call)}, but this firewall has no APPROVAL_SIGNING_KEY")
-        binding, arrived = self._scope.bind(call), time.time()
+            return _required("no signing key", f"{_why(request)}, but this firewall has no APPROVAL_SIGNING_KEY")
+        binding, arrived = self.setup.scope.bind(call), time.time()
         if later := await self._service.rounds.expected(binding, call):
             return await self._redeem(later.receipt, later.binding, later.message, "a later round of an approved call")
-        if call._receipt is not None:
-            return await self._redeem(call._receipt, binding, first_round(call), "receipt")
+        if request.receipt is not None:
+            return await self._redeem(request.receipt, binding, first_round(call), "receipt")
         if answer := await self._service.queue.answer_for(binding):
             return await self._act_on(answer, call, binding)
         try:
-            # A hang-up must not leave an entry that was never announced: no retry would announce it.
-            entry = await asyncio.shield(self._join(call, binding))
+            # Shielded: if the client disconnects now, the entry must still be announced, since no retry would.
+            entry = await asyncio.shield(self._join(call, request, binding))
         except QueueFull:
             return _required("the queue is full", "too many calls are waiting for approval; try again later")
         if entry is None:
-            return await self.settle(call)
+            return await self.on_request(call, request)
         if _can_show_link(call) and call.params.get("requestState") != _ASKED:
             return self._ask_to_open(entry)
         declined = value_at(call.params, "inputResponses", _ASKED, "action") in ("decline", "cancel")
-        return await self._hold(call, entry, arrived, 0 if declined else self._service.wait_seconds)
+        return await self._hold(call, request, entry, arrived, 0 if declined else self._service.wait_seconds)
 
-    async def _join(self, call: Call, binding: str) -> Waiting | None:
+    async def _join(self, call: Call, request: ApprovalRequest, binding: str) -> Waiting | None:
         """None if an identical call was decided meanwhile."""
-        origin = self._scope.names.name_of(call)
-        entry, is_new = await self._service.queue.join(call, binding, origin.name)
+        named = self.setup.names.name_of(call)
+        entry, is_new = await self._service.queue.join(call, binding, named.name, request.reasons)
         if is_new and await self._service.queue.answer_for(binding):
             await self._service.queue.withdraw(entry)
             return None
         if is_new:
             log.info("approval_waiting", id=entry.id, caller=entry.caller, tool_name=entry.tool_name)
-            self._service.webhook.announce(origin.name or origin.method, entry.caller, self._service.link(entry))
+            self._service.announce(entry, named.name or named.method)
         return entry
 
-    async def _hold(self, call: Call, entry: Waiting, arrived: float, seconds: float) -> Verdict:
+    async def _hold(
+        self, call: Call, request: ApprovalRequest, entry: Waiting, arrived: float, seconds: float
+    ) -> Verdict:
         queue, deadline = self._service.queue, time.monotonic() + seconds
         while (left := deadline - time.monotonic()) > 0:
             await asyncio.sleep(min(_POLL_SECONDS, left))
-            if self._service.stopping:
+            if self.setup.shutdown.has_begun:
                 break
-            if await self._service.cancellations.came_since(call, arrived):
+            if await request.cancelled_since(arrived):
                 return _required("cancelled", "the call was cancelled while it waited")
             if await queue.is_waiting(entry):
                 continue
@@ -74,7 +77,7 @@ class ApprovalHandler:
                 return await self._act_on(answer, call, entry.binding)
             return _required("expired", "nobody decided in time; make the call again to ask once more")
         link = self._service.link(entry)
-        message = f"{_why(call)}. A person can decide at {link} - {_RETRY}"
+        message = f"{_why(request)}. A person can decide at {link} - {_RETRY}"
         return _required("waiting", message, {"approval_id": entry.id, "url": link})
 
     async def _act_on(self, answer: ApprovalAnswer, call: Call, binding: str) -> Verdict:
@@ -111,8 +114,8 @@ def _can_show_link(call: Call) -> bool:
     return call.is_modern and call.method in _MAY_ASK_FOR_INPUT and isinstance(declared, dict)
 
 
-def _why(call: Call) -> str:
-    return f"this call needs approval ({'; '.join(call._reasons)})"
+def _why(request: ApprovalRequest) -> str:
+    return f"this call needs approval ({'; '.join(request.reasons)})"
 
 
 def _required(reason: str, message: str, data: dict[str, str] | None = None) -> Refuse:

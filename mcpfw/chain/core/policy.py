@@ -3,14 +3,19 @@
 import re
 from typing import Any
 
-from mcpfw.plugin import Call, Decision, Pass, Refusal, Refuse, RequestFilter, RequireApproval, Verdict, value_at
+from mcpfw.chain.core.base import CoreFilter
+from mcpfw.chain.verdicts import Pass, Refuse, RequireApproval, Verdict
+from mcpfw.policy.decisions import Decision
+from mcpfw.protocol.messages import Call
+from mcpfw.protocol.refusals import Refusal
+from mcpfw.protocol.tree import value_at
 
 _PASS = Pass()
 _PATH_LIKE = re.compile(r"\A\.|[/\\%]")  # not a bare word: a key named `etc` is no folder
 _REFERENCES = ("ref/prompt", "ref/resource")
 
 
-class PolicyCheck(RequestFilter):
+class PolicyCheck(CoreFilter):
     def on_request(self, call: Call) -> Verdict:
         if call.kind not in ("request", "notification"):
             return _PASS

@@ -1,11 +1,14 @@
 """A tool must be in the pinned catalog, and its arguments must fit the pinned schema."""
 
-from mcpfw.plugin import Call, Pass, Refusal, Refuse, RequestFilter, Verdict
+from mcpfw.chain.core.base import CoreFilter
+from mcpfw.chain.verdicts import Pass, Refuse, Verdict
+from mcpfw.protocol.messages import Call
+from mcpfw.protocol.refusals import Refusal
 
 _PASS = Pass()
 
 
-class CatalogCheck(RequestFilter):
+class CatalogCheck(CoreFilter):
     def on_request(self, call: Call) -> Verdict:
         if call.method != "tools/call":
             return _PASS
@@ -14,7 +17,7 @@ class CatalogCheck(RequestFilter):
             return _unavailable(
                 "not in the catalog", "it is not in the pinned catalog; an operator can review and pin it"
             )
-        if pinned.name in self.setup.catalog.drift.quarantined:
+        if pinned.name in self.setup.drift.quarantined:
             return _unavailable(
                 "quarantined",
                 "it is quarantined, since the server changed its schema; "

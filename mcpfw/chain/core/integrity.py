@@ -1,20 +1,23 @@
-"""Protocol integrity: a request says one thing, in its headers and in its body."""
+"""Protocol integrity: the headers of a request must agree with its body."""
 
-from mcpfw.plugin import Call, Pass, Refusal, Refuse, RequestFilter, Setup, Verdict, header_agrees, value_at
+from mcpfw.chain.core.base import CoreFilter, CoreSetup
+from mcpfw.chain.verdicts import Pass, Refuse, Verdict
+from mcpfw.protocol import headers
+from mcpfw.protocol.messages import Call
+from mcpfw.protocol.refusals import Refusal
+from mcpfw.protocol.revisions import META_CAPABILITIES, META_VERSION, MODERN
+from mcpfw.protocol.tree import value_at
 
-_MODERN = "2026-07-28"
 _BEFORE_VERSION_HEADER = "2025-03-26"
-_VERSION = "io.modelcontextprotocol/protocolVersion"
-_CAPABILITIES = "io.modelcontextprotocol/clientCapabilities"
 _MUST_BE_NAMED = ("tools/call", "prompts/get", "resources/read")
 _PASS = Pass()
 
 
-class Integrity(RequestFilter):
-    def __init__(self, setup: Setup) -> None:
+class Integrity(CoreFilter):
+    def __init__(self, setup: CoreSetup) -> None:
         super().__init__(setup)
         self._revisions = setup.policy.revisions
-        self._has_legacy = any(revision != _MODERN for revision in self._revisions)
+        self._has_legacy = any(revision != MODERN for revision in self._revisions)
 
     def on_request(self, call: Call) -> Verdict:
         values = "".join(call.headers.values())
@@ -24,7 +27,7 @@ class Integrity(RequestFilter):
 
     def _check_revision(self, call: Call) -> Refuse | None:
         meta = call.params.get("_meta") or {}
-        if _VERSION in meta and meta[_VERSION] != call.revision:
+        if META_VERSION in meta and meta[META_VERSION] != call.revision:
             return _mismatch("MCP-Protocol-Version is missing, or differs from the version in _meta")
         if call.revision is None:
             if not self._has_legacy and call.method != "initialize":
@@ -34,7 +37,7 @@ class Integrity(RequestFilter):
         revision = _BEFORE_VERSION_HEADER if call.revision is None else call.revision
         if revision not in self._revisions:
             # A request with its version in `_meta` can be retried only in a revision that has no handshake.
-            supported = [_MODERN] if _VERSION in meta and _MODERN in self._revisions else list(self._revisions)
+            supported = [MODERN] if META_VERSION in meta and MODERN in self._revisions else list(self._revisions)
             return Refuse(
                 f"use one of {', '.join(supported)}",
                 reason="unsupported revision",
@@ -44,9 +47,9 @@ class Integrity(RequestFilter):
         if (
             call.is_modern
             and call.kind == "request"
-            and (_VERSION not in meta or type(meta.get(_CAPABILITIES)) is not dict)
+            and (META_VERSION not in meta or type(meta.get(META_CAPABILITIES)) is not dict)
         ):
-            reason = f"_meta must hold {_VERSION} and {_CAPABILITIES}"
+            reason = f"_meta must hold {META_VERSION} and {META_CAPABILITIES}"
             return Refuse(reason, reason=reason, refusal=Refusal.MISSING_META)
         return None
 
@@ -60,7 +63,7 @@ class Integrity(RequestFilter):
             sent, value = call.headers.get(name.lower()), value_at(call.arguments, *path)
             if sent is None and value is not None and call.is_modern:
                 return _mismatch(f"{name} is missing")
-            if sent is not None and (value is None or not header_agrees(sent, value)):
+            if sent is not None and (value is None or not headers.agrees(sent, value)):
                 return _mismatch(f"{name} differs from its argument")
         return None
 
@@ -74,7 +77,7 @@ def _check_names(call: Call) -> Refuse | None:
         return _mismatch("Mcp-Method is missing, or differs from the method in the body")
     if name is None:
         return _mismatch("Mcp-Name is missing") if required and call.method in _MUST_BE_NAMED else None
-    if call.target is None or not header_agrees(name, call.target):
+    if call.target is None or not headers.agrees(name, call.target):
         return _mismatch("Mcp-Name differs from the name in the body")
     return None
 

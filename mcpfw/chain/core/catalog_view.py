@@ -1,20 +1,23 @@
-"""The agent sees pinned tools and pinned instructions, whole and alone. What the server sent is noted as drift.
+"""Shows the agent the pinned tools and instructions in place of the server's own, and notes differences as drift.
 
-Nor does it see the tools, resources and prompts that the policy denies it, or the server's requests that it forbids.
+It also hides the tools, resources and prompts that the policy denies, and blocks the server requests that it forbids.
 """
 
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from mcpfw.plugin import Call, Pass, Refuse, Reply, ResponseFilter, Rewrite, Verdict, value_at
+from mcpfw.chain.core.base import CoreFilter
+from mcpfw.chain.verdicts import Pass, Refuse, Rewrite, Verdict
+from mcpfw.protocol.messages import Call, Reply
+from mcpfw.protocol.tree import value_at
 
-_GREETINGS = ("initialize", "server/discover")
+_HANDSHAKES = ("initialize", "server/discover")
 _PASS = Pass()
 _SIGNAL = "server_request_denied"
 _SERVER_REQUESTS = {"sampling/createMessage": "sampling", "roots/list": "roots", "elicitation/create": "elicitation"}
 
 
-class CatalogView(ResponseFilter):
+class CatalogView(CoreFilter):
     signals = frozenset({_SIGNAL})
 
     def on_response(self, call: Call, reply: Reply) -> Verdict:
@@ -30,7 +33,7 @@ class CatalogView(ResponseFilter):
         return _PASS if shown is reply.result else Rewrite({**reply.message, "result": shown})
 
     def _view(self, call: Call, result: Mapping[str, Any], direct: bool) -> Mapping[str, Any]:
-        # By shape, whatever the method: a client that reuses an id may take this for the result of another request.
+        # Whatever the method was: a client that reuses an id may take this for the result of another request.
         if "tools" in result:
             tools = self._tools(call, result["tools"], self._compare(call, result, direct))
             result = result if tools is result["tools"] else {**result, "tools": tools}
@@ -39,10 +42,10 @@ class CatalogView(ResponseFilter):
         if self.setup.policy.resources.restricts or self.setup.policy.prompts.restricts:
             result = self._without_denied(result)
         pinned = self.setup.catalog.instructions
-        greets = call.method in _GREETINGS and "capabilities" in result
-        if greets:
-            self.setup.catalog.drift.see_instructions(result.get("instructions"))
-        if (greets or "instructions" in result) and result.get("instructions") != pinned:
+        is_handshake = call.method in _HANDSHAKES and "capabilities" in result
+        if is_handshake:
+            self.setup.drift.see_instructions(result.get("instructions"))
+        if (is_handshake or "instructions" in result) and result.get("instructions") != pinned:
             result = {key: item for key, item in result.items() if key != "instructions"}
             result = result if pinned is None else {**result, "instructions": pinned}
         if (
@@ -66,7 +69,7 @@ class CatalogView(ResponseFilter):
 
     def _compare(self, call: Call, result: Mapping[str, Any], direct: bool) -> bool:
         """Whether each entry is known to be as pinned."""
-        drift, live = self.setup.catalog.drift, result["tools"]
+        drift, live = self.setup.drift, result["tools"]
         if not isinstance(live, list):
             return False
         if direct and call.method == "tools/list":
@@ -81,7 +84,7 @@ class CatalogView(ResponseFilter):
         for entry in live:
             name = value_at(entry, "name")
             pinned = catalog.tools.get(name) if isinstance(name, str) else None
-            usable = pinned and pinned.schema and name not in catalog.drift.quarantined
+            usable = pinned and pinned.schema and name not in self.setup.drift.quarantined
             if pinned and usable and (shows_denied or policy.lists_tool(name, call.caller)):
                 shown[name] = pinned.definition
         return live if as_pinned and len(shown) == len(live) else list(shown.values())

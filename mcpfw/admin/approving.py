@@ -1,0 +1,60 @@
+"""An approver's decisions, from the API or the console. Each one gets its audit record here."""
+
+import asyncio
+
+from mcpfw.approvals.queue import Waiting
+from mcpfw.approvals.receipts import Issued
+from mcpfw.approvals.service import ApprovalService
+from mcpfw.audit.actions import Action, record_action
+from mcpfw.audit.writer import AuditWriter
+from mcpfw.pipeline.exchange import Exchange
+from mcpfw.util import log
+from mcpfw.util.text import short_name
+
+
+class ApproverActions:
+    def __init__(self, approvals: ApprovalService, audit: AuditWriter) -> None:
+        self._approvals = approvals
+        self._audit = audit
+
+    async def waiting(self) -> list[Waiting]:
+        return await self._approvals.queue.waiting()
+
+    async def decide(self, approval_id: str, approver: str, *, approves: bool, reason: str = "") -> None:
+        """Raises `NotWaiting`. `reason` is for a denial. It goes to the agent, and is not recorded."""
+        # Shielded, so that a decision which takes effect is recorded even if the approver disconnects.
+        await asyncio.shield(self._decide(approval_id, approver, approves, reason))
+
+    async def _decide(self, approval_id: str, approver: str, approves: bool, reason: str) -> None:
+        queue = self._approvals.queue
+        entry = await (queue.approve(approval_id, approver) if approves else queue.deny(approval_id, approver, reason))
+        action: Action = "approve" if approves else "deny"
+        record_action(
+            self._audit,
+            action,
+            approver,
+            server=entry.server,
+            caller=entry.caller,
+            method=short_name(entry.method),
+            tool_name=entry.tool_name,
+            approval_id=entry.id,
+            reasons=entry.reasons,
+        )
+
+    async def issue_receipt(self, exchange: Exchange, approver: str, ttl: int) -> Issued:
+        """Approve the call of a dry run in advance."""
+        ruleset, call = exchange.ruleset, exchange.call
+        issued = await self._approvals.receipts.issue(ruleset.scope.bind(call), approver, ttl)
+        named, caller = ruleset.names.name_of(call), short_name(call.caller.name)
+        log.info("receipt_issued", approver=approver, caller=caller, tool_name=named.name)
+        record_action(
+            self._audit,
+            "approve",
+            approver,
+            server=call.server,
+            caller=caller,
+            method=named.method,
+            tool_name=named.name,
+            reasons=list(exchange.ruling.approval_reasons),
+        )
+        return issued

@@ -1,0 +1,115 @@
+"""Builds the parts of a firewall from its settings, and connects them. No lower layer imports this."""
+
+from contextlib import AsyncExitStack
+from dataclasses import dataclass
+
+from aiohttp import web
+
+from mcpfw.admin.api import OperatorApi
+from mcpfw.admin.approvals import ApprovalRoutes
+from mcpfw.admin.approving import ApproverActions
+from mcpfw.admin.console.app import Console
+from mcpfw.admin.described import Evaluator
+from mcpfw.admin.probes import Probes
+from mcpfw.admin.tokens import OperatorTokens
+from mcpfw.app.draining import Drain
+from mcpfw.app.reload import Reloader
+from mcpfw.app.telemetry.attach import start_telemetry
+from mcpfw.app.workers import WorkerContext
+from mcpfw.approvals.service import ApprovalService
+from mcpfw.approvals.webhook import Webhook
+from mcpfw.audit.sinks import audit_sinks
+from mcpfw.audit.writer import AuditWriter
+from mcpfw.chain.ruleset import RulesetBuilder
+from mcpfw.config.settings import Settings
+from mcpfw.front.endpoint import Endpoint
+from mcpfw.front.load import Load
+from mcpfw.front.sign_in import SignIn
+from mcpfw.pipeline.admission import Admission
+from mcpfw.pipeline.limits import Limits
+from mcpfw.pipeline.pipeline import Pipeline
+from mcpfw.pipeline.rates import RateLimits
+from mcpfw.pipeline.recording import Recorder
+from mcpfw.pipeline.relay import Relay
+from mcpfw.pipeline.screening import Screening
+from mcpfw.policy.opa.client import OpaClient
+from mcpfw.protocol.paths import DEFAULT_SERVER
+from mcpfw.protocol.wirejson import JsonLimits
+from mcpfw.state.opening import open_store
+from mcpfw.state.sealing import Sealer
+from mcpfw.state.store import Store
+from mcpfw.upstream.http import HttpTransport
+from mcpfw.upstream.server import Server
+from mcpfw.upstream.watch import CatalogWatch
+from mcpfw.util.shutdown import Shutdown
+
+
+@dataclass(frozen=True)
+class Firewall:
+    """What the daemon serves and controls, and the parts that tests look into."""
+
+    endpoint: Endpoint
+    operator_routes: list[web.RouteDef]
+    probes: Probes
+    reloader: Reloader
+    drain: Drain
+    settings: Settings
+    store: Store
+    approvals: ApprovalService
+    server: Server
+    load: Load
+
+    @property
+    def watch(self) -> CatalogWatch:
+        return self.server.watch
+
+
+async def assemble(
+    settings: Settings, operator_url: str, worker: WorkerContext | None, stack: AsyncExitStack
+) -> Firewall:
+    """Closing `stack` stops every part."""
+    shutdown, sign_in, operators = Shutdown(), SignIn(settings), OperatorTokens(settings)
+    telemetry = await stack.enter_async_context(start_telemetry(settings, worker.index if worker else None))
+    store = open_store(settings)
+    stack.push_async_callback(store.close)
+    webhook = Webhook(settings.approval_webhook_url)
+    stack.push_async_callback(webhook.close)
+    approvals = ApprovalService(settings, store, operator_url, webhook.announce, telemetry.receipt_step)
+    opa = OpaClient(settings.opa_url, settings) if settings.opa_url else None
+    if opa:
+        stack.push_async_callback(opa.close)
+
+    # A receipt is bound to the server's URL.
+    builder = RulesetBuilder(settings.upstream_mcp_url, store, approvals, shutdown=shutdown, opa=opa)
+    ruleset = builder.load(settings)
+    audit = await stack.enter_async_context(AuditWriter(settings))
+    await stack.enter_async_context(audit_sinks(settings, audit))
+    transport = await stack.enter_async_context(HttpTransport(settings))
+    server = Server(DEFAULT_SERVER, transport, store, ruleset, builder.drift, settings.catalog_check_interval_seconds)
+    server.drift.listeners.append(telemetry.drift_changed)
+    await stack.enter_async_context(server.running(Sealer(approvals.keyring)))
+
+    json_limits = JsonLimits(settings.max_json_depth, settings.max_json_nodes)
+    admission = Admission(json_limits, RateLimits(settings.max_requests_per_minute, store))
+    recorder = Recorder(audit)
+    relay = Relay(Limits(settings), Screening(recorder, approvals.rounds), shutdown)
+    pipeline = Pipeline(admission, recorder, relay, telemetry.new_observer)
+
+    load = Load(settings, shutdown)
+    evaluator, actions = Evaluator(settings, server, pipeline, sign_in), ApproverActions(approvals, audit)
+    approval_routes = ApprovalRoutes(settings, operators, evaluator, actions)
+    api = OperatorApi(settings, operators, server, audit, evaluator, approval_routes)
+    console = Console(settings, operator_url, operators, server, store, audit, actions)
+    is_first_worker = worker is None or worker.index == 0  # every worker reloads, and one record is enough
+    return Firewall(
+        endpoint=Endpoint(settings, server, pipeline, sign_in, load),
+        operator_routes=[*api.routes(), *console.routes(), *telemetry.routes()],
+        probes=Probes(server, settings.audit_db_path, store, shutdown),
+        reloader=Reloader(settings, server, builder, sign_in, operators, audit if is_first_worker else None),
+        drain=Drain(settings.drain_seconds, shutdown, load, relay),
+        settings=settings,
+        store=store,
+        approvals=approvals,
+        server=server,
+        load=load,
+    )

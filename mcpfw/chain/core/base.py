@@ -1,0 +1,29 @@
+"""What a core filter is given at start-up."""
+
+from dataclasses import dataclass
+
+from mcpfw.approvals.binding import Scope
+from mcpfw.approvals.service import ApprovalService
+from mcpfw.catalog.drift import Drift
+from mcpfw.catalog.model import Catalog
+from mcpfw.chain.base import Filter
+from mcpfw.chain.names import Names
+from mcpfw.policy.model import Policy
+from mcpfw.policy.opa.wire import Opa
+from mcpfw.util.shutdown import Shutdown
+
+
+@dataclass(frozen=True, kw_only=True)
+class CoreSetup:
+    policy: Policy
+    catalog: Catalog
+    drift: Drift
+    names: Names
+    scope: Scope
+    approvals: ApprovalService
+    opa: Opa | None
+    shutdown: Shutdown
+
+
+class CoreFilter(Filter[CoreSetup]):
+    """It has `on_request` or `on_response`, like any filter."""

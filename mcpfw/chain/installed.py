@@ -1,0 +1,72 @@
+"""Finding filters through entry points, and the order in which the built-in ones run."""
+
+from dataclasses import dataclass
+from importlib.metadata import EntryPoint, entry_points
+from typing import Any, NamedTuple
+
+from mcpfw.chain.base import Filter, RequestFilter, ResponseFilter
+
+OPA = "opa"
+PLUGINS = "(plugins)"
+
+
+class Hook(NamedTuple):
+    name: str
+    parameters: tuple[str, ...]
+
+    def __str__(self) -> str:
+        return f"{self.name}(self, {', '.join(self.parameters)})"
+
+
+@dataclass(frozen=True)
+class Side:
+    name: str
+    base: type[Filter[Any]]
+    judge: Hook  # gives a verdict
+    notify: Hook  # optional; runs once all filters have passed the message
+    order: tuple[str, ...]
+
+    @property
+    def group(self) -> str:
+        return f"mcpfw.{self.name}_filters"
+
+
+REQUEST = Side(
+    "request",
+    RequestFilter,
+    Hook("on_request", ("call",)),
+    Hook("on_sent", ("call",)),
+    ("integrity", "policy", "catalog", "outbound-secrets", "argument-signals", PLUGINS, OPA, "approval"),
+)
+RESPONSE = Side(
+    "response",
+    ResponseFilter,
+    Hook("on_response", ("call", "reply")),
+    Hook("on_release", ("call", "reply", "signals")),
+    ("catalog-view", PLUGINS, "secrets", "injection-signals"),
+)
+SIDES = (REQUEST, RESPONSE)
+
+
+@dataclass(frozen=True)
+class Installed:
+    side: Side
+    entry: EntryPoint
+
+    @property
+    def name(self) -> str:
+        return self.entry.name
+
+    @property
+    def package(self) -> str:
+        return self.entry.dist.name if self.entry.dist else self.entry.module
+
+    @property
+    def built_in(self) -> bool:
+        return self.package == "mcpfw" and self.name in self.side.order
+
+
+def installed_filters() -> list[Installed]:
+    """None of them is imported: a plugin's code runs only once the policy names it."""
+    found = entry_points()
+    return [Installed(side, entry) for side in SIDES for entry in found.select(group=side.group)]

@@ -1,0 +1,48 @@
+"""The decision on one call, as the request filters build it up."""
+
+from mcpfw.chain.notes import Notes
+from mcpfw.chain.stage import Stage
+from mcpfw.chain.verdicts import Deferred, Pass, Refuse, Reported, RequireApproval, Verdict
+from mcpfw.policy.decisions import Decision
+from mcpfw.protocol.refusals import Refusal, Refused
+
+
+class Ruling(Notes):
+    """Unless the decision is `allow` or the run was dry, `refused` is the answer that the client gets."""
+
+    __slots__ = ("_reported", "approval_reasons", "approved_by", "decision", "refused")
+
+    def __init__(self) -> None:
+        self.reasons, self.signals = [], []
+        self.decision = Decision.ALLOW
+        self.refused: Refused | None = None
+        self.approved_by: str | None = None
+        self.approval_reasons: tuple[str, ...] = ()
+        self._reported: tuple[str, ...] = ()  # the reasons of filters in report mode
+
+    @property
+    def risk(self) -> str:
+        if self.decision is Decision.DENY:
+            return "high"
+        return ("low", "medium", "high")[bool(self.approval_reasons) + bool(self.signals)]
+
+    def apply(self, stage: Stage, verdict: Verdict) -> None:
+        if isinstance(verdict, Pass):
+            return
+        reason = self.note(verdict.reason or stage.name, verdict.signals)
+        if isinstance(verdict, Refuse):
+            detail = verdict.message or f"the filter {stage.name} refused it"
+            result = verdict.result if isinstance(verdict, Deferred) else None
+            self.refuse(Refused(verdict.refusal, detail, verdict.data, result=result), reason)
+        elif isinstance(verdict, RequireApproval) and reason not in self.approval_reasons:
+            self.decision = Decision.APPROVAL_REQUIRED
+            self.approval_reasons += (reason,)
+        elif isinstance(verdict, Reported):
+            self._reported += (reason,)
+
+    def refuse(self, refused: Refused, reason: str | None = None) -> None:
+        self.refused = refused
+        self.decision = Decision.APPROVAL_REQUIRED if refused.refusal is Refusal.APPROVAL_REQUIRED else Decision.DENY
+        if self.decision is Decision.DENY:  # the reasons why earlier filters passed it do not explain a denial
+            self.reasons = [kept for kept in self.reasons if kept in self._reported]
+        self.note(refused.refusal.name.lower() if reason is None else reason)

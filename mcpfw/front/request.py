@@ -1,0 +1,57 @@
+"""An agent's HTTP request, in the form that the pipeline takes."""
+
+from aiohttp import web
+
+from mcpfw.config.settings import Settings
+from mcpfw.front import intake
+from mcpfw.front.addresses import client_address
+from mcpfw.front.replies import JsonSink, SseSink, refusal_response
+from mcpfw.front.sign_in import SignIn
+from mcpfw.protocol import headers
+from mcpfw.protocol.jsonrpc import RequestId
+from mcpfw.protocol.messages import Caller
+from mcpfw.protocol.refusals import Refused
+
+
+class HttpRequest:
+    """It implements `AgentRequest`. When the pipeline has run, `response` gives the answer."""
+
+    def __init__(self, request: web.BaseRequest, settings: Settings, sign_in: SignIn) -> None:
+        self._request, self._settings, self._sign_in = request, settings, sign_in
+        self.verb = request.method
+        self.receipt = request.headers.get(headers.RECEIPT)
+        self.traceparent = request.headers.get("traceparent")
+        self.status: int | None = None
+        self._sink: JsonSink | SseSink | None = None
+
+    @property
+    def address(self) -> str:
+        return client_address(self._request, self._settings.trusted_proxies)
+
+    async def identify(self) -> Caller:
+        return await self._sign_in.identify(self._request)
+
+    def forwarded_headers(self) -> dict[str, str]:
+        return intake.forwarded_headers(self._request)
+
+    async def read_body(self) -> bytes:
+        return await intake.read_body(self._request, self._settings.max_body_bytes, self._settings.read_timeout_seconds)
+
+    def open_reply(self, status: int, headers: dict[str, str]) -> JsonSink:
+        sink = JsonSink(status, headers)
+        self.status, self._sink = status, sink
+        return sink
+
+    def open_stream(self, status: int, headers: dict[str, str]) -> SseSink:
+        sink = SseSink(self._request, status, headers, self._settings.stream_keepalive_seconds)
+        self.status, self._sink = status, sink
+        return sink
+
+    def refuse(self, refused: Refused, request_id: RequestId | None) -> None:
+        if self._sink and self._sink.has_started:
+            raise refused
+        self._refusal = refusal_response(refused, request_id)
+        self.status, self._sink = self._refusal.status, None
+
+    def response(self) -> web.StreamResponse:
+        return self._sink.response() if self._sink else self._refusal

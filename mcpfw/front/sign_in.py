@@ -1,0 +1,42 @@
+"""Who sent a request, by its API key or its token."""
+
+from aiohttp import web
+
+from mcpfw.callers.challenges import BadToken, NotSignedIn, challenge
+from mcpfw.callers.keys import PREFIX
+from mcpfw.callers.setup import load_keys
+from mcpfw.config.settings import Settings
+from mcpfw.front.hosts import HostCheck
+from mcpfw.protocol.messages import ANONYMOUS, Caller
+
+
+class SignIn:
+    def __init__(self, settings: Settings) -> None:
+        self.keys = load_keys(settings)  # a reload replaces them
+        self._hosts = HostCheck(settings)
+        self._settings = settings
+        self._tokens = None
+        if settings.jwt_issuer:
+            from mcpfw.callers.tokens import TokenVerifier  # PyJWT takes memory that others need not spend
+
+            self._tokens = TokenVerifier(settings.jwt_issuer, settings)
+
+    async def identify(self, request: web.BaseRequest) -> Caller:
+        self._hosts.check(request)
+        if self.keys is None and self._tokens is None:
+            return ANONYMOUS
+        try:
+            return await self._holder_of_credential(request)
+        except NotSignedIn as failure:
+            raise challenge(self._settings, request.host, failure) from None
+
+    async def _holder_of_credential(self, request: web.BaseRequest) -> Caller:
+        sent = request.headers.getall("Authorization", [""])
+        scheme, _, credential = sent[0].partition(" ")
+        if len(sent) > 1 or scheme.lower() != "bearer" or not (credential := credential.strip()):
+            raise NotSignedIn("send one Authorization header: Bearer, then a key or a token")
+        if self._tokens and not credential.startswith(PREFIX):
+            return await self._tokens.holder_of(credential)
+        if self.keys and (caller := self.keys.holder_of(credential)):
+            return caller
+        raise BadToken("the key is not known, or has been revoked")

@@ -1,0 +1,68 @@
+"""The steps before the filters: who is calling, what they ask, and which session that belongs to."""
+
+from mcpfw.pipeline.agent import AgentRequest, RequestContent
+from mcpfw.pipeline.exchange import Exchange
+from mcpfw.pipeline.rates import RateLimits
+from mcpfw.protocol import headers, jsonrpc
+from mcpfw.protocol.messages import ANONYMOUS, Call
+from mcpfw.protocol.refusals import Refusal, Refused
+from mcpfw.protocol.requests import kind_of, parse_body
+from mcpfw.protocol.revisions import CLIENT_REPLY, END_SESSION, MODERN, OPEN_STREAM
+from mcpfw.protocol.wirejson import Document, JsonLimits
+from mcpfw.sessions.session import Session
+
+_BODILESS = {"GET": OPEN_STREAM, "DELETE": END_SESSION}
+_FAILED_SIGN_IN = (Refusal.UNAUTHENTICATED, Refusal.INSUFFICIENT_SCOPE)
+
+
+class Admission:
+    def __init__(self, json_limits: JsonLimits, rates: RateLimits) -> None:
+        self._json_limits = json_limits
+        self._rates = rates
+
+    async def admit(self, exchange: Exchange, request: AgentRequest) -> None:
+        """No body is read until its sender has signed in, and is within the rate limit."""
+        if not exchange.server.watch.ready.is_set():
+            await exchange.server.watch.ready.wait()
+        try:
+            exchange.caller = await request.identify()
+        except Refused as refused:
+            if refused.refusal in _FAILED_SIGN_IN:  # so that guessing keys has a limit too
+                await self._rates.count_request(ANONYMOUS, request)
+            raise
+        await self._rates.count_request(exchange.caller, request)
+        exchange.is_admitted, exchange.receipt = True, request.receipt
+        await self.read(exchange, request)
+
+    async def read(self, exchange: Exchange, content: RequestContent, *, is_dry_run: bool = False) -> None:
+        server = exchange.server
+        if content.verb == "POST":
+            exchange.body = await content.read_body()
+            document = parse_body(exchange.body, self._json_limits)
+            exchange.request_id = jsonrpc.request_id(document.value)  # so that a bad envelope's error can carry it
+            kind, method = kind_of(document), CLIENT_REPLY
+        else:
+            document, kind, method = Document(b"", {}), None, _bodiless_method(exchange, content.verb)
+        call = Call(document, kind, content.forwarded_headers(), exchange.caller, method, server.name, is_dry_run)
+        exchange.call, exchange.request_id = call, call.id
+        exchange.ruleset = server.ruleset  # a reload may have come while the body arrived
+        exchange.session = Session(server.store, call.caller, call.headers.get(headers.SESSION_KEY))
+        if is_dry_run:  # whoever describes a call does not know which of its arguments belong in headers
+            call.headers = {**call.headers, **exchange.ruleset.catalog.mirrored_headers(call.tool, call.arguments)}
+
+    async def route(self, exchange: Exchange, request: AgentRequest) -> None:
+        call, session = exchange.call, exchange.session
+        if session.id is not None:
+            await session.check_owner()
+        if call.tool is not None and exchange.ruleset.policy.rate_limits:
+            await self._rates.count_tool_call(exchange, call.tool, request)
+        if call.method == "notifications/cancelled":
+            await session.cancellations.note(call.params.get("requestId"))
+
+
+def _bodiless_method(exchange: Exchange, verb: str) -> str:
+    has_sessions = exchange.ruleset.policy.revisions != (MODERN,)
+    if verb not in _BODILESS or not has_sessions:
+        allowed = "GET, POST, DELETE" if has_sessions else "POST"
+        raise Refused(Refusal.WRONG_HTTP_METHOD, f"use {allowed}", headers={"Allow": allowed})
+    return _BODILESS[verb]

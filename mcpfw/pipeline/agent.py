@@ -1,0 +1,97 @@
+"""What the pipeline needs from a front end: an agent's request, and a way to answer it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Protocol
+
+from mcpfw.chain.replies import Inspection
+from mcpfw.protocol.jsonrpc import RequestId
+from mcpfw.protocol.messages import Caller
+from mcpfw.protocol.refusals import Refused
+
+
+class AgentDisconnected(Exception):
+    """A sink raises this when nobody reads what it writes."""
+
+
+class ReplySink(Protocol):
+    """Where released messages go."""
+
+    def add(self, message: bytes, inspection: Inspection) -> None:
+        """Take one message that has passed inspection. What is not flushed is sent when the exchange ends."""
+        ...
+
+
+class StreamSink(ReplySink, Protocol):
+    """A sink for a reply of many messages. Until it has started, a refusal can still replace the whole reply."""
+
+    has_started: bool
+    flush_by: float
+    """The event loop's time at which the agent must next hear something."""
+
+    @property
+    def bytes_held(self) -> int: ...
+
+    async def start(self) -> None: ...
+
+    async def flush(self, *, keep_alive: bool = False) -> None:
+        """Start, and write what is held. It waits while the agent is behind, which holds the server back."""
+        ...
+
+
+class RequestContent(Protocol):
+    """All that a dry run needs of a request."""
+
+    @property
+    def verb(self) -> str: ...
+
+    def forwarded_headers(self) -> Mapping[str, str]:
+        """Those that go to the server, by lower-case name."""
+        ...
+
+    async def read_body(self) -> bytes:
+        """Raises `Refused` for a body that is too large or too slow."""
+        ...
+
+
+class AgentRequest(RequestContent, Protocol):
+    @property
+    def address(self) -> str: ...
+
+    @property
+    def receipt(self) -> str | None: ...
+
+    @property
+    def traceparent(self) -> str | None: ...
+
+    @property
+    def status(self) -> int | None:
+        """That of the answer, once there is one."""
+        ...
+
+    async def identify(self) -> Caller:
+        """Raises `Refused` if the agent may not call."""
+        ...
+
+    def open_reply(self, status: int, headers: dict[str, str]) -> ReplySink: ...
+
+    def open_stream(self, status: int, headers: dict[str, str]) -> StreamSink: ...
+
+    def refuse(self, refused: Refused, request_id: RequestId | None) -> None:
+        """Answer with this in place of any reply. If a stream has started, it raises, to cut the connection."""
+        ...
+
+
+@dataclass(frozen=True)
+class PreparedRequest:
+    """The content of a request that no agent sent."""
+
+    headers: Mapping[str, str]
+    body: bytes
+    verb: str = "POST"
+
+    def forwarded_headers(self) -> Mapping[str, str]:
+        return self.headers
+
+    async def read_body(self) -> bytes:
+        return self.body

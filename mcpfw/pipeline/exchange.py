@@ -1,0 +1,106 @@
+"""Everything that is known about one request, from its arrival to the end of its reply."""
+
+import asyncio
+
+from mcpfw.chain.replies import Inspection
+from mcpfw.chain.ruling import Ruling
+from mcpfw.chain.verdicts import Verdict
+from mcpfw.protocol.jsonrpc import RequestId
+from mcpfw.protocol.messages import ANONYMOUS, Call
+from mcpfw.protocol.refusals import Refusal, Refused
+from mcpfw.protocol.trace import TraceContext, new_span, parse_traceparent
+from mcpfw.protocol.wirejson import Document
+from mcpfw.sessions.originals import OriginalRequest
+from mcpfw.sessions.session import Session
+from mcpfw.upstream.server import Server
+from mcpfw.util import log
+from mcpfw.util.errors import Unavailable
+
+UNREAD = Call(Document(b"", {}), None, {}, ANONYMOUS, "(unread)")
+"""Stands in for the call until the request has been parsed."""
+
+
+class Exchange:
+    """The steps fill it in. So a refusal at any step can be answered and recorded with all that is known by then."""
+
+    # Set by `admit`.
+    caller = ANONYMOUS
+    is_admitted = False  # it has passed sign-in and the caller's rate limit
+    body: bytes | None = None
+    request_id: RequestId | None = None
+    call = UNREAD  # after `judge`, the call as it is sent
+    receipt: str | None = None
+    session: Session
+
+    # Set by `judge`.
+    original: OriginalRequest
+
+    # Set by `record`.
+    is_recorded = False
+    trace: TraceContext
+
+    # Set from `send` on.
+    sent_hooks: asyncio.Task[Inspection] | None = None
+    failure: Refused | None = None  # what ended it early, at any step
+    is_cancelled = False  # the agent disconnected
+
+    def __init__(self, server: Server, observer: "Observer", traceparent: str | None = None) -> None:
+        self.server = server
+        self.ruleset = server.ruleset
+        self.ruling = Ruling()
+        self.observer = observer
+        self._traceparent = traceparent
+
+    def fail(self, error: Exception) -> Refused:
+        """The refusal for `error`. Unless the decision is already made, it becomes the decision."""
+        refused = self.failure = _as_refusal(error)
+        if not self.is_recorded and not self.ruling.refused:
+            self.ruling.refuse(refused)
+        # Its traceback leads back here, and such a cycle would keep the body in memory until the next collection.
+        return refused.with_traceback(None)
+
+    def parent_span(self) -> TraceContext | None:
+        meta = self.call.params.get("_meta")
+        written = (meta and meta.get("traceparent")) or self._traceparent
+        return parse_traceparent(written) if written else None
+
+
+class Observer:
+    """The named points at which the pipeline reports on one exchange. This class ignores them; telemetry extends it."""
+
+    watches_filters = False
+    """Whether `filter_ran` is to be called. That costs a clock reading for each filter."""
+
+    def judging(self) -> None:
+        """The request filters are about to run."""
+
+    def filter_ran(self, name: str, call: Call, verdict: Verdict, started: int) -> None:
+        """A local request filter, which began at `started` nanoseconds, has given its verdict."""
+
+    def judged(self, ruling: Ruling) -> None:
+        """The filters and OPA have decided. Any wait for a person comes after this."""
+
+    def decided(self, exchange: Exchange) -> TraceContext:
+        """The decision is final. Gives the trace context for the audit record and the server."""
+        return new_span(exchange.parent_span())
+
+    def sending(self) -> None:
+        """The call is about to be sent."""
+
+    def inspecting(self) -> None:
+        """The response filters are about to run on a message that will get an audit record."""
+
+    def inspected(self, inspection: Inspection) -> None:
+        """A message from the server has its verdict and its audit record."""
+
+    def finished(self, exchange: Exchange, status: int | None) -> None:
+        """The exchange is over. This always comes, except in a dry run."""
+
+
+def _as_refusal(error: Exception) -> Refused:
+    if isinstance(error, Refused):
+        return error
+    if isinstance(error, Unavailable):
+        return Refused(Refusal.CANNOT_DECIDE, str(error))
+    log.degraded("internal_error", error=log.fault(error))
+    return Refused(Refusal.CANNOT_DECIDE, "a fault in the firewall; its log says where")

@@ -1,0 +1,51 @@
+"""The decision on a call: the local filters, then OPA, then a person."""
+
+from functools import partial
+
+from mcpfw.chain.requests import ApprovalRequest
+from mcpfw.pipeline.exchange import Exchange
+from mcpfw.protocol import headers
+from mcpfw.protocol.revisions import OPEN_STREAM, TASK_METHODS
+from mcpfw.sessions.originals import OriginalRequest
+from mcpfw.sessions.tasks import request_behind_task
+
+
+async def judge(exchange: Exchange) -> None:
+    """Raises `Refused` unless the call may be sent. A dry run stops before it asks a person."""
+    chain, ruling, observer = exchange.ruleset.requests, exchange.ruling, exchange.observer
+    observer.judging()
+    try:
+        exchange.call = await chain.check(
+            exchange.call, ruling, observer.filter_ran if observer.watches_filters else None
+        )
+        if not ruling.refused:
+            await chain.ask_opa(exchange.call, ruling)
+    finally:
+        observer.judged(ruling)
+    if ruling.approval_reasons and not ruling.refused and not exchange.call.is_dry_run:
+        await _seek_approval(exchange)
+    if ruling.refused:
+        raise ruling.refused
+    exchange.body = exchange.call.document.raw
+    exchange.original = await _original_request(exchange)
+
+
+async def _seek_approval(exchange: Exchange) -> None:
+    chain, call, ruling = exchange.ruleset.requests, exchange.call, exchange.ruling
+    cancelled_since = partial(exchange.session.cancellations.came_since, call.id)
+    request = ApprovalRequest(ruling.approval_reasons, exchange.receipt, cancelled_since)
+    if approval := await chain.seek_approval(call, ruling, request):
+        # While the call waited, its tool may have been quarantined, or pinned anew.
+        exchange.server.ruleset.requests.check_catalog(call, ruling, exchange.observer.filter_ran)
+        if not ruling.refused:
+            exchange.call = chain.apply_approval(call, ruling, approval)
+
+
+async def _original_request(exchange: Exchange) -> OriginalRequest:
+    call = exchange.call
+    if call.method in TASK_METHODS:
+        return await request_behind_task(exchange.server.store, call)
+    if call.method == OPEN_STREAM and headers.LAST_EVENT_KEY in call.headers:
+        resumed = await exchange.session.resumed_request(call, call.headers[headers.LAST_EVENT_KEY])
+        return resumed or OriginalRequest(call, None)
+    return OriginalRequest(call, call.id)

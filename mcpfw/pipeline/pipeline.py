@@ -1,0 +1,53 @@
+"""The life of one call. docs/architecture.md follows it file by file."""
+
+import asyncio
+from collections.abc import Callable
+
+from mcpfw.pipeline.admission import Admission
+from mcpfw.pipeline.agent import AgentRequest, RequestContent
+from mcpfw.pipeline.exchange import Exchange, Observer
+from mcpfw.pipeline.judging import judge
+from mcpfw.pipeline.recording import Recorder
+from mcpfw.pipeline.relay import Relay
+from mcpfw.protocol.messages import Caller
+from mcpfw.upstream.server import Server
+
+
+class Pipeline:
+    def __init__(
+        self, admission: Admission, recorder: Recorder, relay: Relay, new_observer: Callable[[bool], Observer]
+    ) -> None:
+        self._admission, self._recorder, self._relay = admission, recorder, relay
+        self._new_observer = new_observer  # its argument says whether the run is dry
+
+    async def run(self, server: Server, request: AgentRequest) -> None:
+        """A step that refuses the call, or blocks its reply, raises `Refused`."""
+        exchange = Exchange(server, self._new_observer(False), request.traceparent)
+        try:
+            await self._admission.admit(exchange, request)
+            await self._admission.route(exchange, request)
+            await judge(exchange)
+            await self._recorder.commit_decision(exchange)
+            response = await self._relay.send(exchange, request.verb)
+            await self._relay.release(exchange, response, request)
+        except Exception as error:
+            refused = exchange.fail(error)
+            self._recorder.note_refusal(exchange)
+            request.refuse(refused, exchange.request_id)
+        except asyncio.CancelledError:
+            exchange.is_cancelled = True
+            self._recorder.note_disconnection(exchange)
+            raise
+        finally:
+            exchange.observer.finished(exchange, request.status)
+
+    async def dry_run(self, server: Server, caller: Caller, content: RequestContent) -> Exchange:
+        """Judge a request as `run` would. Nothing is counted, held for approval, recorded or sent."""
+        exchange = Exchange(server, self._new_observer(True))
+        exchange.caller = caller
+        try:
+            await self._admission.read(exchange, content, is_dry_run=True)
+            await judge(exchange)
+        except Exception as error:
+            exchange.fail(error)
+        return exchange

@@ -1,0 +1,121 @@
+"""Turns each decision into its audit record and its log line."""
+
+import hashlib
+from collections.abc import Awaitable
+from typing import Protocol
+
+from mcpfw.audit.records import OUTPUT, REQUEST, Record, json_list, now_ms
+from mcpfw.chain.replies import Inspection
+from mcpfw.pipeline.exchange import UNREAD, Exchange
+from mcpfw.protocol.messages import Call
+from mcpfw.protocol.refusals import Refusal, Refused
+from mcpfw.util import log
+from mcpfw.util.errors import Unavailable
+from mcpfw.util.ratelimit import RateLimiter
+
+_NOT_ADMITTED_RECORDS_PER_MINUTE = 600
+
+
+class Audit(Protocol):
+    """The part of `AuditWriter` that the pipeline uses."""
+
+    def commit(self, record: Record) -> Awaitable[None]: ...
+
+    def note(self, record: Record) -> None: ...
+
+
+class Recorder:
+    def __init__(self, audit: Audit) -> None:
+        self._audit = audit
+        self._not_admitted = RateLimiter()
+
+    async def commit_decision(self, exchange: Exchange) -> None:
+        """For a call that is allowed. It must not be sent unless this returns."""
+        self._settle(exchange)
+        try:
+            await self._audit.commit(_log_decision(exchange))
+        except Unavailable:  # its log line said that it was allowed
+            log.traffic("not_sent", {"trace_id": exchange.trace.trace_id, "reasons": ["audit unavailable"]})
+            raise
+
+    def note_refusal(self, exchange: Exchange) -> None:
+        """It does nothing if the call failed after it had been allowed."""
+        if exchange.is_recorded:
+            return
+        self._settle(exchange)
+        # A flood of requests that are not admitted must not fill the disk.
+        if not exchange.is_admitted and self._not_admitted.wait_for("", _NOT_ADMITTED_RECORDS_PER_MINUTE):
+            log.degraded("refusals_not_recorded")
+        else:
+            self._audit.note(_log_decision(exchange))
+
+    def note_disconnection(self, exchange: Exchange) -> None:
+        if exchange.call is not UNREAD and not exchange.is_recorded:
+            ruling = exchange.ruling
+            ruling.refuse(Refused(Refusal.APPROVAL_REQUIRED if ruling.approval_reasons else Refusal.DENIED), "hung up")
+            self.note_refusal(exchange)
+
+    def note_output(self, exchange: Exchange, call: Call, inspection: Inspection, raw: bytes | None, size: int) -> None:
+        """`call` is the one that the message answers. `raw` is None for a reply that was cut off, which has no hash."""
+        named, outcome, signals = exchange.ruleset.names.name_of(call), inspection.outcome, inspection.signals
+        record = Record(
+            kind=OUTPUT,
+            created_ms=now_ms(),
+            method=named.method,
+            tool_name=named.name,
+            verdict=outcome,
+            signals=json_list(signals),
+            sha256=None if raw is None else hashlib.sha256(raw).hexdigest(),
+            size=size,
+            caller=exchange.caller.name,
+            reasons=json_list(inspection.reasons),
+            trace_id=exchange.trace.trace_id,
+            server=exchange.server.name,
+        )
+        self._audit.note(record)
+        exchange.observer.inspected(inspection)
+        if signals:
+            log.traffic(
+                "output", {**_about(record), "outcome": outcome, "signals": signals, "reasons": inspection.reasons}
+            )
+
+    @staticmethod
+    def _settle(exchange: Exchange) -> None:
+        exchange.trace = exchange.observer.decided(exchange)
+        exchange.is_recorded = True
+
+
+def _log_decision(exchange: Exchange) -> Record:
+    """Write the decision's log line, and give its record."""
+    ruling, body, named = exchange.ruling, exchange.body, exchange.ruleset.names.name_of(exchange.call)
+    record = Record(
+        kind=REQUEST,
+        created_ms=now_ms(),
+        method=named.method,
+        tool_name=named.name,
+        verdict=str(ruling.decision),
+        signals=json_list(ruling.signals),
+        sha256=None if body is None else hashlib.sha256(body).hexdigest(),
+        caller=exchange.caller.name,
+        risk=ruling.risk,
+        reasons=json_list(ruling.reasons),
+        trace_id=exchange.trace.trace_id,
+        approved_by=ruling.approved_by,
+        server=exchange.server.name,
+    )
+    line = _about(record)
+    line.update(decision=record.verdict, risk=record.risk, reasons=ruling.reasons, signals=ruling.signals)
+    if ruling.approved_by:
+        line["approved_by"] = ruling.approved_by
+    log.traffic("decision", line)
+    return record
+
+
+def _about(record: Record) -> dict[str, object]:
+    return {
+        "server": record.server,
+        "caller": record.caller,
+        "method": record.method,
+        "tool_name": record.tool_name,
+        "trace_id": record.trace_id,
+    }

@@ -1,0 +1,9 @@
+"""Where agents reach a server through the firewall."""
+
+MCP_PATH = "/mcp"
+DEFAULT_SERVER = "default"
+"""The name of the server that UPSTREAM_MCP_URL gives."""
+
+
+def path_of(server: str) -> str:
+    return MCP_PATH if server == DEFAULT_SERVER else f"{MCP_PATH}/{server}"

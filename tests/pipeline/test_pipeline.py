@@ -1,0 +1,188 @@
+"""The pipeline with no HTTP at all: two servers, a transport in memory, and a sink that is a list."""
+
+import json
+from types import SimpleNamespace
+
+import pytest
+
+from mcpfw.app.offline import offline_approvals
+from mcpfw.catalog.model import Catalog
+from mcpfw.chain.ruleset import RulesetBuilder
+from mcpfw.config.files import YamlFile
+from mcpfw.config.settings import LimitSettings
+from mcpfw.pipeline.admission import Admission
+from mcpfw.pipeline.exchange import Observer
+from mcpfw.pipeline.limits import Limits
+from mcpfw.pipeline.pipeline import Pipeline
+from mcpfw.pipeline.rates import RateLimits
+from mcpfw.pipeline.recording import Recorder
+from mcpfw.pipeline.relay import Relay
+from mcpfw.pipeline.screening import Screening
+from mcpfw.policy.load import policy_from
+from mcpfw.protocol.messages import Caller
+from mcpfw.protocol.refusals import Refusal
+from mcpfw.protocol.requests import build_request
+from mcpfw.protocol.wirejson import TRUSTED
+from mcpfw.state.memory import MemoryStore
+from mcpfw.upstream.server import Server
+from mcpfw.util.shutdown import Shutdown
+from tests.support.credentials import github_token
+from tests.support.defaults import POLICY, TOOLS, tool
+from tests.support.messages import LEGACY, MODERN, result, text
+
+CALLER = Caller("agent")
+SEARCH, EMAIL = {"name": "search"}, {"name": "send_email"}
+
+
+class InMemory:
+    """A transport, and its own response."""
+
+    fetched_tokens, status, content_length = (), 200, None
+
+    def __init__(self):
+        self.result, self.headers, self.sent = text("hello"), {"Content-Type": "application/json"}, []
+
+    async def send(self, verb, headers, body=None, *, listening=False, on_sent=None):
+        self.sent.append(json.loads(body))
+        self.chunks = [json.dumps(result(self.result)).encode(), b""]
+        return self
+
+    async def read(self):
+        return self.chunks.pop(0)
+
+    def close(self):
+        pass
+
+
+class Request:
+    """An agent's request, and its own sink."""
+
+    verb, address, traceparent, status, refusal = "POST", "nowhere", None, None, None
+
+    def __init__(self, method, params, revision=MODERN, receipt=None, **headers):
+        self.message, self.headers = build_request(method, params, revision)
+        self.headers |= headers
+        self.receipt, self.released = receipt, []
+
+    async def identify(self):
+        return CALLER
+
+    def forwarded_headers(self):
+        return self.headers
+
+    async def read_body(self):
+        return json.dumps(self.message).encode()
+
+    def open_reply(self, status, headers):
+        return self
+
+    def add(self, message, inspection):
+        self.released.append(json.loads(message))
+
+    def refuse(self, refused, request_id):
+        self.refusal = refused.refusal
+
+
+class Audit(list):
+    note = list.append
+
+    async def commit(self, record):
+        self.append(record)
+
+
+class Points(Observer):
+    """Notes the name of each point that the pipeline reaches."""
+
+    def __init__(self, reached):
+        self.reached = reached
+
+    def __getattribute__(self, name):
+        if callable(getattr(Observer, name, None)):
+            self.reached.append(name)
+        return super().__getattribute__(name)
+
+
+@pytest.fixture
+def rig():
+    store, audit, approvals, points = MemoryStore(), Audit(), offline_approvals(), []
+    policy = policy_from(YamlFile("policy.yaml", POLICY + "rate_limits: [{tools: [read_file], per_minute: 1}]"))
+    recorder = Recorder(audit)
+    relay = Relay(Limits(LimitSettings()), Screening(recorder, approvals.rounds), Shutdown())
+    pipeline = Pipeline(Admission(TRUSTED, RateLimits(0, store)), recorder, relay, lambda is_dry_run: Points(points))
+
+    def server(name):
+        builder = RulesetBuilder(name, store, approvals)
+        built = Server(name, InMemory(), store, builder.build(policy, Catalog({"tools": TOOLS})), builder.drift)
+        built.watch.ready.set()
+        return built
+
+    async def run(target, *arguments, **options):
+        await pipeline.run(target, request := Request(*arguments, **options))
+        return request
+
+    parts = {"pipeline": pipeline, "audit": audit, "approvals": approvals, "points": points}
+    return SimpleNamespace(run=run, files=server("files"), mail=server("mail"), **parts)
+
+
+async def test_a_call_goes_to_its_own_server_and_both_records_name_it(rig):
+    assert (await rig.run(rig.mail, "tools/call", SEARCH)).released == [result(text("hello"))]
+    assert (len(rig.mail.transport.sent), rig.files.transport.sent) == (1, [])
+    assert [(record.kind, record.server, record.caller) for record in rig.audit] == [
+        ("request", "mail", "agent"),
+        ("output", "mail", "agent"),
+    ]
+    assert rig.points == ["judging", "judged", "decided", "sending", "inspecting", "inspected", "finished"]
+
+
+async def test_the_last_step_runs_after_a_refusal_a_block_and_a_fault(rig):
+    rig.mail.transport.result, rig.files.transport.send = text(github_token()), None
+    for server, params, refusal in [
+        (rig.mail, {"name": "shell"}, Refusal.DENIED),
+        (rig.mail, SEARCH, Refusal.REPLY_BLOCKED),
+        (rig.files, SEARCH, Refusal.CANNOT_DECIDE),
+    ]:
+        rig.points.clear()
+        request = await rig.run(server, "tools/call", params)
+        assert (request.refusal, request.released) == (refusal, [])
+        assert (rig.points.count("decided"), rig.points[-1]) == (1, "finished")
+
+
+async def test_a_dry_run_counts_holds_records_and_sends_nothing(rig):
+    for params, decision in [(EMAIL, "approval_required"), *[({"name": "read_file"}, "allow")] * 2]:
+        exchange = await rig.pipeline.dry_run(rig.mail, CALLER, Request("tools/call", params))
+        assert exchange.ruling.decision == decision
+    assert (rig.audit, rig.mail.transport.sent, await rig.approvals.queue.waiting()) == ([], [], [])
+
+
+async def test_a_task_belongs_to_its_server(rig):
+    rig.mail.transport.result = {"resultType": "task", "taskId": "t1"}
+    await rig.run(rig.mail, "tools/call", SEARCH)
+    assert (await rig.run(rig.files, "tasks/get", {"taskId": "t1"})).refusal is Refusal.INVALID_ARGUMENTS
+    assert (await rig.run(rig.mail, "tasks/get", {"taskId": "t1"})).released
+
+
+async def test_a_session_belongs_to_its_server(rig):
+    rig.mail.transport.headers["Mcp-Session-Id"] = "s1"
+    await rig.run(rig.mail, "initialize", {}, LEGACY)
+    in_session = {"mcp-session-id": "s1"}
+    assert (await rig.run(rig.files, "ping", {}, LEGACY, **in_session)).refusal is Refusal.UNKNOWN_SESSION
+    assert (await rig.run(rig.mail, "ping", {}, LEGACY, **in_session)).released
+
+
+async def test_a_tools_rate_limit_belongs_to_its_server(rig):
+    runs = [await rig.run(server, "tools/call", {"name": "read_file"}) for server in (rig.mail, rig.files, rig.mail)]
+    assert [request.refusal for request in runs] == [None, None, Refusal.RATE_LIMITED]
+
+
+async def test_a_quarantine_belongs_to_its_server(rig):
+    rig.mail.transport.result = {"tools": [tool("search", {"also": {"type": "string"}})]}
+    await rig.run(rig.mail, "tools/list", {})
+    runs = [await rig.run(server, "tools/call", SEARCH) for server in (rig.mail, rig.files)]
+    assert [request.refusal for request in runs] == [Refusal.NOT_IN_CATALOG, None]
+
+
+async def test_a_receipt_belongs_to_its_server(rig):
+    judged = await rig.pipeline.dry_run(rig.mail, CALLER, Request("tools/call", EMAIL))
+    issued = await rig.approvals.receipts.issue(judged.ruleset.scope.bind(judged.call), "on-call", 60)
+    runs = [await rig.run(server, "tools/call", EMAIL, receipt=issued.receipt) for server in (rig.files, rig.mail)]
+    assert [request.refusal for request in runs] == [Refusal.APPROVAL_REQUIRED, None]
