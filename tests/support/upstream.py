@@ -135,15 +135,15 @@ class Upstream:
 
 
 @asynccontextmanager
-async def serving_upstream():
+async def serving_upstream(port=0):
     upstream = Upstream()
     app = web.Application(client_max_size=2**25)
     app.router.add_route("*", "/{path:.*}", upstream._handle)
     runner = web.AppRunner(app, handler_cancellation=True, access_log=None, shutdown_timeout=0.1)
     await runner.setup()
-    await web.TCPSite(runner, "127.0.0.1", 0).start()
-    upstream.url = f"http://127.0.0.1:{runner.addresses[0][1]}/mcp"
     try:
+        await web.TCPSite(runner, "127.0.0.1", port).start()
+        upstream.url = f"http://127.0.0.1:{runner.addresses[0][1]}/mcp"
         yield upstream
     finally:
         await runner.cleanup()
