@@ -29,6 +29,7 @@ _NAMES = list(workload.workloads())
 @click.option("--seconds", type=click.IntRange(min=1), default=2, help="Length of each run.")
 @click.option("--repeats", type=click.IntRange(min=1), default=3, help="Runs of each target.")
 @click.option("--policy", type=_FILE, help="Use this policy and its plugins, and also time each filter.")
+@click.option("--baseline", type=_FILE, metavar="PYTHON", help="Also run the mcpfw that this Python has installed.")
 @click.option("--filters", is_flag=True, help="Only time each filter.")
 @click.option("--scaling", "scales", is_flag=True, help="Measure telemetry, a large policy, large and hostile replies.")
 @click.option("--url", help="Load this deployment of yours, and start nothing. Needs --call.")
@@ -42,6 +43,7 @@ def main(
     seconds: int,
     repeats: int,
     policy: Path | None,
+    baseline: Path | None,
     filters: bool,
     scales: bool,
     url: str | None,
@@ -57,6 +59,8 @@ def main(
         raise click.UsageError("--url takes no --scaling, --workload, --policy or --filters")
     if scales and (names or policy or filters):
         raise click.UsageError("--scaling takes no --workload, --policy or --filters")
+    if baseline and (url or scales or filters):
+        raise click.UsageError("--baseline takes no --url, --scaling or --filters")
     if url and not re.match(r"https?://[^/]", url):
         raise click.UsageError("--url must start with http:// or https://")
     for program in ("wrk", "taskset"):
@@ -78,7 +82,7 @@ def main(
             elif filters:
                 stem, tables = "filters", []
             else:
-                stem, tables = "load", compare(rig, chosen, seconds, repeats, rules)
+                stem, tables = "load", compare(rig, chosen, seconds, repeats, rules, baseline)
             if filters or policy:
                 tables.append(filter_costs(rig, chosen, rules))
     options: dict[str, int | str] = {} if filters else {"seconds": seconds, "repeats": repeats}

@@ -73,6 +73,7 @@ def firewall(
     settings: Mapping[str, str] | None = None,
     port: int | None = None,
     module: str = "mcpfw",
+    python: str = sys.executable,
 ) -> AbstractContextManager[Server]:
     """`mcpfw serve` with every default filter, the audit and the rate limiter on. It logs to `firewall.log`."""
     (folder / "catalog.json").write_text(json.dumps(catalog), encoding="utf-8")
@@ -90,7 +91,7 @@ def firewall(
         (folder / "policy.yaml").write_text(policy, encoding="utf-8")
         environ["POLICY_PATH"] = "policy.yaml"
     port = port or free_port()
-    command = [*prefix, sys.executable, "-m", module, "serve", "--port", str(port)]
+    command = [*prefix, python, "-m", module, "serve", "--port", str(port)]
     return started(command, port, folder / "firewall.log", folder=folder, environ=environ)
 
 

@@ -75,11 +75,14 @@ class Rig:
         *,
         tools: int = 100,
         module: str = "mcpfw",
+        python: str = sys.executable,
     ) -> AbstractContextManager[Server]:
         # The upstream has one reply for every request, so it cannot answer a check for drift.
         settings = {"CATALOG_CHECK_INTERVAL_SECONDS": "0", **(settings or {})}
         folder, url, catalog = self.new_folder(), self.upstream.url, workload.catalog(tools)
-        return firewall(folder, url, catalog, policy, prefix=self._alone, settings=settings, module=module)
+        return firewall(
+            folder, url, catalog, policy, prefix=self._alone, settings=settings, module=module, python=python
+        )
 
     def new_folder(self) -> Path:
         return Path(mkdtemp(dir=self._folder))

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import sys
 from xml.etree import ElementTree
 
 import click
@@ -96,6 +97,16 @@ def test_a_policy_that_redacts_still_has_a_blocked_workload(tmp_path):
     result = CliRunner().invoke(main, list(map(str, options)))
     assert result.exit_code == 0, result.output
     assert json.loads((tmp_path / "filters-policy.json").read_text())["policy"] == "mine.yaml"
+
+
+def test_a_baseline_runs_in_the_python_that_is_given(tmp_path):
+    need("wrk")
+    (python := tmp_path / "python").write_text(f'#!/bin/sh\ntouch "{tmp_path}/used"\nexec "{sys.executable}" "$@"\n')
+    python.chmod(0o700)
+    options = ["--baseline", python, "--workload", "1k", "--seconds", 1, "--repeats", 1, "--output", tmp_path]
+    result = CliRunner().invoke(main, list(map(str, options)))
+    assert result.exit_code == 0, result.output
+    assert (tmp_path / "used").exists() and "Share of its rate" in result.output
 
 
 def test_figures_are_written_three_ways(tmp_path):
