@@ -46,7 +46,7 @@ def test_the_client_side_members_exist(owner, member, parameters):
     assert not parameters or set(parameters) <= set(inspect.signature(found).parameters)
 
 
-async def test_a_connection_counts_requests_knows_when_it_is_idle_and_takes_another_handler():
+async def test_a_connection_knows_when_headers_are_awaited_and_takes_another_handler():
     answer = asyncio.Event()
 
     async def usual(request):
@@ -63,14 +63,14 @@ async def test_a_connection_counts_requests_knows_when_it_is_idle_and_takes_anot
     connection.handle_with(own)
     async with await asyncio.get_running_loop().create_server(lambda: connection, "127.0.0.1", 0) as listening:
         reader, writer = await asyncio.open_connection(*listening.sockets[0].getsockname())
-        await eventually(lambda: connection.is_between_requests)
-        assert connection.requests_begun == 0
+        await eventually(lambda: connection.transport and connection.headers_awaited_since)
         writer.write(b"GET / HTTP/1.1\r\nHost: localhost\r\n\r\n")
-        await eventually(lambda: connection.requests_begun == 1)
-        assert not connection.is_between_requests
+        await eventually(lambda: connection.headers_awaited_since is None)  # by `_request_count`
         answer.set()
-        await reader.readuntil(b"\r\n\r\nown")
-        await eventually(lambda: connection.is_between_requests)
+        await reader.readuntil(b"\r\n\r\nown")  # by `_request_handler`
+        await eventually(lambda: connection._waiter)
+        writer.write(b"GET / HT")
+        await eventually(lambda: connection.headers_awaited_since)
         writer.close()
         await server.shutdown()
 

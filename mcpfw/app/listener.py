@@ -65,7 +65,7 @@ class Listener:
 
 
 class _Connection(ServerConnection):
-    __slots__ = ("_behind_since", "_head_since", "_listener", "opened_at", "wire")
+    __slots__ = ("_behind_since", "_listener", "opened_at", "wire")
 
     def __init__(self, listener: Listener) -> None:
         super().__init__(
@@ -78,12 +78,11 @@ class _Connection(ServerConnection):
         )
         self._listener = listener
         self._behind_since: float | None = None
-        self._head_since: float | None = None
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         listener = self._listener
         self.wire = cast(asyncio.Transport, transport)  # aiohttp forgets its own while it still has bytes to send
-        self.opened_at = self._head_since = time.monotonic()
+        self.opened_at = time.monotonic()
         if len(listener.connections) < listener.settings.max_connections:
             listener.connections.add(self)
         else:
@@ -104,14 +103,6 @@ class _Connection(ServerConnection):
         self._listener.surplus.discard(self)
         super().connection_lost(exc)
 
-    def data_received(self, data: bytes) -> None:
-        begun = self.requests_begun
-        super().data_received(data)
-        if self.requests_begun != begun:
-            self._head_since = None
-        elif data and self._head_since is None and self.is_between_requests:
-            self._head_since = time.monotonic()  # between requests, so these bytes begin the next one
-
     def resume_writing(self) -> None:
         self._behind_since = None
         super().resume_writing()
@@ -121,7 +112,7 @@ class _Connection(ServerConnection):
         if self._behind_since and now - self._behind_since > write_seconds:
             log.degraded("slow_reader_dropped")
             self.wire.abort()
-        elif self._head_since and now - self._head_since > read_seconds:
+        elif self.headers_awaited_since and now - self.headers_awaited_since > read_seconds:
             log.degraded("slow_sender_dropped")
             self.wire.abort()
 

@@ -13,12 +13,14 @@ class Names:
     """The agent chose them, so one that holds a credential is left out."""
 
     def __init__(self, catalog: Catalog, secrets: SecretScanner) -> None:
-        self._catalog = catalog
+        self._pinned: dict[str | None, CallName] = {
+            name: CallName("tools/call", short_name(name)) for name in catalog.tools
+        }
         self._secrets = secrets
 
     def name_of(self, call: Call) -> CallName:
-        if call.tool in self._catalog.tools:
-            return CallName(call.method, short_name(call.tool or ""))
+        if pinned := self._pinned.get(call.tool):
+            return pinned
         method = call.method if call.method in ALL_METHODS else self._fit_to_record(call.method)
         named = call.target and call.method in ("tools/call", "prompts/get")
         return CallName(method, self._fit_to_record(call.target or "") if named else None)

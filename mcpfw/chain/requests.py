@@ -39,6 +39,7 @@ class RequestChain:
         catalog: Catalog,
     ) -> None:
         self._checks, self._opa, self._approval, self._catalog = checks, opa, approval, catalog
+        self.has_opa = opa is not None
         self.sent_hooks = sent_hooks
 
     async def check(self, call: Call, ruling: Ruling, observe: VerdictObserver | None = None) -> Call:

@@ -20,6 +20,7 @@ FILTER_FAILED = "filter_failed"
 WOULD_BLOCK = "would_block"
 
 _THREADS = 8
+_SEQUENCES = (list, tuple)
 
 
 class BadVerdict(Exception):
@@ -120,7 +121,7 @@ class Stage:
             raise BadVerdict("it must return Pass, Flag, Rewrite, RequireApproval or Refuse")
         if isinstance(verdict, Pass):
             return verdict
-        if not isinstance(verdict.signals, list | tuple) or not self._signals.issuperset(verdict.signals):
+        if not isinstance(verdict.signals, _SEQUENCES) or not self._signals.issuperset(verdict.signals):
             raise BadVerdict("its signals must be a list of names that its class declares in `signals`")
         if isinstance(verdict, Refuse):
             _check_refusal(verdict)
@@ -147,6 +148,8 @@ def _check_refusal(verdict: Refuse) -> None:
         raise BadVerdict("a refusal's message must be text")
     if not isinstance(verdict.refusal, Refusal) or verdict.refusal is Refusal.REPLY_BLOCKED:
         raise BadVerdict("`refusal` must be a Refusal other than REPLY_BLOCKED")
+    if verdict.data is None:
+        return
     try:
         wirejson.encode(verdict.data)
     except (TypeError, ValueError):

@@ -18,8 +18,9 @@ async def read_body(request: web.BaseRequest, limit: int, seconds: float) -> byt
         raise _too_large(limit)
     content = request.content
     try:
-        body = bytearray(content.read_nowait())
+        body: bytes | bytearray = content.read_nowait()
         if not content.at_eof():  # most bodies come with their headers, and need no timer
+            body = bytearray(body)
             async with asyncio.timeout(seconds):
                 while len(body) <= limit and (chunk := await content.readany()):
                     body += chunk

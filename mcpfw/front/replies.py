@@ -13,6 +13,7 @@ from mcpfw.protocol.refusals import Refusal, Refused
 _STREAMING = "streaming"
 _HEADER_WAIT_SECONDS = 1.0
 _KEEP_ALIVE = b": keep-alive\n\n"
+_CLEAN_LABELS = {"Mcp-Firewall-Untrusted-Content": "true", "Mcp-Firewall-Output-Inspection": CLEAN}
 
 
 class JsonSink:
@@ -22,13 +23,15 @@ class JsonSink:
         self.status = status
         self._headers = headers
         self._body: bytes | None = None
-        self._labels: tuple[str, Sequence[str]] = CLEAN, ()
+        self._labels = _CLEAN_LABELS
 
     def add(self, message: bytes, inspection: Inspection) -> None:
-        self._body, self._labels = message, (inspection.outcome, inspection.signals)
+        self._body = message
+        if inspection.signals:
+            self._labels = _label_headers(inspection.outcome, inspection.signals)
 
     def response(self) -> web.StreamResponse:
-        return web.Response(status=self.status, body=self._body, headers=self._headers | _label_headers(*self._labels))
+        return web.Response(status=self.status, body=self._body, headers=self._headers | self._labels)
 
 
 class SseSink:
@@ -93,7 +96,7 @@ def refusal_response(refused: Refused, request_id: RequestId | None) -> web.Resp
 
 
 def _label_headers(outcome: str, signals: Sequence[str] = ()) -> dict[str, str]:
-    labels = {"Mcp-Firewall-Untrusted-Content": "true", "Mcp-Firewall-Output-Inspection": outcome}
+    labels = _CLEAN_LABELS | {"Mcp-Firewall-Output-Inspection": outcome}
     if signals:
         labels["Mcp-Firewall-Output-Signals"] = ",".join(signals)
     return labels

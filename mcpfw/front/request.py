@@ -1,5 +1,7 @@
 """An agent's HTTP request, in the form that the pipeline takes."""
 
+from collections.abc import Awaitable
+
 from aiohttp import web
 
 from mcpfw.config.settings import Settings
@@ -28,14 +30,14 @@ class HttpRequest:
     def address(self) -> str:
         return client_address(self._request, self._settings.trusted_proxies)
 
-    async def identify(self) -> Caller:
-        return await self._sign_in.identify(self._request)
+    def identify(self) -> Awaitable[Caller]:
+        return self._sign_in.identify(self._request)
 
     def forwarded_headers(self) -> dict[str, str]:
         return intake.forwarded_headers(self._request)
 
-    async def read_body(self) -> bytes:
-        return await intake.read_body(self._request, self._settings.max_body_bytes, self._settings.read_timeout_seconds)
+    def read_body(self) -> Awaitable[bytes]:
+        return intake.read_body(self._request, self._settings.max_body_bytes, self._settings.read_timeout_seconds)
 
     def open_reply(self, status: int, headers: dict[str, str]) -> JsonSink:
         sink = JsonSink(status, headers)

@@ -6,7 +6,7 @@ from mcpfw.pipeline.rates import RateLimits
 from mcpfw.protocol import headers, jsonrpc
 from mcpfw.protocol.messages import ANONYMOUS, Call
 from mcpfw.protocol.refusals import Refusal, Refused
-from mcpfw.protocol.requests import kind_of, parse_body
+from mcpfw.protocol.requests import parse_body
 from mcpfw.protocol.revisions import CLIENT_REPLY, END_SESSION, MODERN, OPEN_STREAM
 from mcpfw.protocol.wirejson import Document, JsonLimits
 from mcpfw.sessions.session import Session
@@ -39,8 +39,11 @@ class Admission:
         if content.verb == "POST":
             exchange.body = await content.read_body()
             document = parse_body(exchange.body, self._json_limits)
-            exchange.request_id = jsonrpc.request_id(document.value)  # so that a bad envelope's error can carry it
-            kind, method = kind_of(document), CLIENT_REPLY
+            try:
+                kind, method = jsonrpc.message_kind(document.value), CLIENT_REPLY
+            except jsonrpc.BadEnvelope as error:
+                exchange.request_id = jsonrpc.request_id(document.value)
+                raise Refused(Refusal.BAD_ENVELOPE, str(error)) from None
         else:
             document, kind, method = Document(b"", {}), None, _bodiless_method(exchange, content.verb)
         call = Call(document, kind, content.forwarded_headers(), exchange.caller, method, server.name, is_dry_run)

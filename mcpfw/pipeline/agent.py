@@ -1,6 +1,6 @@
 """What the pipeline needs from a front end: an agent's request, and a way to answer it."""
 
-from collections.abc import Mapping
+from collections.abc import Awaitable, Mapping
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -49,7 +49,7 @@ class RequestContent(Protocol):
         """Those that go to the server, by lower-case name."""
         ...
 
-    async def read_body(self) -> bytes:
+    def read_body(self) -> Awaitable[bytes]:
         """Raises `Refused` for a body that is too large or too slow."""
         ...
 
@@ -69,7 +69,7 @@ class AgentRequest(RequestContent, Protocol):
         """That of the answer, once there is one."""
         ...
 
-    async def identify(self) -> Caller:
+    def identify(self) -> Awaitable[Caller]:
         """Raises `Refused` if the agent may not call."""
         ...
 

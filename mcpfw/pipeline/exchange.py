@@ -1,12 +1,14 @@
 """Everything that is known about one request, from its arrival to the end of its reply."""
 
 import asyncio
+from dataclasses import dataclass, field
 
 from mcpfw.chain.replies import Inspection
+from mcpfw.chain.ruleset import Ruleset
 from mcpfw.chain.ruling import Ruling
 from mcpfw.chain.verdicts import Verdict
 from mcpfw.protocol.jsonrpc import RequestId
-from mcpfw.protocol.messages import ANONYMOUS, Call
+from mcpfw.protocol.messages import ANONYMOUS, Call, Caller
 from mcpfw.protocol.refusals import Refusal, Refused
 from mcpfw.protocol.trace import TraceContext, new_span, parse_traceparent
 from mcpfw.protocol.wirejson import Document
@@ -20,36 +22,38 @@ UNREAD = Call(Document(b"", {}), None, {}, ANONYMOUS, "(unread)")
 """Stands in for the call until the request has been parsed."""
 
 
+@dataclass(slots=True, eq=False, repr=False)
 class Exchange:
     """The steps fill it in. So a refusal at any step can be answered and recorded with all that is known by then."""
 
+    server: Server
+    ruleset: Ruleset
+    observer: "Observer"
+    traceparent: str | None = None  # the request's header
+
     # Set by `admit`.
-    caller = ANONYMOUS
-    is_admitted = False  # it has passed sign-in and the caller's rate limit
+    caller: Caller = ANONYMOUS
+    is_admitted: bool = False  # it has passed sign-in and the caller's rate limit
     body: bytes | None = None
     request_id: RequestId | None = None
-    call = UNREAD  # after `judge`, the call as it is sent
+    call: Call = UNREAD  # after `judge`, the call as it is sent
     receipt: str | None = None
-    session: Session
+    session: Session = field(init=False)
 
     # Set by `judge`.
-    original: OriginalRequest
+    ruling: Ruling = field(default_factory=Ruling)
+    original: OriginalRequest = field(init=False)
 
     # Set by `record`.
-    is_recorded = False
-    trace: TraceContext
+    is_recorded: bool = False
+    trace: TraceContext = field(init=False)
 
-    # Set from `send` on.
+    # Set by `send`.
     sent_hooks: asyncio.Task[Inspection] | None = None
-    failure: Refused | None = None  # what ended it early, at any step
-    is_cancelled = False  # the agent disconnected
 
-    def __init__(self, server: Server, observer: "Observer", traceparent: str | None = None) -> None:
-        self.server = server
-        self.ruleset = server.ruleset
-        self.ruling = Ruling()
-        self.observer = observer
-        self._traceparent = traceparent
+    # How it ended, if it ended early.
+    failure: Refused | None = None
+    is_cancelled: bool = False  # the agent disconnected
 
     def fail(self, error: Exception) -> Refused:
         """The refusal for `error`. Unless the decision is already made, it becomes the decision."""
@@ -61,7 +65,7 @@ class Exchange:
 
     def parent_span(self) -> TraceContext | None:
         meta = self.call.params.get("_meta")
-        written = (meta and meta.get("traceparent")) or self._traceparent
+        written = (meta and meta.get("traceparent")) or self.traceparent
         return parse_traceparent(written) if written else None
 
 

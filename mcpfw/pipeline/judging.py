@@ -18,7 +18,7 @@ async def judge(exchange: Exchange) -> None:
         exchange.call = await chain.check(
             exchange.call, ruling, observer.filter_ran if observer.watches_filters else None
         )
-        if not ruling.refused:
+        if chain.has_opa and not ruling.refused:
             await chain.ask_opa(exchange.call, ruling)
     finally:
         observer.judged(ruling)
@@ -26,8 +26,12 @@ async def judge(exchange: Exchange) -> None:
         await _seek_approval(exchange)
     if ruling.refused:
         raise ruling.refused
-    exchange.body = exchange.call.document.raw
-    exchange.original = await _original_request(exchange)
+    call = exchange.call
+    exchange.body, exchange.original = call.document.raw, OriginalRequest(call, call.id)
+    if call.method in TASK_METHODS:
+        exchange.original = await request_behind_task(exchange.server.store, call)
+    elif call.method == OPEN_STREAM and (event_id := call.headers.get(headers.LAST_EVENT_KEY)) is not None:
+        exchange.original = await exchange.session.resumed_request(call, event_id) or exchange.original
 
 
 async def _seek_approval(exchange: Exchange) -> None:
@@ -39,13 +43,3 @@ async def _seek_approval(exchange: Exchange) -> None:
         exchange.server.ruleset.requests.check_catalog(call, ruling, exchange.observer.filter_ran)
         if not ruling.refused:
             exchange.call = chain.apply_approval(call, ruling, approval)
-
-
-async def _original_request(exchange: Exchange) -> OriginalRequest:
-    call = exchange.call
-    if call.method in TASK_METHODS:
-        return await request_behind_task(exchange.server.store, call)
-    if call.method == OPEN_STREAM and headers.LAST_EVENT_KEY in call.headers:
-        resumed = await exchange.session.resumed_request(call, call.headers[headers.LAST_EVENT_KEY])
-        return resumed or OriginalRequest(call, None)
-    return OriginalRequest(call, call.id)

@@ -22,7 +22,7 @@ class Pipeline:
 
     async def run(self, server: Server, request: AgentRequest) -> None:
         """A step that refuses the call, or blocks its reply, raises `Refused`."""
-        exchange = Exchange(server, self._new_observer(False), request.traceparent)
+        exchange = Exchange(server, server.ruleset, self._new_observer(False), request.traceparent)
         try:
             await self._admission.admit(exchange, request)
             await self._admission.route(exchange, request)
@@ -43,8 +43,7 @@ class Pipeline:
 
     async def dry_run(self, server: Server, caller: Caller, content: RequestContent) -> Exchange:
         """Judge a request as `run` would. Nothing is counted, held for approval, recorded or sent."""
-        exchange = Exchange(server, self._new_observer(True))
-        exchange.caller = caller
+        exchange = Exchange(server, server.ruleset, self._new_observer(True), caller=caller)
         try:
             await self._admission.read(exchange, content, is_dry_run=True)
             await judge(exchange)

@@ -5,9 +5,10 @@ from collections.abc import Awaitable
 from typing import Protocol
 
 from mcpfw.audit.records import OUTPUT, REQUEST, Record, json_list, now_ms
+from mcpfw.chain.notes import Notes
 from mcpfw.chain.replies import Inspection
 from mcpfw.pipeline.exchange import UNREAD, Exchange
-from mcpfw.protocol.messages import Call
+from mcpfw.protocol.messages import Call, CallName
 from mcpfw.protocol.refusals import Refusal, Refused
 from mcpfw.util import log
 from mcpfw.util.errors import Unavailable
@@ -58,26 +59,12 @@ class Recorder:
     def note_output(self, exchange: Exchange, call: Call, inspection: Inspection, raw: bytes | None, size: int) -> None:
         """`call` is the one that the message answers. `raw` is None for a reply that was cut off, which has no hash."""
         named, outcome, signals = exchange.ruleset.names.name_of(call), inspection.outcome, inspection.signals
-        record = Record(
-            kind=OUTPUT,
-            created_ms=now_ms(),
-            method=named.method,
-            tool_name=named.name,
-            verdict=outcome,
-            signals=json_list(signals),
-            sha256=None if raw is None else hashlib.sha256(raw).hexdigest(),
-            size=size,
-            caller=exchange.caller.name,
-            reasons=json_list(inspection.reasons),
-            trace_id=exchange.trace.trace_id,
-            server=exchange.server.name,
-        )
+        digest = None if raw is None else hashlib.sha256(raw).hexdigest()
+        record = _record(OUTPUT, exchange, named, outcome, inspection, digest, size)
         self._audit.note(record)
         exchange.observer.inspected(inspection)
         if signals:
-            log.traffic(
-                "output", {**_about(record), "outcome": outcome, "signals": signals, "reasons": inspection.reasons}
-            )
+            log.traffic("output", _log_line(record, inspection) | {"outcome": outcome})
 
     @staticmethod
     def _settle(exchange: Exchange) -> None:
@@ -87,35 +74,59 @@ class Recorder:
 
 def _log_decision(exchange: Exchange) -> Record:
     """Write the decision's log line, and give its record."""
-    ruling, body, named = exchange.ruling, exchange.body, exchange.ruleset.names.name_of(exchange.call)
-    record = Record(
-        kind=REQUEST,
-        created_ms=now_ms(),
-        method=named.method,
-        tool_name=named.name,
-        verdict=str(ruling.decision),
-        signals=json_list(ruling.signals),
-        sha256=None if body is None else hashlib.sha256(body).hexdigest(),
-        caller=exchange.caller.name,
-        risk=ruling.risk,
-        reasons=json_list(ruling.reasons),
-        trace_id=exchange.trace.trace_id,
-        approved_by=ruling.approved_by,
-        server=exchange.server.name,
+    ruling, named = exchange.ruling, exchange.ruleset.names.name_of(exchange.call)
+    digest = None if exchange.body is None else hashlib.sha256(exchange.body).hexdigest()
+    record = _record(
+        REQUEST, exchange, named, str(ruling.decision), ruling, digest, None, ruling.risk, ruling.approved_by
     )
-    line = _about(record)
-    line.update(decision=record.verdict, risk=record.risk, reasons=ruling.reasons, signals=ruling.signals)
+    line = _log_line(record, ruling)
+    line["decision"], line["risk"] = record.verdict, record.risk
     if ruling.approved_by:
         line["approved_by"] = ruling.approved_by
     log.traffic("decision", line)
     return record
 
 
-def _about(record: Record) -> dict[str, object]:
+def _record(
+    kind: str,
+    exchange: Exchange,
+    named: CallName,
+    verdict: str,
+    notes: Notes,
+    sha256: str | None,
+    size: int | None,
+    risk: str | None = None,
+    approved_by: str | None = None,
+) -> Record:
+    signals = json_list(notes.signals) if notes.signals else "[]"
+    reasons = json_list(notes.reasons) if notes.reasons else "[]"
+    caller, trace_id, server = exchange.caller.name, exchange.trace.trace_id, exchange.server.name
+    method, tool = named
+    return Record(
+        kind,
+        now_ms(),
+        method,
+        tool,
+        verdict,
+        signals,
+        sha256,
+        size,
+        caller,
+        risk,
+        reasons,
+        trace_id,
+        approved_by,
+        server,
+    )
+
+
+def _log_line(record: Record, notes: Notes) -> dict[str, object]:
     return {
         "server": record.server,
         "caller": record.caller,
         "method": record.method,
         "tool_name": record.tool_name,
+        "reasons": notes.reasons,
+        "signals": notes.signals,
         "trace_id": record.trace_id,
     }

@@ -54,7 +54,8 @@ class Relay:
             response.content_length,
         )
         try:
-            await self._screening.wait_for_sent_hooks(exchange)
+            if exchange.sent_hooks:  # no reply is released until the filters have been told of its call
+                self._screening.check_sent_hooks(exchange, await asyncio.shield(exchange.sent_hooks))
             inspector.start()
             relayed = relayed_headers(received)
             if (session_id := received.get(headers.SESSION)) is not None:

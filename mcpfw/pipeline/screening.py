@@ -1,7 +1,5 @@
 """One message from the server on its way to the agent: judged, recorded, remembered and labelled."""
 
-import asyncio
-
 from mcpfw.approvals.rounds import Rounds
 from mcpfw.chain.replies import Inspection
 from mcpfw.chain.ruleset import Ruleset
@@ -69,8 +67,8 @@ class Screening:
         self._recorder.note_output(exchange, exchange.original.call, inspection, raw, size)
         return refusals.blocked(inspection.signals)
 
-    async def wait_for_sent_hooks(self, exchange: Exchange) -> None:
-        """No reply is released until the filters have been told of its call. Raises `Refused` if a hook failed."""
-        if exchange.sent_hooks and (inspection := await asyncio.shield(exchange.sent_hooks)).blocked:
-            self._recorder.note_output(exchange, exchange.original.call, inspection, None, 0)
-            raise refusals.blocked(inspection.signals)
+    def check_sent_hooks(self, exchange: Exchange, outcome: Inspection) -> None:
+        """Raises `Refused` if an `on_sent` hook failed."""
+        if outcome.blocked:
+            self._recorder.note_output(exchange, exchange.original.call, outcome, None, 0)
+            raise refusals.blocked(outcome.signals)

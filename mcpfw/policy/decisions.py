@@ -13,6 +13,7 @@ class Decision(StrEnum):
 STRICTNESS = {Decision.ALLOW: 0, Decision.APPROVAL_REQUIRED: 1, Decision.DENY: 2}
 
 
-class ToolRuling(NamedTuple):
+class Outcome(NamedTuple):
     decision: Decision
     reason: str  # the part of the policy that decided
+    message: str = ""  # for the agent

@@ -7,12 +7,11 @@ from typing import Any, NamedTuple
 
 from mcpfw.policy.access import NameLists, UriLists
 from mcpfw.policy.conditions import Identity
-from mcpfw.policy.decisions import STRICTNESS
+from mcpfw.policy.decisions import STRICTNESS, Outcome
 from mcpfw.policy.decisions import Decision as Decision
-from mcpfw.policy.decisions import ToolRuling as ToolRuling
 from mcpfw.policy.exemptions import Exemption
 from mcpfw.policy.patterns import Globs, PathGlobs, fold_key
-from mcpfw.policy.rules import Outcome, Rules
+from mcpfw.policy.rules import Rules
 from mcpfw.policy.selector import Selector
 from mcpfw.protocol.revisions import ALL_METHODS, LEGACY_METHODS, MODERN_METHODS
 from mcpfw.protocol.tree import Path
@@ -77,19 +76,19 @@ class RateLimit(NamedTuple):
 class ToolLists:
     def __init__(self, allow: Globs, require_approval: Globs, deny: Globs, default: Decision) -> None:
         self.allow, self.require_approval, self.deny, self.default = allow, require_approval, deny, default
-        self.unlisted = ToolRuling(default, f"default_decision: {default}")
+        self.unlisted = Outcome(default, f"default_decision: {default}")
         self._remembered = lru_cache(maxsize=8192)(self._rule)
 
-    def ruling(self, name: str) -> ToolRuling:
+    def ruling(self, name: str) -> Outcome:
         return self._remembered(name) if len(name) <= MAX_NAME_LENGTH else self._rule(name)
 
-    def _rule(self, name: str) -> ToolRuling:
+    def _rule(self, name: str) -> Outcome:
         if pattern := self.deny.match_name(name):
-            return ToolRuling(Decision.DENY, f"tools.deny: {pattern}")
+            return Outcome(Decision.DENY, f"tools.deny: {pattern}")
         if pattern := self.require_approval.match_name(name):
-            return ToolRuling(Decision.APPROVAL_REQUIRED, f"tools.require_approval: {pattern}")
+            return Outcome(Decision.APPROVAL_REQUIRED, f"tools.require_approval: {pattern}")
         if pattern := self.allow.match(name):
-            return ToolRuling(Decision.ALLOW, f"tools.allow: {pattern}")
+            return Outcome(Decision.ALLOW, f"tools.allow: {pattern}")
         return self.unlisted
 
 
@@ -148,7 +147,7 @@ class Policy:
             ruled = self.rules.outcome("tools/call", name, arguments, caller)
             if ruled and (unlisted or STRICTNESS[ruled.decision] >= STRICTNESS[listed.decision]):
                 return ruled
-        return Outcome(*listed)
+        return listed
 
     def lists_tool(self, name: str, caller: Identity) -> bool:
         """False if this caller would be denied the tool whatever the arguments."""

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 from mcpfw.policy.conditions import Condition, Identity, readable, variables_of
-from mcpfw.policy.decisions import STRICTNESS, Decision
+from mcpfw.policy.decisions import STRICTNESS, Decision, Outcome
 from mcpfw.policy.patterns import snake_case
 from mcpfw.policy.selector import Selector
 from mcpfw.util.text import MAX_NAME_LENGTH
@@ -28,12 +28,6 @@ class Rule:
             (tool,) if tool is None or self.decision is Decision.ALLOW else (tool, tool.lower(), snake_case(tool))
         )
         return any(self.selector.covers(method, name) for name in spellings)
-
-
-class Outcome(NamedTuple):
-    decision: Decision
-    reason: str  # the part of the policy that decided
-    message: str = ""  # for the agent
 
 
 class Rules(tuple[Rule, ...]):

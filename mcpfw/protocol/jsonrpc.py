@@ -1,6 +1,7 @@
 """The JSON-RPC envelope."""
 
 from collections.abc import Iterable
+from itertools import filterfalse
 from typing import Any, Literal
 
 RequestId = str | int
@@ -19,9 +20,10 @@ class Members:
         self._folded = frozenset(map(_fold, self._exact))
 
     def misspelt_in(self, keys: Iterable[str]) -> bool:
-        return not self._exact.issuperset(keys) and any(
-            key not in self._exact and _fold(key) in self._folded for key in keys
-        )
+        if self._exact.issuperset(keys):
+            return False
+        others = filterfalse(self._exact.__contains__, keys)
+        return not self._folded.isdisjoint(map(str.casefold, map(str.upper, others)))  # `_fold`, with no Python call
 
 
 def _fold(key: str) -> str:

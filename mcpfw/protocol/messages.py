@@ -52,6 +52,7 @@ class Call:
         "headers",
         "id",
         "is_dry_run",
+        "is_modern",
         "kind",
         "message",
         "method",
@@ -81,6 +82,7 @@ class Call:
         self.is_dry_run = is_dry_run
         self.headers = forwarded
         self.revision: str | None = forwarded.get(headers.VERSION_KEY)
+        self.is_modern = self.revision == MODERN  # it speaks 2026-07-28, and not a revision of 2025
         self.id: jsonrpc.RequestId | None = message.get("id") if kind == "request" else None
         asks = kind == "request" or kind == "notification"
         self.method: str = message["method"] if asks else method
@@ -91,11 +93,6 @@ class Call:
         self.target: str | None = target if isinstance(target, str) else None
         self.tool = self.target if self.method == "tools/call" else None
         self._read_only: Call | None = None
-
-    @property
-    def is_modern(self) -> bool:
-        """Whether it speaks 2026-07-28, and not a revision of 2025."""
-        return self.revision == MODERN
 
     @property
     def all_text(self) -> bytes:

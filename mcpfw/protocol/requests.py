@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from mcpfw.protocol import headers, jsonrpc, wirejson
+from mcpfw.protocol import headers, wirejson
 from mcpfw.protocol.refusals import Refusal, Refused
 from mcpfw.protocol.revisions import META_CAPABILITIES, META_VERSION, MODERN, TARGET_PARAMETER
 from mcpfw.protocol.wirejson import Document, JsonLimits
@@ -18,13 +18,6 @@ def parse_body(body: bytes, limits: JsonLimits) -> Document:
         raise Refused(Refusal.BAD_ENVELOPE, "the body is past MAX_JSON_DEPTH or MAX_JSON_NODES") from None
     except wirejson.JsonError:
         raise Refused(Refusal.NOT_JSON, "the body is not JSON in UTF-8") from None
-
-
-def kind_of(document: Document) -> jsonrpc.MessageKind:
-    try:
-        return jsonrpc.message_kind(document.value)
-    except jsonrpc.BadEnvelope as error:
-        raise Refused(Refusal.BAD_ENVELOPE, str(error)) from None
 
 
 def build_request(

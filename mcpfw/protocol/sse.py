@@ -8,7 +8,7 @@ from mcpfw.protocol.errors import TOO_LARGE, InspectionError
 BOM = b"\xef\xbb\xbf"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Event:
     """One event as it came, or a comment that stands between events."""
 

@@ -21,8 +21,9 @@ class IdleTimeouts:
             await response.start()
         finally:
             self._forget(response)
-        self._progress[response] = response.bytes_received, inf if listening else monotonic()
-        response.on_end(lambda: self._forget(response))
+        if not response.content.is_eof():
+            self._progress[response] = response.bytes_received, inf if listening else monotonic()
+            response.on_end(lambda: self._forget(response))
 
     async def sweep(self) -> None:
         while True:

@@ -5,6 +5,7 @@ tests/test_aiohttp_internals.py names each member that it relies on.
 
 import asyncio
 import ssl
+import time
 from collections.abc import Awaitable, Callable, Mapping
 
 import aiohttp
@@ -53,7 +54,7 @@ class Response:
         return self.content.total_bytes
 
     def on_end(self, callback: Callable[[], None]) -> None:
-        """Call `callback` when the whole body has arrived, or now if it already has."""
+        """Call `callback` when the whole body has arrived."""
         self.content.on_eof(callback)
 
     async def start(self) -> None:
@@ -78,11 +79,13 @@ class Response:
         return chunk if chunk or self.content.at_eof() else None
 
     async def read(self) -> bytes:
-        if (chunk := self.read_ready()) is not None:
-            return chunk
-        if self.transport is None:  # after bad framing, aiohttp closes the connection and does not tell the body
-            raise ConnectionResetError
         try:
+            if self.content.at_eof() and self.content.exception() is None:
+                return b""
+            if chunk := self.content.read_nowait():
+                return chunk
+            if self.transport is None:  # after bad framing, aiohttp closes the connection and does not tell the body
+                raise ConnectionResetError
             return await self.content.readany()
         except CLIENT_ERRORS as error:
             raise _as_os_error(error) from None
@@ -157,18 +160,24 @@ class Pool:
 
 
 class ServerConnection(web.RequestHandler):
-    """One connection from a client, with a view of where it stands between requests."""
+    """One connection from a client."""
 
-    __slots__ = ()
+    __slots__ = ("headers_awaited_since",)
 
-    @property
-    def requests_begun(self) -> int:
-        """How many requests' headers have arrived in full."""
-        return self._request_count
+    headers_awaited_since: float | None
+    """By `time.monotonic`: when the connection opened or a later request began, until that request's headers end."""
 
-    @property
-    def is_between_requests(self) -> bool:
-        return self._waiter is not None and not self._waiter.done()
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self.headers_awaited_since = time.monotonic()
+        super().connection_made(transport)
+
+    def data_received(self, data: bytes) -> None:
+        requests = self._request_count
+        super().data_received(data)
+        if self._request_count != requests:
+            self.headers_awaited_since = None
+        elif data and self.headers_awaited_since is None and self._waiter is not None and not self._waiter.done():
+            self.headers_awaited_since = time.monotonic()  # between requests, so these bytes begin the next one
 
     def handle_with(self, handler: RequestHandler) -> None:
         """Send this connection's requests to `handler`, and not to the server's. Call it before `connection_made`."""

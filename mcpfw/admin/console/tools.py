@@ -56,7 +56,7 @@ def _ruling(server: Server, name: str | None) -> _Shown:
 def _by_policy(policy: Policy, name: str) -> _Shown:
     """The rules that could overrule the lists, strictest first, and then what holds if none of them matches."""
     listed = policy.tools.ruling(name)
-    otherwise, conditional = _Shown(*listed), []
+    otherwise, conditional = _Shown(listed.decision, listed.reason), []
     for rule in policy.rules.selecting("tools/call", name):
         if listed is not policy.tools.unlisted and STRICTNESS[rule.decision] <= STRICTNESS[listed.decision]:
             break

@@ -1,6 +1,7 @@
 """The default-deny policy: methods, tools, rules, resources, prompts and the limits on arguments."""
 
 import re
+from functools import lru_cache
 from typing import Any
 
 from mcpfw.chain.core.base import CoreFilter
@@ -91,6 +92,7 @@ class PolicyCheck(CoreFilter):
         return needs_approval
 
 
+@lru_cache(maxsize=1024)  # all of its arguments come from the policy, and a verdict is immutable
 def _verdict(what: str, decision: Decision, reason: str, message: str = "") -> Verdict:
     if decision is not Decision.DENY:
         return Pass(reason) if decision is Decision.ALLOW else RequireApproval(reason)
