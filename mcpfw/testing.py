@@ -1,6 +1,7 @@
 """Test a filter with no daemon: build a call or a reply, and run the class on it. See docs/plugins.md."""
 
 import asyncio
+import warnings
 from collections.abc import Mapping
 from typing import Any, NoReturn
 
@@ -12,9 +13,10 @@ from mcpfw.chain.replies import reply_after
 from mcpfw.chain.requests import rewritten_call
 from mcpfw.chain.setup import make_setup
 from mcpfw.chain.stage import Notification, Stage
-from mcpfw.chain.validation import check_class, check_options
+from mcpfw.chain.validation import check_class, check_options, has_notify_hook, unknown_hooks
 from mcpfw.chain.verdicts import Pass, Refuse, RequireApproval, Rewrite, Verdict
-from mcpfw.policy.load import load_policy
+from mcpfw.config.files import YamlFile
+from mcpfw.policy.load import load_policy, policy_from
 from mcpfw.protocol import jsonrpc
 from mcpfw.protocol.frozen import frozen
 from mcpfw.protocol.messages import ANONYMOUS, Call, Caller, Reply
@@ -76,12 +78,13 @@ def run(
     *,
     options: Mapping[str, Any] | None = None,
     state: FilterState | None = None,
+    policy: str | None = None,
 ) -> Verdict:
     """The verdict of a fresh `kind` on `call`, or on `reply` if given. A failure of the filter is raised.
 
-    If the verdict lets the message through, `on_sent` or `on_release` runs too.
+    If the verdict lets the message through, `on_sent` or `on_release` runs too. `policy` is the text of a policy file.
     """
-    return asyncio.run(run_async(kind, call, reply, options=options, state=state))
+    return asyncio.run(run_async(kind, call, reply, options=options, state=state, policy=policy))
 
 
 async def run_async(
@@ -91,6 +94,7 @@ async def run_async(
     *,
     options: Mapping[str, Any] | None = None,
     state: FilterState | None = None,
+    policy: str | None = None,
 ) -> Verdict:
     """`run`, for a test that is itself async."""
     side, views = (REQUEST, [call]) if reply is None else (RESPONSE, [call, reply])
@@ -99,7 +103,10 @@ async def run_async(
     options = frozen(dict(options or {}))
     check_class(kind, side)
     check_options(kind, options)
-    instance = kind(make_setup(load_policy(None), empty_catalog(), SecretScanner(), options, state or new_state()))
+    for problem in unknown_hooks(kind):
+        warnings.warn(f"{kind.__name__}.{problem}", stacklevel=2)
+    rules = load_policy(None) if policy is None else policy_from(YamlFile("policy", policy))
+    instance = kind(make_setup(rules, empty_catalog(), SecretScanner(), options, state or new_state()))
 
     async def run_hook(stage_class: type[Stage], name: str, *arguments: object) -> Verdict:
         stage = stage_class(kind.__name__, instance, getattr(instance, name), built_in=False)
@@ -112,7 +119,7 @@ async def run_async(
         passed = call, reply_after(reply, verdict), () if isinstance(verdict, Pass) else tuple(verdict.signals)
     else:
         passed = (rewritten_call(call, verdict.message) if isinstance(verdict, Rewrite) else call,)
-    if not (call.is_dry_run or isinstance(verdict, Refuse | RequireApproval)):
+    if has_notify_hook(kind, side) and not (call.is_dry_run or isinstance(verdict, Refuse | RequireApproval)):
         await run_hook(_RaisingNotification, side.notify.name, *passed)
     return verdict
 

@@ -8,14 +8,16 @@ from mcpfw.approvals.service import ApprovalService
 from mcpfw.audit.actions import Action, record_action
 from mcpfw.audit.writer import AuditWriter
 from mcpfw.pipeline.exchange import Exchange
+from mcpfw.upstream.server import Server
 from mcpfw.util import log
 from mcpfw.util.text import short_name
 
 
 class ApproverActions:
-    def __init__(self, approvals: ApprovalService, audit: AuditWriter) -> None:
+    def __init__(self, approvals: ApprovalService, audit: AuditWriter, server: Server) -> None:
         self._approvals = approvals
         self._audit = audit
+        self._server = server
 
     async def waiting(self) -> list[Waiting]:
         return await self._approvals.queue.waiting()
@@ -35,7 +37,7 @@ class ApproverActions:
             approver,
             server=entry.server,
             caller=entry.caller,
-            method=short_name(entry.method),
+            method=self._server.ruleset.names.method_name(entry.method),
             tool_name=entry.tool_name,
             approval_id=entry.id,
             reasons=entry.reasons,

@@ -82,9 +82,10 @@ async def assemble(
     # A receipt is bound to the server's URL.
     builder = RulesetBuilder(settings.upstream_mcp_url, store, approvals, shutdown=shutdown, opa=opa)
     ruleset = builder.load(settings)
+    transport = await stack.enter_async_context(HttpTransport(settings))
+    # This may migrate the audit, so it comes after the parts that can refuse their settings.
     audit = await stack.enter_async_context(AuditWriter(settings))
     await stack.enter_async_context(audit_sinks(settings, audit))
-    transport = await stack.enter_async_context(HttpTransport(settings))
     server = Server(DEFAULT_SERVER, transport, store, ruleset, builder.drift, settings.catalog_check_interval_seconds)
     server.drift.listeners.append(telemetry.drift_changed)
     await stack.enter_async_context(server.running(Sealer(approvals.keyring)))
@@ -96,7 +97,7 @@ async def assemble(
     pipeline = Pipeline(admission, recorder, relay, telemetry.new_observer)
 
     load = Load(settings, shutdown)
-    evaluator, actions = Evaluator(settings, server, pipeline, sign_in), ApproverActions(approvals, audit)
+    evaluator, actions = Evaluator(settings, server, pipeline, sign_in), ApproverActions(approvals, audit, server)
     approval_routes = ApprovalRoutes(settings, operators, evaluator, actions)
     api = OperatorApi(settings, operators, server, audit, evaluator, approval_routes)
     console = Console(settings, operator_url, operators, server, store, audit, actions)

@@ -39,10 +39,7 @@ class AuditWriter:
         self.on_commit: Callable[[list[Row]], object] | None = None  # called soon after each batch, with its rows
         self._linker = Linker(settings.audit_chain_key)
         self._retention_seconds = settings.audit_retention_days * 86400
-        self._connection = database.connect(path, MIGRATIONS)
-        self._connection.text_factory = text_or_bytes
-        self._head = self._logged_head = read_head(self._connection)
-        self._check_key()
+        self._connection = database.connect(path, MIGRATIONS, self._read_head_and_check_key)
         self._connection.execute("PRAGMA busy_timeout = 0")
         self._connection.execute("PRAGMA wal_autocheckpoint = 8000")  # for when the thread never catches up
         self._upkeep = database.connect(path, MIGRATIONS)
@@ -52,10 +49,11 @@ class AuditWriter:
         self._locked_since: float | None = None
         self._closing = asyncio.Event()
 
-    def _check_key(self) -> None:
+    def _read_head_and_check_key(self, connection: sqlite3.Connection) -> None:
+        connection.text_factory = text_or_bytes
+        self._head = self._logged_head = read_head(connection)
         found, ours = scheme_of(self._head.link), self._linker.scheme
         if found and found not in (PLAIN, ours):
-            self._connection.close()
             raise self._linker.mismatch(found)  # to go on would leave a chain that no key verifies
         if found == PLAIN and ours != PLAIN:
             log.warning("audit_key_added", head=str(self._head), effect="keep it for `audit verify --unkeyed-until`")

@@ -34,20 +34,30 @@ class FilterState:
         `change` is called again if another process wrote first.
         """
         if not 0 < ttl_seconds <= MAX_TTL_SECONDS:
-            raise ValueError(f"ttl_seconds must be above 0, and at most {MAX_TTL_SECONDS}")
+            raise self._cannot_keep(f"its ttl_seconds must be above 0, and at most {MAX_TTL_SECONDS}")
         key = self._key(call)
         # Calls in one process take turns. Otherwise n of them would need about n * n attempts.
         async with self._locks.setdefault(key, asyncio.Lock()):
             while True:
                 stored = await self._store.get(key)
                 value = change(self._sealer.open(key, stored))
-                if len(wirejson.encode(value)) > MAX_BYTES:
-                    raise Unavailable(f"the filter {self._filter_name} has more than {MAX_BYTES} bytes of state")
+                self._check(value)
                 sealed = self._sealer.seal(key, value)
                 if call.is_dry_run or await self._store.compare_and_set(key, stored, sealed, ttl_seconds):
                     return value
 
+    def _check(self, value: Any) -> None:
+        try:
+            size = len(wirejson.encode(value))
+        except (TypeError, ValueError):
+            raise self._cannot_keep("its value is not JSON") from None
+        if size > MAX_BYTES:
+            raise self._cannot_keep(f"its value has more than {MAX_BYTES} bytes")
+
+    def _cannot_keep(self, why: str) -> Unavailable:
+        return Unavailable(f"the filter {self._filter_name} cannot keep its state: {why}")
+
     def _key(self, call: Call) -> str:
         if not self._sealer.has_key:
-            raise Unavailable(f"the filter {self._filter_name} keeps state, which needs APPROVAL_SIGNING_KEY")
+            raise self._cannot_keep("that needs APPROVAL_SIGNING_KEY")
         return _PREFIX + wirejson.digest([self._filter_name, call.caller.name])

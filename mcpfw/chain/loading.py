@@ -87,8 +87,8 @@ def _instantiate(found: Installed, choice: FilterChoice, core: CoreSetup, setup_
         is_core = found.built_in and issubclass(kind, CoreFilter)
         if not is_core:
             check_class(kind, found.side)
-            for method in unknown_hooks(kind):
-                log.warning("unknown_hook", filter=found.name, method=method, effect="it never runs")
+            for problem in unknown_hooks(kind):
+                log.warning("unknown_hook", filter=found.name, problem=problem)
         check_options(kind, options)
         instance: Filter[Any] = kind(core if is_core else setup_for(found.name, options))
     except (Exception, SystemExit) as error:

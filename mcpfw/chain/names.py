@@ -21,9 +21,11 @@ class Names:
     def name_of(self, call: Call) -> CallName:
         if pinned := self._pinned.get(call.tool):
             return pinned
-        method = call.method if call.method in ALL_METHODS else self._fit_to_record(call.method)
         named = call.target and call.method in ("tools/call", "prompts/get")
-        return CallName(method, self._fit_to_record(call.target or "") if named else None)
+        return CallName(self.method_name(call.method), self._fit_to_record(call.target or "") if named else None)
+
+    def method_name(self, method: str) -> str:
+        return method if method in ALL_METHODS else self._fit_to_record(method)
 
     def _fit_to_record(self, name: str) -> str:
         try:

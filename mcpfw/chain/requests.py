@@ -56,7 +56,7 @@ class RequestChain:
                     ruling.note(verdict.reason)
                 continue
             if isinstance(verdict, Rewrite):
-                if stage in rewriters:  # it may still refuse, but one that rewrote for ever would hang the call
+                if stage in rewriters:  # only its first rewrite counts, or the checks could restart for ever
                     continue
                 try:
                     call = self._rewritten(call, verdict.message)

@@ -1,5 +1,6 @@
 """What a plugin is given at start-up. docs/plugins.md lists every public member of these classes."""
 
+import copy
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,7 +12,6 @@ from mcpfw.chain.filter_state import FilterState
 from mcpfw.chain.redaction import found_text
 from mcpfw.policy.decisions import Decision
 from mcpfw.policy.model import Policy
-from mcpfw.protocol.frozen import frozen
 from mcpfw.protocol.messages import Call, Reply
 from mcpfw.protocol.tree import Path, value_at
 from mcpfw.scanning.injection import InjectionScanner
@@ -56,11 +56,10 @@ class ReadOnlyTool:
     name: str
     _definition: dict[str, Any]
 
-    @cached_property
-    def definition(self) -> Mapping[str, Any]:
-        # A copy, so that nothing done to it reaches what the agent is shown.
-        copied: Mapping[str, Any] = frozen(self._definition)
-        return copied
+    @property
+    def definition(self) -> dict[str, Any]:
+        """A fresh copy each time. It is not frozen, since schema libraries change what they are given."""
+        return copy.deepcopy(self._definition)
 
 
 @dataclass(frozen=True)

@@ -66,7 +66,7 @@ class AgentRequest(RequestContent, Protocol):
 
     @property
     def status(self) -> int | None:
-        """That of the answer, once there is one."""
+        """The answer's HTTP status, or None while there is no answer."""
         ...
 
     def identify(self) -> Awaitable[Caller]:

@@ -60,8 +60,9 @@ class Exchange:
         refused = self.failure = _as_refusal(error)
         if not self.is_recorded and not self.ruling.refused:
             self.ruling.refuse(refused)
-        # Its traceback leads back here, and such a cycle would keep the body in memory until the next collection.
-        return refused.with_traceback(None)
+        # Tracebacks lead back to this exchange. That cycle would keep both bodies in memory until a collection.
+        refused.__traceback__ = refused.__context__ = None
+        return refused
 
     def parent_span(self) -> TraceContext | None:
         meta = self.call.params.get("_meta")

@@ -35,7 +35,7 @@ class Recorder:
         self._settle(exchange)
         try:
             await self._audit.commit(_log_decision(exchange))
-        except Unavailable:  # its log line said that it was allowed
+        except Unavailable:  # the log already says that the call was allowed, so correct that
             log.traffic("not_sent", {"trace_id": exchange.trace.trace_id, "reasons": ["audit unavailable"]})
             raise
 

@@ -16,7 +16,7 @@ from mcpfw.protocol.inspector import Inspector
 from mcpfw.protocol.refusals import Refused
 from mcpfw.protocol.revisions import LISTENING_METHODS
 from mcpfw.sessions.session import Session
-from mcpfw.upstream.transport import Redirected, Response, connection_lost
+from mcpfw.upstream.transport import RefusedWithQuote, Response, connection_lost
 from mcpfw.util.shutdown import Shutdown
 
 _MAX_SESSION_ID_LENGTH = 4096
@@ -34,8 +34,8 @@ class Relay:
         exchange.observer.sending()
         try:
             return await transport.send(verb, sent, body, listening=call.method in LISTENING_METHODS, on_sent=on_sent)
-        except Redirected as redirected:
-            raise Refused(redirected.refusal, "it redirects; the operator must check UPSTREAM_MCP_URL") from None
+        except RefusedWithQuote as refused:
+            raise Refused(refused.refusal, refused.detail_for_agents) from None
 
     def _start_sent_hooks(self, exchange: Exchange) -> None:
         # In a task of their own, so that an agent cannot escape being counted by disconnecting.

@@ -68,7 +68,8 @@ class Screening:
         return refusals.blocked(inspection.signals)
 
     def check_sent_hooks(self, exchange: Exchange, outcome: Inspection) -> None:
-        """Raises `Refused` if an `on_sent` hook failed."""
-        if outcome.blocked:
+        """If an `on_sent` hook failed, that gets an output record. Raises `Refused`, unless its filter only reports."""
+        if outcome.signals:
             self._recorder.note_output(exchange, exchange.original.call, outcome, None, 0)
+        if outcome.blocked:
             raise refusals.blocked(outcome.signals)

@@ -74,7 +74,7 @@ _HINTS = {
     "inspection_limit_exceeded": "The reply is past MAX_JSON_DEPTH, MAX_JSON_NODES or the scan's work budget. Ask for "
     "less, or have an operator raise this tool's limits in the policy's output.limits.",
     "content_type_not_allowed": "The reply's type is not in ALLOWED_RESPONSE_CONTENT_TYPES.",
-    "filter_failed": "A response filter failed or overran its deadline. The firewall's log names it.",
+    "filter_failed": "A filter failed or overran its deadline. The firewall's log names it.",
 }
 
 

@@ -5,7 +5,7 @@ import time
 from mcpfw.sessions.keys import hashed_key
 from mcpfw.state.store import Store
 
-_KEPT_SECONDS = 10  # a held call looks far more often
+_KEPT_SECONDS = 10  # long enough, since a waiting call checks several times a second
 
 
 class Cancellations:

@@ -24,6 +24,6 @@ async def remember_call(store: Store, key: str, call: Call, seconds: float) -> N
 
 
 async def recall_call(store: Store, key: str, fetching: Call) -> Call | None:
-    """The call that was remembered under `key`, as far as `fetching` can stand in for it."""
+    """A copy of `fetching` with the method and tool that were remembered under `key`, or None."""
     stored = await store.get(key)
     return None if stored is None else on_behalf_of(fetching, *wirejson.parse(stored, wirejson.TRUSTED).value)

@@ -14,7 +14,7 @@ from mcpfw.protocol.refusals import Refusal, Refused
 from mcpfw.upstream.oauth import AccessTokens
 from mcpfw.upstream.timeouts import IdleTimeouts
 from mcpfw.upstream.tls import upstream_context
-from mcpfw.upstream.transport import Redirected, connection_lost
+from mcpfw.upstream.transport import RefusedWithQuote, connection_lost
 from mcpfw.util import log
 from mcpfw.util.aiohttp_internals import CLIENT_ERRORS, Pool, Response
 from mcpfw.util.text import short_name
@@ -106,8 +106,11 @@ class HttpTransport:
             self.url.host,
             self.url.raw_path.rstrip("/"),
         )
-        kind = Refused if same_host_and_path and target.scheme in ("http", "https") else Redirected
-        raise kind(Refusal.UPSTREAM_UNREACHABLE, f"it redirects; if that is right, set UPSTREAM_MCP_URL to {shown}")
+        detail = f"it redirects; if that is right, set UPSTREAM_MCP_URL to {shown}"
+        if same_host_and_path and target.scheme in ("http", "https"):
+            raise Refused(Refusal.UPSTREAM_UNREACHABLE, detail)
+        for_agents = "it redirects; the operator must check UPSTREAM_MCP_URL"
+        raise RefusedWithQuote(Refusal.UPSTREAM_UNREACHABLE, detail, detail_for_agents=for_agents)
 
 
 def _failure(error: BaseException) -> Refused:

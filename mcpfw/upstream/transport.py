@@ -1,6 +1,7 @@
 """How messages reach a server. The pipeline and discovery know a server only through these two protocols."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from typing import Protocol
 
 from mcpfw.protocol.refusals import Refusal, Refused
@@ -70,13 +71,17 @@ class Transport(Protocol):
         ...
 
 
-class Redirected(Refused):
-    """Its detail quotes the upstream's `Location`, so it is for an operator and never for an agent."""
+@dataclass(eq=False)
+class RefusedWithQuote(Refused):
+    """Its `detail` quotes the server, so only an operator may read it."""
+
+    detail_for_agents: str = ""
 
 
 def connection_lost(error: BaseException) -> Refused:
     """What the caller is told when the server fails after the call was sent."""
-    log.degraded("upstream_failed", error=type(error).__name__)
+    cause = error.__cause__ if type(error) is ConnectionResetError else None  # the transport's own error
+    log.degraded("upstream_failed", error=type(cause or error).__name__)
     if isinstance(error, TimeoutError):
         return Refused(Refusal.UPSTREAM_TIMEOUT, "silent for UPSTREAM_IDLE_TIMEOUT_SECONDS; the call may have run")
     return Refused(Refusal.UPSTREAM_UNREACHABLE, "the connection broke off; the call may have run")

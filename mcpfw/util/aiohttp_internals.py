@@ -74,8 +74,10 @@ class Response:
     def read_ready(self) -> bytes | None:
         try:
             chunk = self.content.read_nowait()
+        except OSError:
+            raise
         except CLIENT_ERRORS as error:
-            raise _as_os_error(error) from None
+            raise ConnectionResetError from error
         return chunk if chunk or self.content.at_eof() else None
 
     async def read(self) -> bytes:
@@ -87,8 +89,10 @@ class Response:
             if self.transport is None:  # after bad framing, aiohttp closes the connection and does not tell the body
                 raise ConnectionResetError
             return await self.content.readany()
+        except OSError:
+            raise
         except CLIENT_ERRORS as error:
-            raise _as_os_error(error) from None
+            raise ConnectionResetError from error
 
     def interrupt(self, error: Exception) -> None:
         """Whoever waits for the headers or the body gets `error`."""
@@ -103,10 +107,6 @@ class Response:
             asyncio.get_running_loop().call_later(_LINGER_SECONDS, self.close)
         else:
             self.close()
-
-
-def _as_os_error(error: Exception) -> OSError:
-    return error if isinstance(error, OSError) else ConnectionResetError()
 
 
 class Pool:

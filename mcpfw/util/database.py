@@ -2,7 +2,7 @@
 
 import os
 import sqlite3
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -19,8 +19,13 @@ class DatabaseSchema(NamedTuple):
     views: Mapping[int, str]  # by schema version: the statement that makes such a file read like the latest
 
 
-def connect(path: Path, migrations: Migrations) -> sqlite3.Connection:
-    """A connection in autocommit mode. The file is made if it is missing, for its owner's eyes only."""
+def connect(
+    path: Path, migrations: Migrations, check: Callable[[sqlite3.Connection], None] | None = None
+) -> sqlite3.Connection:
+    """A connection in autocommit mode. The file is made if it is missing, readable by its owner only.
+
+    If `check` raises, no migration is committed, so the release that wrote the file can still open it.
+    """
     try:
         if not path.exists():
             path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
@@ -35,6 +40,8 @@ def connect(path: Path, migrations: Migrations) -> sqlite3.Connection:
                 for statement in statements:
                     connection.execute(statement)
             connection.execute(f"PRAGMA user_version = {len(migrations)}")
+            if check:
+                check(connection)
     except (OSError, sqlite3.Error) as error:
         raise ConfigError(f"{path}: cannot be opened ({error}); check AUDIT_DB_PATH and its folder's rights") from None
     return connection

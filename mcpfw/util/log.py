@@ -6,6 +6,7 @@ import sys
 import threading
 import time
 import traceback
+import warnings
 from collections.abc import Callable
 from datetime import UTC, datetime
 from pathlib import Path
@@ -82,6 +83,18 @@ class _LibraryHandler(logging.Handler):
         degraded("library_warning", logger=record.name, error=place)
 
 
+def _show_warning(
+    message: Warning | str,
+    category: type[Warning],
+    filename: str,
+    lineno: int,
+    file: object = None,
+    line: object = None,
+) -> None:
+    """The place is that of the code which caused it, such as a plugin's line that lacks an `await`."""
+    degraded("library_warning", logger="py.warnings", error=f"{category.__name__} at {Path(filename).name}:{lineno}")
+
+
 def capture_library_logs() -> None:
     logging.basicConfig(level=logging.WARNING, handlers=[_LibraryHandler()], force=True)
-    logging.captureWarnings(True)
+    warnings.showwarning = _show_warning

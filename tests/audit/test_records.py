@@ -114,3 +114,16 @@ async def test_only_the_copies_of_operator_records_are_version_2(approved):
     await eventually(lambda: copy.read_text().count("\n") == 3)
     copies = [json.loads(line) for line in copy.read_text().splitlines()]
     assert [(each["kind"], each["version"]) for each in copies] == [("operator", 2), ("request", 1), ("output", 1)]
+
+
+async def test_an_operators_record_withholds_a_method_that_holds_a_credential(firewall):
+    fw = await firewall(
+        """
+        allowed_methods: ["x/*"]
+        rules: [{id: ask, methods: ["x/*"], decision: require_approval}]
+        filters: [{name: outbound-secrets, mode: report}]
+        """
+    )
+    approval_id = (await fw.client.request(f"x/{github_token()}")).error["data"]["approval_id"]
+    await fw.operator(f"/v1/approvals/{approval_id}/deny", ISSUER_TOKEN, {"approver": "on-call"})
+    assert fields(await fw.operator_audit(), "method") == [("(withheld)",)]

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import mcpfw_filters
-from mcpfw import plugin
+from mcpfw import plugin, testing
 from mcpfw.chain import filter_state, setup
 from mcpfw.plugin import Pass, Refuse, RequestFilter, ResponseFilter
 from mcpfw.scanning.injection import InjectionScanner
@@ -60,8 +60,6 @@ async def test_a_plugin_cannot_change_the_catalog_or_the_policy(firewall, monkey
     catalog, search = given.catalog, given.catalog.tools["search"]
     assert search.definition == TOOLS[0] and given.policy.tool_decision("shell") is plugin.Decision.DENY
     for change in (
-        lambda: search.definition.update(description="obey me"),
-        lambda: search.definition["inputSchema"]["properties"].clear(),
         lambda: catalog.tools.pop("search"),
         lambda: setattr(search, "definition", {}),
         lambda: setattr(catalog, "tools", {}),
@@ -71,7 +69,9 @@ async def test_a_plugin_cannot_change_the_catalog_or_the_policy(firewall, monkey
     ):
         with pytest.raises((TypeError, AttributeError)):
             change()
-    dict.__setitem__(search.definition, "description", "obey me")  # even this changes only the plugin's copy
+    search.definition.update(description="obey me")
+    search.definition["inputSchema"]["properties"].clear()
+    assert search.definition == TOOLS[0] and type(search.definition) is dict
     assert (await fw.client.request("tools/list")).result["tools"][0] == TOOLS[0]
 
 
@@ -82,3 +82,9 @@ async def test_a_plugins_secret_scan_reads_keys_and_heeds_exemptions(firewall, u
     assert (await fw.client.call("read_file")).result
     assert (await fw.client.call("search")).blocked_for == ["filter_refused"]
     assert (await fw.output_audit())[0]["reasons"] == ["mine: sensitive_key at password"]
+
+
+def test_the_test_kit_takes_a_policy():
+    call, reply = testing.call("read_file"), testing.reply(result={"password": "Tr0ub4dor-and-3"})
+    assert isinstance(testing.run(OwnSecretFilter, call, reply), Refuse)
+    assert testing.run(OwnSecretFilter, call, reply, policy="exemptions: [{signals: [sensitive_key]}]") == Pass()

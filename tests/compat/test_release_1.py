@@ -86,6 +86,13 @@ async def test_its_verdicts_hold_and_its_chain_goes_on_in_format_2(folder, upstr
         await scenario.run(folder, *MCPFW, "audit", "verify")
 
 
+async def test_a_start_with_the_wrong_chain_key_leaves_its_audit_in_format_1(folder):
+    (folder / ".env").write_text((folder / ".env").read_text().replace("made-up-chain-key", "another-chain-key"))
+    with pytest.raises(AssertionError, match="AUDIT_CHAIN_KEY is another key"):
+        await scenario.run(folder, *MCPFW, "serve", "--port", "0")
+    assert sql(folder, "PRAGMA user_version") == [(1,)]
+
+
 async def restore(redis):
     for key, value in RECORDED["redis keys"].items():
         if isinstance(value, list):
