@@ -8,6 +8,7 @@ from pathlib import Path
 import click
 
 from bench import workload
+from bench.baseline import against_baseline
 from bench.calling import Expected
 from bench.compare import compare, deployment
 from bench.filter_cost import filter_costs
@@ -29,7 +30,7 @@ _NAMES = list(workload.workloads())
 @click.option("--seconds", type=click.IntRange(min=1), default=2, help="Length of each run.")
 @click.option("--repeats", type=click.IntRange(min=1), default=3, help="Runs of each target.")
 @click.option("--policy", type=_FILE, help="Use this policy and its plugins, and also time each filter.")
-@click.option("--baseline", type=_FILE, metavar="PYTHON", help="Also run the mcpfw that this Python has installed.")
+@click.option("--baseline", type=_FILE, metavar="PYTHON", help="Compare with the mcpfw that this Python has.")
 @click.option("--filters", is_flag=True, help="Only time each filter.")
 @click.option("--scaling", "scales", is_flag=True, help="Measure telemetry, a large policy, large and hostile replies.")
 @click.option("--url", help="Load this deployment of yours, and start nothing. Needs --call.")
@@ -79,10 +80,12 @@ def main(
         with rigged() as rig:
             if scales:
                 stem, tables = "scaling", scaling(rig, seconds, repeats)
+            elif baseline:
+                stem, tables = "baseline", against_baseline(rig, baseline, chosen, seconds, repeats, rules)
             elif filters:
                 stem, tables = "filters", []
             else:
-                stem, tables = "load", compare(rig, chosen, seconds, repeats, rules, baseline)
+                stem, tables = "load", compare(rig, chosen, seconds, repeats, rules)
             if filters or policy:
                 tables.append(filter_costs(rig, chosen, rules))
     options: dict[str, int | str] = {} if filters else {"seconds": seconds, "repeats": repeats}

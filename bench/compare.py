@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
-from pathlib import Path
 from statistics import median
 
 from bench.calling import Expected, caller, warmed_up
@@ -14,7 +13,6 @@ from bench.rig import Rig, cpu_seconds, forget_peak, resident_mib
 from bench.workload import Workload, workloads
 
 _DIRECT, _PLAIN, _NGINX, _FIREWALL = "upstream alone", "plain proxy", "nginx", "mcpfw"
-_BASELINE = "baseline"
 _SATURATED = 0.85
 
 
@@ -38,25 +36,15 @@ class Target:
     def rate(self) -> float:
         return median(run.rate for run in self.runs)
 
-    @property
-    def cpu_per_call(self) -> float:
-        return self.cpu / sum(run.calls for run in self.runs)
-
     def shares_of(self, other: "Target") -> list[float]:
         return [mine.rate / theirs.rate for mine, theirs in zip(self.runs, other.runs, strict=True)]
 
 
-def compare(
-    rig: Rig, names: Sequence[str], seconds: int, repeats: int, policy: str | None, baseline: Path | None = None
-) -> list[Table]:
-    """`baseline` is the Python of another install of mcpfw, which then runs as one more target."""
+def compare(rig: Rig, names: Sequence[str], seconds: int, repeats: int, policy: str | None) -> list[Table]:
     rates = Table("Throughput", charted=["Share of plain"])
     limits, waits = Table("What limits each run"), Table("Latency at a fixed rate")
-    against = Table("Against the baseline")
     with ExitStack() as stack:
         starts = {_PLAIN: rig.plain_proxy(), _NGINX: rig.nginx(), _FIREWALL: rig.firewall(policy)}
-        if baseline:
-            starts[_BASELINE] = rig.firewall(policy, python=str(baseline.absolute()))
         servers = {_DIRECT: rig.upstream} | {label: stack.enter_context(s) for label, s in starts.items() if s}
         for number, name in enumerate(names, 1):
             load, step = workloads()[name], f"[{number}/{len(names)}] {name}"
@@ -64,9 +52,7 @@ def compare(
             targets = {}
             for label, server in servers.items():
                 forget_peak(server)
-                expected = warmed_up(
-                    server.url, load, guarded=label in (_FIREWALL, _BASELINE), may_rewrite=policy is not None
-                )
+                expected = warmed_up(server.url, load, guarded=label == _FIREWALL, may_rewrite=policy is not None)
                 targets[label] = Target(server, expected)
             direct, proxies = targets[_DIRECT], {label: t for label, t in targets.items() if label != _DIRECT}
             progress(f"{step}, {_DIRECT}: {direct.run(rig, load, 1).rate:,.0f} calls/s")
@@ -77,8 +63,6 @@ def compare(
             for label, target in proxies.items():
                 _add_figures(rates, name, label, target, proxies[_PLAIN])
                 _add_limits(limits, name, label, target, direct)
-            if baseline:
-                _add_against(against, name, proxies[_FIREWALL], proxies[_BASELINE])
 
             rate = rate_below(min(target.rate for target in targets.values()))
             progress(f"{step}, latency at {rate} calls/s")
@@ -89,7 +73,7 @@ def compare(
                     "Added p99, ms": timed[label].p99_ms - timed[_DIRECT].p99_ms,
                 }
                 waits.rows.append({"Workload": name, "Target": label, "Calls/s": rate, **added})
-    return [rates, waits, limits, *([against] if baseline else [])]
+    return [rates, waits, limits]
 
 
 def deployment(url: str, load: Workload, expected: Expected, seconds: int, repeats: int) -> list[Table]:
@@ -115,21 +99,8 @@ def _add_figures(table: Table, name: str, label: str, target: Target, plain: Tar
             "Share of plain": median(shares),
             "Lowest": min(shares),
             "Highest": max(shares),
-            "CPU µs a call": target.cpu_per_call * 1e6,
+            "CPU µs a call": target.cpu / sum(run.calls for run in target.runs) * 1e6,
             "Peak MiB": resident_mib(target.server, peak=True),
-        }
-    )
-
-
-def _add_against(table: Table, name: str, firewall: Target, baseline: Target) -> None:
-    shares = firewall.shares_of(baseline)
-    table.rows.append(
-        {
-            "Workload": name,
-            "Share of its rate": median(shares),
-            "Lowest": min(shares),
-            "Highest": max(shares),
-            "Share of its CPU a call": firewall.cpu_per_call / baseline.cpu_per_call,
         }
     )
 

@@ -106,7 +106,7 @@ def test_a_baseline_runs_in_the_python_that_is_given(tmp_path):
     options = ["--baseline", python, "--workload", "1k", "--seconds", 1, "--repeats", 1, "--output", tmp_path]
     result = CliRunner().invoke(main, list(map(str, options)))
     assert result.exit_code == 0, result.output
-    assert (tmp_path / "used").exists() and "Share of its rate" in result.output
+    assert (tmp_path / "used").exists() and "over the baseline's" in result.output
 
 
 def test_figures_are_written_three_ways(tmp_path):
