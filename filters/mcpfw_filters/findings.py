@@ -28,12 +28,14 @@ def signals_of(findings: Iterable[Finding]) -> list[str]:
 
 def described(setup: Setup, call: Call, findings: Sequence[Finding]) -> str:
     """Detectors and places. A key is payload too, so one that neither the protocol nor the pin has is shown as `*`."""
-    pinned = setup.catalog.tools.get(call.tool or "")
-    known = _PROTOCOL_KEYS | {path[-1] for path, _ in walk(pinned.definition if pinned else {}) if path}
-    named = dict.fromkeys(f"{finding.detector} at {_place(finding, known)}" for finding in findings[:_MAX_NAMED])
+    shown = findings[:_MAX_NAMED]
+    unknown = {step for finding in shown for step in finding.path if isinstance(step, str)} - _PROTOCOL_KEYS
+    if unknown and (pinned := setup.catalog.tools.get(call.tool or "")):
+        unknown -= {path[-1] for path, _ in walk(pinned.definition) if path}
+    named = dict.fromkeys(f"{finding.detector} at {_place(finding, unknown)}" for finding in shown)
     return ", ".join(named) + (f" and {len(findings) - _MAX_NAMED} more" if len(findings) > _MAX_NAMED else "")
 
 
-def _place(finding: Finding, known: frozenset[str | int]) -> str:
-    steps = (f"[{step}]" if isinstance(step, int) else f".{step if step in known else '*'}" for step in finding.path)
+def _place(finding: Finding, unknown: set[str]) -> str:
+    steps = (f"[{step}]" if isinstance(step, int) else f".{'*' if step in unknown else step}" for step in finding.path)
     return "".join(steps).removeprefix(".") or "the body"
