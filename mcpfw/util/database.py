@@ -3,7 +3,7 @@
 import os
 import sqlite3
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -31,17 +31,20 @@ def connect(
             path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
             os.close(os.open(path, os.O_CREAT | os.O_RDWR, 0o600))
         connection = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
-        connection.execute("PRAGMA journal_mode = WAL")
-        # In WAL mode this survives a killed process; a power cut can lose the last moments.
-        connection.execute("PRAGMA synchronous = NORMAL")
-        with connection:
-            connection.execute("BEGIN IMMEDIATE")
-            for statements in migrations[_version(connection, path, migrations) :]:
-                for statement in statements:
-                    connection.execute(statement)
-            connection.execute(f"PRAGMA user_version = {len(migrations)}")
-            if check:
-                check(connection)
+        with ExitStack() as on_failure:
+            on_failure.callback(connection.close)
+            connection.execute("PRAGMA journal_mode = WAL")
+            # In WAL mode this survives a killed process; a power cut can lose the last moments.
+            connection.execute("PRAGMA synchronous = NORMAL")
+            with connection:
+                connection.execute("BEGIN IMMEDIATE")
+                for statements in migrations[_version(connection, path, migrations) :]:
+                    for statement in statements:
+                        connection.execute(statement)
+                connection.execute(f"PRAGMA user_version = {len(migrations)}")
+                if check:
+                    check(connection)
+            on_failure.pop_all()
     except (OSError, sqlite3.Error) as error:
         raise ConfigError(f"{path}: cannot be opened ({error}); check AUDIT_DB_PATH and its folder's rights") from None
     return connection
