@@ -5,16 +5,14 @@ from collections import defaultdict
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from functools import partial
 from pathlib import Path
 from statistics import median
 
-from bench.calling import Expected, warmed_up
-from bench.load import saturate
-from bench.processes import Server
+from bench.calling import warmed_up
+from bench.compare import Target
 from bench.report import Table, progress
-from bench.rig import Rig, cpu_seconds
-from bench.workload import Workload, workloads
+from bench.rig import Rig
+from bench.workload import workloads
 
 _COST = "CPU a call, over the baseline's"
 
@@ -34,16 +32,13 @@ def against_baseline(
                 load = workloads()[name]
                 rig.answer_with(load)
                 expected = [warmed_up(s.url, load, guarded=True, may_rewrite=policy is not None) for s in servers]
-                own, other = list(threads.map(partial(_cpu_per_call, load, seconds), servers, expected))[::order]
+                targets = list(map(Target, servers, expected))
+                for run in [threads.submit(target.run, rig, load, seconds) for target in targets]:
+                    run.result()
+                own, other = (target.cpu_per_call for target in targets[::order])
                 ratios[name].append(own / other)
                 progress(f"[{repeat + 1}/{repeats}] {name}: {own / other:.2f}")
     table = Table("Against the baseline", charted=[_COST])
     for name, found in ratios.items():
         table.rows.append({"Workload": name, _COST: median(found), "Lowest": min(found), "Highest": max(found)})
     return [table]
-
-
-def _cpu_per_call(load: Workload, seconds: int, server: Server, expected: Expected) -> float:
-    before = cpu_seconds(server)
-    calls = saturate(server.url, load, expected, seconds).calls
-    return (cpu_seconds(server) - before) / calls

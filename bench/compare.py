@@ -36,6 +36,10 @@ class Target:
     def rate(self) -> float:
         return median(run.rate for run in self.runs)
 
+    @property
+    def cpu_per_call(self) -> float:
+        return self.cpu / sum(run.calls for run in self.runs)
+
     def shares_of(self, other: "Target") -> list[float]:
         return [mine.rate / theirs.rate for mine, theirs in zip(self.runs, other.runs, strict=True)]
 
@@ -99,7 +103,7 @@ def _add_figures(table: Table, name: str, label: str, target: Target, plain: Tar
             "Share of plain": median(shares),
             "Lowest": min(shares),
             "Highest": max(shares),
-            "CPU µs a call": target.cpu / sum(run.calls for run in target.runs) * 1e6,
+            "CPU µs a call": target.cpu_per_call * 1e6,
             "Peak MiB": resident_mib(target.server, peak=True),
         }
     )

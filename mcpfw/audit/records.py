@@ -81,4 +81,4 @@ def now_ms() -> int:
 
 
 def json_list(words: list[str]) -> str:
-    return orjson.dumps(words).decode()
+    return orjson.dumps(words).decode() if words else "[]"

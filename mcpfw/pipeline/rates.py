@@ -1,7 +1,6 @@
 """The rate limits on callers."""
 
 import math
-from collections.abc import Awaitable
 
 from mcpfw.pipeline.agent import AgentRequest
 from mcpfw.pipeline.exchange import Exchange
@@ -22,8 +21,9 @@ class RateLimits:
         self._limiter = RateLimiter()
         self._shared = store if isinstance(store, Buckets) else None
 
-    def count_request(self, caller: Caller, request: AgentRequest) -> Awaitable[None]:
-        return self._take(_bucket(caller, request), self._requests_per_minute, "MAX_REQUESTS_PER_MINUTE")
+    async def count_request(self, caller: Caller, request: AgentRequest) -> None:
+        if self._requests_per_minute:
+            await self._take(_bucket(caller, request), self._requests_per_minute, "MAX_REQUESTS_PER_MINUTE")
 
     async def count_tool_call(self, exchange: Exchange, tool: str, request: AgentRequest) -> None:
         ruleset = exchange.ruleset
@@ -33,8 +33,6 @@ class RateLimits:
             await self._take(bucket, per_minute, "the policy's rate limit for this tool")
 
     async def _take(self, bucket: str, per_minute: int, limit: str) -> None:
-        if not per_minute:
-            return
         # Counted here first, so that a flood does not reach the store, and an outage grants no fresh allowance.
         wait = self._limiter.wait_for(bucket, per_minute)
         if self._shared and not wait:

@@ -98,25 +98,21 @@ def _record(
     risk: str | None = None,
     approved_by: str | None = None,
 ) -> Record:
-    signals = json_list(notes.signals) if notes.signals else "[]"
-    reasons = json_list(notes.reasons) if notes.reasons else "[]"
-    caller, trace_id, server = exchange.caller.name, exchange.trace.trace_id, exchange.server.name
-    method, tool = named
     return Record(
-        kind,
-        now_ms(),
-        method,
-        tool,
-        verdict,
-        signals,
-        sha256,
-        size,
-        caller,
-        risk,
-        reasons,
-        trace_id,
-        approved_by,
-        server,
+        kind=kind,
+        created_ms=now_ms(),
+        method=named.method,
+        tool_name=named.name,
+        verdict=verdict,
+        signals=json_list(notes.signals),
+        sha256=sha256,
+        size=size,
+        caller=exchange.caller.name,
+        risk=risk,
+        reasons=json_list(notes.reasons),
+        trace_id=exchange.trace.trace_id,
+        approved_by=approved_by,
+        server=exchange.server.name,
     )
 
 

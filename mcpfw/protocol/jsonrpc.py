@@ -1,6 +1,6 @@
 """The JSON-RPC envelope."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import filterfalse
 from typing import Any, Literal
 
@@ -17,17 +17,17 @@ class Members:
 
     def __init__(self, names: Iterable[str]) -> None:
         self._exact = frozenset(names)
-        self._folded = frozenset(map(_fold, self._exact))
+        self._folded = frozenset(_fold(self._exact))
 
     def misspelt_in(self, keys: Iterable[str]) -> bool:
         if self._exact.issuperset(keys):
             return False
         others = filterfalse(self._exact.__contains__, keys)
-        return not self._folded.isdisjoint(map(str.casefold, map(str.upper, others)))  # `_fold`, with no Python call
+        return not self._folded.isdisjoint(_fold(others))
 
 
-def _fold(key: str) -> str:
-    return key.upper().casefold()
+def _fold(keys: Iterable[str]) -> Iterator[str]:
+    return map(str.casefold, map(str.upper, keys))
 
 
 _ENVELOPE = Members(["jsonrpc", "id", "method", "params", "result", "error"])
@@ -64,7 +64,7 @@ def request_id(value: Any) -> RequestId | None:
 def claims_to_be_message(value: Any) -> bool:
     """Whether some client could take `value`, or an item of it, for a result or a request."""
     items = value if isinstance(value, list) else [value]
-    return any(_fold(key) in ("jsonrpc", "result") for item in items if isinstance(item, dict) for key in item)
+    return any(key in ("jsonrpc", "result") for item in items if isinstance(item, dict) for key in _fold(item))
 
 
 def message_kind(value: Any) -> MessageKind:

@@ -81,13 +81,11 @@ class Response:
         return chunk if chunk or self.content.at_eof() else None
 
     async def read(self) -> bytes:
+        if (chunk := self.read_ready()) is not None:
+            return chunk
+        if self.transport is None:  # after bad framing, aiohttp closes the connection and does not tell the body
+            raise ConnectionResetError
         try:
-            if self.content.at_eof() and self.content.exception() is None:
-                return b""
-            if chunk := self.content.read_nowait():
-                return chunk
-            if self.transport is None:  # after bad framing, aiohttp closes the connection and does not tell the body
-                raise ConnectionResetError
             return await self.content.readany()
         except OSError:
             raise
