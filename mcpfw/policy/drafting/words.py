@@ -1,0 +1,97 @@
+"""English words in the names and descriptions of tools, by what they say of a tool's effect."""
+
+import re
+
+from mcpfw.policy.patterns import snake_case
+
+# Enough for any real name or opening sentence. The rest is cut off, so that a huge one costs nothing.
+MAX_TEXT_LENGTH = 2000
+
+
+def word_set(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+def words_of(name: str) -> list[str]:
+    """`API-get-user` and `apiGetUser` as `["api", "get", "user"]`."""
+    return re.findall("[^_]+", snake_case(name[:MAX_TEXT_LENGTH]))
+
+
+# Never nouns, so they count wherever they stand: `slack_get_users`, `pods_get`.
+READING_VERBS = word_set("get describe retrieve find lookup inspect explain enumerate")
+
+# Also the object of another verb: `slack_list_channels` reads, but `wipe_search_index` and `mark_read` do not.
+READING_VERBS_OR_NOUNS = word_set("list search read view show count ls grep")
+
+# Usually reads, but not always: `check_out`, `resolve_incident`, `query_database`. They need the server's word too.
+WEAK_READING_VERBS = word_set(
+    """
+    analyse analyze browse calculate check compare compute discover estimate explore fetch geocode look peek preview
+    query recall recommend suggest summarise summarize validate
+    """
+)
+
+# A name that ends in one of these asks for a report: `git_status`, `directory_tree`.
+REPORTS = word_set(
+    """
+    activity analytics blame changelog details diff diffs docs documentation events exists health help hierarchy
+    history indexes info information insights log logs messages metadata metrics outline overview ping requests schema
+    schemas size statistics stats status structure summary top tree usage version versions whoami
+    """
+)
+
+# What a report may be about. None is a verb, so a name made of these and a report has no word left to change things.
+SUBJECTS = word_set(
+    """
+    account cluster collection container database db dir directory disk file filesystem folder fs git hg job node
+    pod project repo repository server session staged svn system table unstaged user working workspace
+    """
+)
+
+# To open one of these is to read it. To open an issue, a port or a page is not.
+STORED_ITEMS = word_set("entities entity node nodes")
+
+CHANGING_VERBS = word_set(
+    """
+    abort accept ack acknowledge activate add adjust allocate allow alter amend append apply approve assign associate
+    attach authenticate authorize ban bind bump burn buy cancel cherry choose clean cleanup clear click clone close
+    compact compile complete compress configure confirm connect consume convert copy cordon create deactivate decline
+    decrement del delete demote deny deprecate dequeue deregister destroy detach disable discard disconnect dismiss
+    dispatch drag drain drop duplicate edit eject emit empty enable enqueue enroll erase escalate evict execute expire
+    fill finalize finish fix flush follow forget forward generate grant hide hover increment ingest init initialize
+    initiate insert install invalidate invoke join kick kill launch leave login logout make manage mark migrate mint
+    mkdir modify mount move mutate mute mv new notify nuke obliterate overwrite pause pay persist pin pop populate
+    prepare prepend press promote provision prune publish purge put react reassign rebase reboot rebuild recreate
+    redeem redeploy redo refresh regenerate register reindex reject reload remember remove rename renew reopen
+    reorder repair replace replay rerun resend reserve reset resize respond restart restore resume retry revert revoke
+    rewrite rm rollback rotate save sell send set setup shred shutdown snooze start stop submit subscribe suspend swap
+    switch sync terminate toggle touch train trim truncate unarchive unassign unblock undo unfollow uninstall unlink
+    unlock unpin unpublish unset unstar unsubscribe update upgrade upload upsert use vacuum void wipe withdraw write
+    """
+)
+
+# Nouns after a reading verb, and verbs anywhere else: `get_commit` reads, but `git_commit` does not.
+CHANGING_VERBS_OR_NOUNS = word_set(
+    """
+    archive backup block book branch build call capture change charge checkout claim commit deploy deposit download
+    draft dump export flag fork format import index invite like link load lock log merge open order patch place post
+    pull purchase push record refund release reply report request resolve run scale schedule seed select share sign
+    stage star stash store tag test track trade transfer transition trigger tweet type vote watch
+    """
+)
+
+# As above, but nouns far more often, so they may also stand before the verb: `issue_read`, `label_list`.
+MOSTLY_NOUNS = word_set("alert comment email issue label mail message note review")
+
+# Pairs that are one noun, though a word in them is a verb.
+COMPOUND_NOUNS = frozenset({("pull", "request"), ("merge", "request"), ("change", "request"), ("check", "run")})
+
+# What follows one of these may be a second action: `get_and_delete`.
+CONJUNCTIONS = word_set("and or then after before plus but")
+
+# The caller supplies a program or a statement, which can do whatever its language can.
+CODE_WORDS = word_set("cypher eval evaluate execute graphql javascript js script sql statement")
+
+# The tool goes to an address that the caller chooses, so a call can carry data out.
+URL_WORDS = word_set("href uri uris url urls")
+VISITING_VERBS = word_set("crawl curl navigate scrape visit wget")
