@@ -6,7 +6,11 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Any, Protocol
 
+from mcpfw.policy.cel_calls import Calls
+from mcpfw.policy.folders import FullPath
+from mcpfw.policy.functions import SIGNATURES, URL_PARTS, declarations, reset_budget
 from mcpfw.policy.unicode import normalized
+from mcpfw.util.errors import suggestion
 
 # The library cuts a string short at a NUL, and cannot take a lone surrogate.
 _UNREADABLE_TEXT = re.compile("[\0\ud800-\udfff]")
@@ -38,7 +42,7 @@ def _environment() -> Any:
         "caller.name": text,
         "caller.groups": cel.Type.List(text),
     }
-    return cel.NewEnv(variables=variables, extensions=[ext_strings.ExtStrings()])
+    return cel.NewEnv(variables=variables, extensions=[ext_strings.ExtStrings()], functions=declarations(cel))
 
 
 class Condition:
@@ -55,17 +59,35 @@ class Condition:
         self._bool = cel.Type.BOOL
         if self._program.return_type() not in (cel.Type.BOOL, cel.Type.DYN):
             raise ValueError("must be true or false; compare the value with something")
+        if "url" in source or "pathInside" in source:
+            _check_calls(Calls(source))
         self.may_read_args = "args" in source
         self.may_read_caller = "caller" in source
         self.in_nfc: Condition | None = None if normalized(source) == source else Condition(normalized(source))
 
     def holds(self, variables: dict[str, Any]) -> bool | None:
         """None if it fails. The error's text can quote arguments, so it goes no further."""
+        reset_budget()
         try:
             value = self._program.eval(data=variables)
             return bool(value.value()) if value.type() == self._bool else None
         except (RuntimeError, ValueError):
             return None
+
+
+def _check_calls(calls: Calls) -> None:
+    """Mistakes that the library's type check lets through, and that would deny every call."""
+    for part in calls.url_parts:
+        if part not in URL_PARTS:
+            raise ValueError(f"a URL has no part named {part}; {suggestion(part, URL_PARTS)}")
+    for call in calls.found:
+        for folder in call.literals[1:] if call.name == "pathInside" else ():
+            try:
+                if folder is not None:
+                    FullPath(folder)
+            except ValueError as error:
+                hint = "write a full path, such as /srv/repo or C:/repo"
+                raise ValueError(f'pathInside cannot take the folder "{folder}": {error}; {hint}') from None
 
 
 def _explained(error: str) -> str:
@@ -75,7 +97,11 @@ def _explained(error: str) -> str:
     line, column, problem = found.groups()
     place = f"column {column}" if line == "1" else f"its line {line}, column {column}"
     problem = problem.replace(" (in container '')", "")
-    hint = f"; the variables are {_VARIABLES}" if "undeclared" in problem else ""
+    hint = ""
+    if "undeclared" in problem:
+        hint = f"; the variables are {_VARIABLES}; the functions are CEL's own, {SIGNATURES}"
+    elif re.search("overload for '(pathInside|url|addresses)'", problem):
+        hint = f"; the functions are {SIGNATURES}"
     return f"is not valid CEL, at {place}: {problem}{hint}"
 
 

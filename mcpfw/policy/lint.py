@@ -1,4 +1,4 @@
-"""The parts of a valid policy that have no effect. Only what the file itself says is judged, never a default."""
+"""The parts of a valid policy that are idle or unsafe. Only what the file says is judged, never a default."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -11,6 +11,7 @@ from mcpfw.policy.model import Policy
 from mcpfw.policy.patterns import Globs, fold_key
 from mcpfw.policy.rules import Rule
 from mcpfw.policy.servers import split, tool_globs
+from mcpfw.policy.unsafe_forms import unsafe_forms
 from mcpfw.protocol.revisions import ALL_METHODS
 from mcpfw.protocol.tree import value_at, walk
 from mcpfw.util.errors import suggestion
@@ -61,10 +62,16 @@ def warnings_for_servers(file: YamlFile, policy: Policy, catalogs: Mapping[str, 
 
 
 def _warnings(file: YamlFile, policy: Policy, servers: list[_Server]) -> list[str]:
-    found = list(_idle_rules(policy, servers))
+    found = [*_idle_rules(policy, servers), *_unsafe_conditions(policy)]
     if servers:
         found = [*_idle_patterns(file.value, servers), *_unknown_arguments(file.value, policy, servers), *found]
     return [f"{file.where(place)}: {problem}" for place, problem in found]
+
+
+def _unsafe_conditions(policy: Policy) -> Iterator[Problem]:
+    for index, rule in enumerate(policy.rules):
+        for problem in unsafe_forms(rule.when or ""):
+            yield ("rules", index, "when"), problem
 
 
 def _idle_patterns(written: Any, servers: list[_Server]) -> Iterator[Problem]:

@@ -33,7 +33,7 @@ tools:
 argument_constraints: {max_numeric: {total_cents: 500}}
 resources: {deny: ["note://private/*"]}
 rules:
-  - {id: mail-stays-inside, tools: [send_email], when: '!args.to.endsWith("@example.com")', decision: deny}
+  - {id: mail-stays-inside, tools: [send_email], when: 'addresses(args.to) != ["sales@example.com"]', decision: deny}
   - {id: admins-only, tools: ["admin_*"], when: '!("admins" in caller.groups)', decision: deny}
 """
 DOCUMENTED_CASES = re.search(
