@@ -4,30 +4,52 @@ from functools import cache
 from typing import Any
 
 from mcpfw.policy.builtin import builtin_document
-from mcpfw.policy.drafting import words
-from mcpfw.policy.drafting.words import words_of
+from mcpfw.policy.drafting.claims import admits_to_writing, claims_to_read, may_admit_to_writing
+from mcpfw.policy.drafting.names import Evidence, evidence_in
+from mcpfw.policy.drafting.powers import changing_argument, fetches_url, runs_code, takes_new_value
+from mcpfw.policy.drafting.schemas import arguments_of
 from mcpfw.policy.model import Decision
 from mcpfw.policy.patterns import Globs
 from mcpfw.protocol.tree import value_at
 
 
 def judge_for_work(tool: dict[str, Any]) -> tuple[Decision, str]:
-    """The decision for a definition from `tools/list`, and a note for the person who reviews it, or ""."""
+    """The decision for a definition from `tools/list`, and a note for the person who reviews it, or "".
+
+    A note never quotes the server, so it is safe to write into a policy.
+    """
     if pattern := _denied_names().match_name(tool["name"]):
         return Decision.DENY, f"the built-in policy denies {pattern}"
-    name = words_of(tool["name"])
-    if value_at(tool, "annotations", "readOnlyHint") is False or value_at(tool, "annotations", "destructiveHint"):
+    evidence = evidence_in(tool["name"])
+    hinted = value_at(tool, "annotations", "readOnlyHint") is True
+    if evidence is Evidence.NONE and not hinted:
         return Decision.APPROVAL_REQUIRED, ""
-    if words.CHANGING_VERBS.intersection(name) or words.CONJUNCTIONS.intersection(name) or not name:
-        return Decision.APPROVAL_REQUIRED, ""
-    if name[0] in words.READING_VERBS | words.READING_VERBS_OR_NOUNS:
+    if danger := _danger(tool):
+        return Decision.APPROVAL_REQUIRED, danger
+    if evidence is Evidence.NONE:
+        return Decision.APPROVAL_REQUIRED, "the server claims that it is read-only; allow it if you agree"
+    if admits_to_writing(tool):
+        return Decision.APPROVAL_REQUIRED, "named like a read, but the server says that it changes things"
+    if evidence is Evidence.VERB:
         return Decision.ALLOW, ""
-    if name[0] == "open" and name[-1] in words.STORED_ITEMS and len(name) == 2:
-        return Decision.ALLOW, ""
-    rest = [word for word in name if word not in words.SUBJECTS]
-    if len(name) > 1 and len(rest) == 1 and name[0] != rest[0] and rest[0] in words.REPORTS | {"show"}:
-        return Decision.ALLOW, ""
-    return Decision.APPROVAL_REQUIRED, ""
+    if not may_admit_to_writing(tool):
+        if evidence is Evidence.REPORT and not takes_new_value(tool):
+            return Decision.ALLOW, ""
+        if claims_to_read(tool):
+            return Decision.ALLOW, "the name suggests a read, and the server says that it is one"
+    return Decision.APPROVAL_REQUIRED, "the name may mean a read; allow it if it does"
+
+
+def _danger(tool: dict[str, Any]) -> str | None:
+    if runs_code(tool):
+        return "it runs a query or code that the caller writes, which may change things"
+    if change := changing_argument(tool):
+        return f"an argument {change}"
+    if fetches_url(tool):
+        return "it visits an address that the caller chooses, which can carry data out"
+    if arguments_of(tool).cut_short:
+        return "its schema is too large to check"
+    return None
 
 
 @cache

@@ -9,13 +9,15 @@ from mcpfw.policy.drafting.words import MAX_TEXT_LENGTH
 ANY_INDEX = None
 Place = tuple[str | None, ...]  # property names, and ANY_INDEX for the items of an array
 
+_JSON_TYPES = 7
 MAX_DEPTH = 8
-MAX_STEPS = 20_000
+MAX_STEPS = 5000
 
 
 class Arguments(NamedTuple):
     schemas: dict[Place, list[dict[str, Any]]]  # every schema that may apply at a place; shallow places come first
     unclear: set[Place]  # a part of the schema for this place could not be read
+    cut_short: bool = False  # even the top-level arguments were not read in full
 
 
 def arguments_of(tool: dict[str, Any]) -> Arguments:
@@ -41,7 +43,7 @@ def arguments_of(tool: dict[str, Any]) -> Arguments:
         if steps > MAX_STEPS:
             # Places are read level by level, so those above this level are complete.
             found.unclear.update(other for other in found.schemas if len(other) >= len(place))
-            break
+            return found._replace(cut_short=len(place) <= 1)
         pending.extendleft((place, alternative) for alternative in alternatives)
         pending.extend(((*place, step), child) for step, child in children)
     return found
@@ -55,6 +57,11 @@ def text_of(schema: dict[str, Any], key: str) -> str:
 def list_of(schema: dict[str, Any], key: str) -> list[Any]:
     items = schema.get(key)
     return items if isinstance(items, list) else []
+
+
+def has_type(schemas: list[dict[str, Any]], name: str) -> bool:
+    """One of them names this type, alone or in a list."""
+    return any(schema.get("type") == name or name in list_of(schema, "type")[:_JSON_TYPES] for schema in schemas)
 
 
 def _alternatives(schema: dict[str, Any]) -> list[Any]:

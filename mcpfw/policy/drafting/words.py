@@ -27,7 +27,7 @@ READING_VERBS_OR_NOUNS = word_set("list search read view show count ls grep")
 WEAK_READING_VERBS = word_set(
     """
     analyse analyze browse calculate check compare compute discover estimate explore fetch geocode look peek preview
-    query recall recommend suggest summarise summarize validate
+    query recall recommend scan suggest summarise summarize validate
     """
 )
 
@@ -43,8 +43,8 @@ REPORTS = word_set(
 # What a report may be about. None is a verb, so a name made of these and a report has no word left to change things.
 SUBJECTS = word_set(
     """
-    account cluster collection container database db dir directory disk file filesystem folder fs git hg job node
-    pod project repo repository server session staged svn system table unstaged user working workspace
+    account api cluster collection container database db dir directory disk file filesystem folder fs git hg job node
+    pod project repo repository server session staged svn system table tool unstaged user working workspace
     """
 )
 
@@ -53,20 +53,21 @@ STORED_ITEMS = word_set("entities entity node nodes")
 
 CHANGING_VERBS = word_set(
     """
-    abort accept ack acknowledge activate add adjust allocate allow alter amend append apply approve assign associate
-    attach authenticate authorize ban bind bump burn buy cancel cherry choose clean cleanup clear click clone close
-    compact compile complete compress configure confirm connect consume convert copy cordon create deactivate decline
-    decrement del delete demote deny deprecate dequeue deregister destroy detach disable discard disconnect dismiss
-    dispatch drag drain drop duplicate edit eject emit empty enable enqueue enroll erase escalate evict execute expire
-    fill finalize finish fix flush follow forget forward generate grant hide hover increment ingest init initialize
-    initiate insert install invalidate invoke join kick kill launch leave login logout make manage mark migrate mint
-    mkdir modify mount move mutate mute mv new notify nuke obliterate overwrite pause pay persist pin pop populate
-    prepare prepend press promote provision prune publish purge put react reassign rebase reboot rebuild recreate
-    redeem redeploy redo refresh regenerate register reindex reject reload remember remove rename renew reopen
-    reorder repair replace replay rerun resend reserve reset resize respond restart restore resume retry revert revoke
-    rewrite rm rollback rotate save sell send set setup shred shutdown snooze start stop submit subscribe suspend swap
-    switch sync terminate toggle touch train trim truncate unarchive unassign unblock undo unfollow uninstall unlink
-    unlock unpin unpublish unset unstar unsubscribe update upgrade upload upsert use vacuum void wipe withdraw write
+    abort accept ack acknowledge activate add adjust allocate allow alter amend annotate append apply approve assign
+    associate attach authenticate authorize ban bind bump burn buy cancel cherry choose clean cleanup clear click
+    clone close compact compile complete compress configure confirm connect consume convert copy cordon create crop
+    deactivate decline decrement dedupe deduplicate del delete demote deny deprecate dequeue deregister destroy detach
+    disable discard disconnect dismiss dispatch drag drain drop duplicate edit eject emit enable enqueue enroll erase
+    escalate evict execute expire fill finalize finish fix flush follow forget forward generate grant hide hover
+    increment ingest init initialize initiate insert install invalidate invoke join kick kill launch leave login
+    logout make manage mark migrate mint mkdir modify mount move mutate mute mv new notify nuke nullify obliterate
+    overwrite pause pay persist pin pop populate prepare prepend press promote provision prune publish purge put raise
+    react reassign rebase reboot rebuild recreate redact redeem redeploy redo refresh regenerate register reindex
+    reject relabel reload remember remove rename renew reopen reorder repair replace rerun resend reserve reset resize
+    respond restart restore resume retire retry revert revoke rewrite rm roll rollback rotate save scrub sell send set
+    shred shuffle shutdown snooze sort squash start stop strip submit subscribe suspend swap switch terminate tick
+    toggle touch train trash trim truncate unarchive unassign unblock uncheck undo unfollow uninstall unlink unlock
+    unpin unpublish unset unstar unsubscribe update upgrade upload upsert use vacuum void wake wipe withdraw write zap
     """
 )
 
@@ -74,9 +75,10 @@ CHANGING_VERBS = word_set(
 CHANGING_VERBS_OR_NOUNS = word_set(
     """
     archive backup block book branch build call capture change charge checkout claim commit deploy deposit download
-    draft dump export flag fork format import index invite like link load lock log merge open order patch place post
-    pull purchase push record refund release reply report request resolve run scale schedule seed select share sign
-    stage star stash store tag test track trade transfer transition trigger tweet type vote watch
+    draft dump empty export flag fork format import index invite like link load lock log merge open order patch place
+    post pull purchase push record refund release replay reply report request resolve run scale schedule seed select
+    setup share sign stage star stash store sync tag test track trade transfer transition trigger tweet type vote
+    watch
     """
 )
 
@@ -86,12 +88,22 @@ MOSTLY_NOUNS = word_set("alert comment email issue label mail message note revie
 # Pairs that are one noun, though a word in them is a verb.
 COMPOUND_NOUNS = frozenset({("pull", "request"), ("merge", "request"), ("change", "request"), ("check", "run")})
 
+# Pairs that are one changing verb, though neither word alone is one.
+COMPOUND_VERBS = frozenset({("check", "in"), ("check", "off"), ("check", "out"), ("git", "fetch"), ("as", "read")})
+
+# In `flip_list_items` and `rank_search_results`, "list" and "search" are nouns.
+PARTS = word_set("contents elements entries filters indexes indices items members results rows settings terms values")
+
 # What follows one of these may be a second action: `get_and_delete`.
-CONJUNCTIONS = word_set("and or then after before plus but")
+CONJUNCTIONS = word_set("and or plus then")
 
 # The caller supplies a program or a statement, which can do whatever its language can.
-CODE_WORDS = word_set("cypher eval evaluate execute graphql javascript js script sql statement")
+CODE_WORDS = word_set("cypher eval evaluate execute graphql javascript js script sql")
 
 # The tool goes to an address that the caller chooses, so a call can carry data out.
 URL_WORDS = word_set("href uri uris url urls")
 VISITING_VERBS = word_set("crawl curl navigate scrape visit wget")
+
+PATH_WORDS = word_set(
+    "cwd dir directories directory dirs filename filenames filepath filepaths folder folders path pathname paths"
+)
