@@ -25,13 +25,14 @@ READS = """
     git_status git_log git_diff directory_tree open_nodes git_diff_staged git_show db-stats
     get_commit list_commits get_post list_deploys get_pull_request list_merge_requests list_commit_statuses
     API-get-user slack_list_channels slack_get_users pods_get getWeather ListTables repo.describe
-    search_code get_users_and_groups search_and_read get_sync_status
+    search_code get_users_and_groups search_and_read get_sync_status list_leave_types list_report_balance_sheet
 """
 SUPPORTED_READS = "kubectl_logs issue_read pull_request_read client_list web_search check_status query_docs whoami"
 NOT_READS = """
     frobnicate do_it frobnicate_items git browser_snapshot
     delete_file mark_as_read flag_as_read get_and_delete wipe_search_index read_and_reply list_then_purge
-    get_or_create_user getAndDelete get_and_frobnicate find_replace search_and_archive list_push acme_search_index
+    get_or_create_user getAndDelete get_and_frobnicate find_replace search_and_archive list_push
+    list_push_item list_item_pin acme_search_index
     git_commit git_branch git_push git_fetch git_checkout check_out set_status commit_status log_event log_user
     email_summary open_pull_request open_issue open_file post_search run_get_request clear_history
     query execute_sql browser_evaluate read_query query_database fetch fetch_url get_url browser_navigate
@@ -87,7 +88,10 @@ def test_a_claim_to_write_always_tightens(name, claims):
     assert decision(name, **claims) is HOLD
 
 
-@pytest.mark.parametrize("text", ["List issues and updates.", "Get an item. Update it with another tool.", "Use this."])
+@pytest.mark.parametrize(
+    "text",
+    ["List issues and updates.", "Get an item. Update it with another tool.", "Use this.", "Start here: a summary."],
+)
 def test_a_changing_word_that_is_not_the_tools_verb_is_no_claim(text):
     assert decision("get_item", description=text) is ALLOW
 
@@ -97,6 +101,7 @@ def test_a_changing_word_that_is_not_the_tools_verb_is_no_claim(text):
     [
         ({"sql": STRING}, "query or code"),
         ({"query": {**STRING, "description": "A PostgreSQL statement"}}, "query or code"),
+        ({"params": {"properties": {"script": STRING}}}, "query or code"),
         ({"outputPath": STRING}, "save to a file"),
         ({"filename": {**STRING, "description": "Where to save the result"}}, "save to a file"),
         ({"action": {"enum": ["list", "close"]}}, "change things"),

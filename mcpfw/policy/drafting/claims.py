@@ -10,7 +10,8 @@ from mcpfw.protocol.tree import value_at
 
 # A label such as "[beta]" or "Tracker |", or a phrase that only leads up to the verb.
 _LEAD_IN = re.compile(
-    r"\s*(?:\[[^\]]*\]|\w+ \| )?\W*(?:(?:use )?this (?:tool|function)(?: to| will)? |(?:a )?tool to )?(?:\w+ly )?"
+    r"\s*(?:\[[^\]]*\]|\w+ \| )?\W*"
+    r"(?:(?:use )?this (?:tool|function)(?: to| will)? |(?:a )?tool to |start here\W+)?(?:\w+ly )?"
 )
 _SENTENCE_END = re.compile(r"[.!?]\s|\n")
 

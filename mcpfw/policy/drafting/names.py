@@ -66,7 +66,8 @@ def _evidence_of_verb(before: list[str], verb: str, after: list[str]) -> Evidenc
     leads = words.SUBJECTS.issuperset(before)
     ends_in_noun = bool(after) and (_is_plural(after[-1]) or after[-1] in words.REPORTS)
     # The reading word may be a noun here, and a later word the verb: `list_push`, `acme_search_index`.
-    if words.CHANGING_VERBS_OR_NOUNS.intersection(after) and not ends_in_noun and (verb == "list" or not leads):
+    may_be_verbs = after if len(after) < 3 or not leads else after[-1:]
+    if (verb == "list" or not leads) and not ends_in_noun and words.CHANGING_VERBS_OR_NOUNS.intersection(may_be_verbs):
         return Evidence.NONE
     if verb in words.WEAK_READING_VERBS or words.MOSTLY_NOUNS.intersection(before):
         return Evidence.WEAK

@@ -6,7 +6,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from mcpfw.policy.drafting import words
-from mcpfw.policy.drafting.schemas import ANY_INDEX, arguments_of, has_type, list_of, text_of
+from mcpfw.policy.drafting.schemas import ANY_INDEX, Place, arguments_of, has_type, list_of, text_of
 from mcpfw.policy.drafting.words import word_set, words_of
 
 _CODE_ARGUMENTS = words.CODE_WORDS | word_set("cmd command commands statement statements")
@@ -18,6 +18,7 @@ _ADDRESS_WORDS = word_set("api base callback endpoint host page proxy remote ser
 _URL_FORMATS = ("iri", "uri", "url")
 
 _MAX_CHOICES = 100
+_LONGEST_VERB = 16
 _OUTPUT_WORDS = word_set("dest destination download export out output save")
 _SAVES = re.compile(r"\b(?:sav(?:e[ds]?|ing)|writ(?:e|es|ten)|(?:download|export|store)(?:ed|d)? to)\b", re.I).search
 _ACTION_ARGUMENTS = word_set("action op operation subcommand verb")
@@ -86,12 +87,20 @@ def takes_new_value(tool: dict[str, Any]) -> bool:
 
 def _arguments(tool: dict[str, Any]) -> Iterator[_Argument]:
     schemas = arguments_of(tool).schemas
-    required = {key for root in schemas.get((), ()) for key in list_of(root, "required") if isinstance(key, str)}
+    # Some servers wrap all their arguments in one object, such as `params`.
+    top = [place for place in schemas if len(place) == 1]
+    parents: list[Place] = [(), *top] if len(top) == 1 else [()]
+    required = {
+        (*parent, key)
+        for parent in parents
+        for schema in schemas.get(parent, ())
+        for key in list_of(schema, "required")
+        if isinstance(key, str)
+    }
     for place, found in schemas.items():
-        keys = [step for step in place if step is not ANY_INDEX]
+        keys = tuple(step for step in place if step is not ANY_INDEX)
         if keys and (name := words_of(keys[-1])):
-            nested = len(keys) > 1
-            yield _Argument(name, found, not nested and keys[0] in required, nested)
+            yield _Argument(name, found, keys in required, nested=keys[:-1] not in parents)
 
 
 def _is_address(argument: _Argument) -> bool:
@@ -122,7 +131,7 @@ def _chooses_change(argument: _Argument) -> bool:
         return True
     if not choices:
         return key != "mode" and has_type(argument.schemas, "string")
-    verbs = {word for choice in choices if isinstance(choice, str) for word in words_of(choice)[:1]}
+    verbs = {word for choice in choices if isinstance(choice, str) for word in words_of(choice[:_LONGEST_VERB])[:1]}
     return not (verbs.isdisjoint(words.CHANGING_VERBS) and verbs.isdisjoint(words.CHANGING_VERBS_OR_NOUNS))
 
 

@@ -26,17 +26,18 @@ READING_VERBS_OR_NOUNS = word_set("list search read view show count ls grep")
 # Usually reads, but not always: `check_out`, `resolve_incident`, `query_database`. They need the server's word too.
 WEAK_READING_VERBS = word_set(
     """
-    analyse analyze browse calculate check compare compute discover estimate explore fetch geocode look peek preview
-    query recall recommend scan suggest summarise summarize validate
+    analyse analyze browse calculate check compare compute diagnose discover estimate explore fetch geocode look peek
+    preview query recall recommend rerank research scan suggest summarise summarize trace validate wait
     """
 )
 
 # A name that ends in one of these asks for a report: `git_status`, `directory_tree`.
 REPORTS = word_set(
     """
-    activity analytics blame changelog details diff diffs docs documentation events exists health help hierarchy
-    history indexes info information insights log logs messages metadata metrics outline overview ping requests schema
-    schemas size statistics stats status structure summary top tree usage version versions whoami
+    activity analytics blame changelog details diff diffs docs documentation events exists guide health help hierarchy
+    history indexes info information insights instructions log logs messages metadata metrics outline overview ping
+    reference requests schema schemas size statistics stats status structure summary top tree usage version versions
+    whoami
     """
 )
 
@@ -54,31 +55,31 @@ STORED_ITEMS = word_set("entities entity node nodes")
 CHANGING_VERBS = word_set(
     """
     abort accept ack acknowledge activate add adjust allocate allow alter amend annotate append apply approve assign
-    associate attach authenticate authorize ban bind bump burn buy cancel cherry choose clean cleanup clear click
-    clone close compact compile complete compress configure confirm connect consume convert copy cordon create crop
+    associate attach authenticate authorize ban bind bump burn buy cancel cherry choose clean cleanup clear clone
+    close compact compile complete compress configure confirm connect consume convert copy cordon create crop
     deactivate decline decrement dedupe deduplicate del delete demote deny deprecate dequeue deregister destroy detach
-    disable discard disconnect dismiss dispatch drag drain drop duplicate edit eject emit enable enqueue enroll erase
-    escalate evict execute expire fill finalize finish fix flush follow forget forward generate grant hide hover
-    increment ingest init initialize initiate insert install invalidate invoke join kick kill launch leave login
-    logout make manage mark migrate mint mkdir modify mount move mutate mute mv new notify nuke nullify obliterate
-    overwrite pause pay persist pin pop populate prepare prepend press promote provision prune publish purge put raise
-    react reassign rebase reboot rebuild recreate redact redeem redeploy redo refresh regenerate register reindex
-    reject relabel reload remember remove rename renew reopen reorder repair replace rerun resend reserve reset resize
-    respond restart restore resume retire retry revert revoke rewrite rm roll rollback rotate save scrub sell send set
-    shred shuffle shutdown snooze sort squash start stop strip submit subscribe suspend swap switch terminate tick
-    toggle touch train trash trim truncate unarchive unassign unblock uncheck undo unfollow uninstall unlink unlock
-    unpin unpublish unset unstar unsubscribe update upgrade upload upsert use vacuum void wake wipe withdraw write zap
+    disable discard disconnect dismiss drag drain drop duplicate edit eject emit enable enqueue enroll erase escalate
+    evict execute expire fill finalize finish fix flush follow forget generate grant hide hover increment ingest init
+    initialize initiate insert install invalidate invoke join kick kill launch login logout make manage mark migrate
+    mint mkdir modify move mutate mute mv new notify nuke nullify obliterate overwrite pause pay persist pop populate
+    prepare prepend promote provision prune publish purge put raise react reassign rebase reboot rebuild recreate
+    redact redeem redeploy redo refresh regenerate register reindex reject relabel reload remember remove rename renew
+    reopen reorder repair replace rerun resend reserve reset resize respond restart restore resume retire retry revert
+    revoke rewrite rm roll rollback rotate save scrub sell send set shred shuffle shutdown snooze sort squash start
+    stop strip submit subscribe suspend swap terminate tick toggle touch trash trim truncate unarchive unassign
+    unblock uncheck undo unfollow uninstall unlink unlock unpin unpublish unset unstar unsubscribe update upload
+    upsert use vacuum void wake wipe withdraw write zap
     """
 )
 
 # Nouns after a reading verb, and verbs anywhere else: `get_commit` reads, but `git_commit` does not.
 CHANGING_VERBS_OR_NOUNS = word_set(
     """
-    archive backup block book branch build call capture change charge checkout claim commit deploy deposit download
-    draft dump empty export flag fork format import index invite like link load lock log merge open order patch place
-    post pull purchase push record refund release replay reply report request resolve run scale schedule seed select
-    setup share sign stage star stash store sync tag test track trade transfer transition trigger tweet type vote
-    watch
+    archive backup block book branch build call capture change charge checkout claim click commit deploy deposit
+    dispatch download draft dump empty export flag fork format forward import index invite leave like link load lock
+    log merge mount open order patch pin place post press pull purchase push record refund release replay reply report
+    request resolve run scale schedule seed select setup share sign stage star stash store switch sync tag test track
+    trade train transfer transition trigger tweet type upgrade vote watch
     """
 )
 
