@@ -112,6 +112,8 @@ def test_a_changing_word_that_is_not_the_tools_verb_is_no_claim(text):
         ({"url": STRING}, "carry data out"),
         ({"pages": {"items": {"properties": {"url": STRING}}}}, "carry data out"),
         ({"source": {**STRING, "format": "uri"}}, "carry data out"),
+        ({"path": STRING, "isUrl": {"type": "boolean"}}, "carry data out"),
+        ({"source": {**STRING, "description": "A file path or URL"}}, "carry data out"),
         ({"webhookUrl": STRING}, "carry data out"),
         ({f"key{number}": STRING for number in range(6000)}, "too large"),
     ],

@@ -15,6 +15,7 @@ _QUERY_LANGUAGE = re.compile(r"\b(?:\w*sql\w*|cypher|graphql|gremlin|sparql)\b",
 # Before "url", these make it an address to call. Other words usually make it the name of an item: `issue_url`.
 _ADDRESS_WORDS = word_set("api base callback endpoint host page proxy remote server source target web webhook")
 
+_PATH_OR_URL = re.compile(r"\b(?:(?:path|file) or (?:an? )?url|url or (?:a )?(?:local|path|file))\b", re.I).search
 _URL_FORMATS = ("iri", "uri", "url")
 
 _MAX_CHOICES = 100
@@ -106,7 +107,9 @@ def _arguments(tool: dict[str, Any]) -> Iterator[_Argument]:
 def _is_address(argument: _Argument) -> bool:
     *before, last = argument.name
     if argument.is_switch:
-        return False
+        return argument.name == ["is", "url"]  # it makes another argument a URL
+    if not argument.nested and _PATH_OR_URL(argument.description):
+        return True
     if last in words.URL_WORDS or any(schema.get("format") in _URL_FORMATS for schema in argument.schemas):
         return argument.required or not before or not _ADDRESS_WORDS.isdisjoint(before)
     return not argument.nested and argument.name in (["endpoint"], ["host"], ["link"], ["website"])
