@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mcpfw.policy.drafting.text_arguments import MAX_PLACES, text_arguments
+from mcpfw.policy.drafting.text_arguments import MAX_PLACES, may_name_a_path, text_arguments
 
 STRING = {"type": "string"}
 
@@ -140,6 +140,15 @@ def test_a_wide_schema_gives_a_short_list():
 def test_a_place_whose_schema_was_not_read_in_full_is_left_out():
     alternatives = [dict(STRING) for _ in range(10_000)]
     assert places(record(body={**STRING, "anyOf": [*alternatives, {"format": "uri"}]})) == []
+
+
+def test_an_argument_that_is_not_listed_need_not_look_like_a_path():
+    schema = record(value=STRING, tags=array(STRING), file_text=STRING, path=STRING, files=array(STRING))
+    schema["properties"]["where"] = {**STRING, "description": "A folder"}
+    tool = {"name": "change", "inputSchema": schema}
+    assert not any(may_name_a_path(tool, place) for place in ("value", "tags.*", "file_text"))
+    assert all(may_name_a_path(tool, place) for place in ("path", "files.*", "where", "undeclared", "*", ""))
+    assert may_name_a_path({**tool, "name": "run_script"}, "value")
 
 
 KEYS = st.sampled_from(["properties", "items", "anyOf", "$ref", "type", "examples", "description", "text", "path"])

@@ -27,6 +27,8 @@ _EDIT_NAMES = frozenset((side, word) for side in ("old", "new") for word in ("st
 
 _LOCATION_WORDS = PATH_WORDS | URL_WORDS | word_set("glob globs location")
 _COMMAND_WORDS = CODE_WORDS | word_set("args argv bash cmd command commands exec run shell statement stdin terminal")
+# As an argument's own name these suggest a path, though `file_text` and `files.*.content` are text.
+_FILE_WORDS = word_set("dest file files from input output pattern patterns root target to")
 _RUNNING_TOOL_WORDS = _COMMAND_WORDS | word_set("process repl ssh tmux")
 _RISKY_NAME_WORDS = _LOCATION_WORDS | _COMMAND_WORDS | word_set("attachment attachments code destination source src")
 
@@ -43,7 +45,7 @@ _FILE_AS_TARGET = re.compile(
 
 def text_arguments(tool: dict[str, Any]) -> list[str]:
     """Places such as `content` and `edits.*.oldText`, where `*` is any index of an array."""
-    if _RUNNING_TOOL_WORDS.intersection(words_of(text_of(tool, "name"))):
+    if _runs_its_input(tool):
         return []
     arguments = arguments_of(tool)
     named = filter(_named_as_text, arguments.schemas)
@@ -51,29 +53,65 @@ def text_arguments(tool: dict[str, Any]) -> list[str]:
     return [".".join(step or "*" for step in place) for place in places]
 
 
-def _named_as_text(place: Place) -> bool:
-    names = [step for step in place if step is not ANY_INDEX]
+def may_name_a_path(tool: dict[str, Any], argument: str) -> bool:
+    """Something in the definition suggests a path or a command at this place, or the place is not declared.
+
+    Many arguments are neither listed as text nor suspected here. Only a person can judge those.
+    """
+    place = tuple(ANY_INDEX if step == "*" else step for step in argument.split("."))
+    arguments = arguments_of(tool)
+    if _runs_its_input(tool) or place not in arguments.schemas or not _has_safe_names(place):
+        return True
+    if _FILE_WORDS.intersection(words_of(_names(place)[-1])) and not _named_as_text(place):
+        return True
+    return not _leads_only_there(place, arguments) or _described_as_path(place, arguments, tool)
+
+
+def _runs_its_input(tool: dict[str, Any]) -> bool:
+    return not _RUNNING_TOOL_WORDS.isdisjoint(words_of(text_of(tool, "name")))
+
+
+def _names(place: Place) -> list[str]:
+    return [step for step in place if step is not ANY_INDEX]
+
+
+def _has_safe_names(place: Place) -> bool:
+    names = _names(place)
     if not names or place[0] is ANY_INDEX or not all(map(_PLAIN_STEP, names)):
         return False
-    if any(_RISKY_NAME_WORDS.intersection(words_of(name)) for name in names):
-        return False
-    words = words_of(names[-1])
+    return all(_RISKY_NAME_WORDS.isdisjoint(words_of(name)) for name in names)
+
+
+def _named_as_text(place: Place) -> bool:
+    words = words_of(_names(place)[-1]) if _has_safe_names(place) else []
     return bool(words) and (words[-1] in _TEXT_WORDS or words[-1] in _DOUBTFUL_WORDS or tuple(words) in _EDIT_NAMES)
 
 
 def _holds_text(place: Place, arguments: Arguments, tool: dict[str, Any]) -> bool:
     if not has_type(arguments.schemas[place], "string") or not _leads_only_there(place, arguments):
         return False
-    schemas = list(arguments.schemas[place])
-    while (name := place[-1]) is ANY_INDEX:  # the items of an array are usually described on the array
-        place = place[:-1]
-        schemas += arguments.schemas[place]
+    if _described_as_path(place, arguments, tool):
+        return False
+    doubtful = words_of(_names(place)[-1])[-1] in _DOUBTFUL_WORDS
+    return not doubtful or any(map(_SAYS_TEXT, _descriptions(place, arguments, tool)))
+
+
+def _described_as_path(place: Place, arguments: Arguments, tool: dict[str, Any]) -> bool:
+    schemas = _schemas_about(place, arguments)
     if len(schemas) > _MAX_ALTERNATIVES or any("format" in schema or "pattern" in schema for schema in schemas):
-        return False
-    descriptions = [text_of(schema, "description") for schema in schemas] + _lines_about(name, tool)
-    if words_of(name)[-1] in _DOUBTFUL_WORDS and not any(map(_SAYS_TEXT, descriptions)):
-        return False
-    return not any(map(_suggests_path, [*descriptions, *(text for schema in schemas for text in _samples(schema))]))
+        return True
+    samples = [text for schema in schemas for text in _samples(schema)]
+    return any(map(_suggests_path, _descriptions(place, arguments, tool) + samples))
+
+
+def _schemas_about(place: Place, arguments: Arguments) -> list[dict[str, Any]]:
+    """The items of an array are usually described on the array."""
+    return arguments.schemas[place] + (_schemas_about(place[:-1], arguments) if place[-1] is ANY_INDEX else [])
+
+
+def _descriptions(place: Place, arguments: Arguments, tool: dict[str, Any]) -> list[str]:
+    own = [text_of(schema, "description") for schema in _schemas_about(place, arguments)]
+    return own + _lines_about(_names(place)[-1], tool)
 
 
 def _leads_only_there(place: Place, arguments: Arguments) -> bool:
