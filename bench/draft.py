@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from mcpfw.policy.drafting.profiles import PROFILES
 from mcpfw.policy.drafting.text_arguments import text_arguments
 from mcpfw.policy.model import Decision
-from mcpfw.policy.profiles import PROFILES
 from mcpfw.util.text import visible
 
 LABELS_SUFFIX = ".labels.json"

@@ -14,6 +14,7 @@ from mcpfw.admin.http import Rejected, json_response, named_server, read_json, w
 from mcpfw.admin.tokens import OperatorTokens, Right
 from mcpfw.audit.reader import AuditReader
 from mcpfw.audit.records import OPERATOR, OUTPUT, REQUEST
+from mcpfw.audit.selection import Selection
 from mcpfw.audit.writer import AuditWriter
 from mcpfw.chain.ruling import Ruling
 from mcpfw.config.files import Schema
@@ -105,5 +106,7 @@ class OperatorApi:
     async def _events(self, kind: str, request: web.Request) -> dict[str, Any]:
         limit, before = whole_number(request, "limit", _MAX_PAGE) or 100, whole_number(request, "before", 2**63 - 1)
         self._audit_writer.flush()
-        read = partial(self._audit.events, kind, server=request.query.get("server"), limit=limit, before=before)
+        read = partial(
+            self._audit.events, Selection(kind=kind, server=request.query.get("server")), limit=limit, before=before
+        )
         return {"events": await asyncio.to_thread(read)}

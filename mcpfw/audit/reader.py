@@ -8,13 +8,11 @@ import orjson
 
 from mcpfw.audit.chain import read_head, text_or_bytes
 from mcpfw.audit.records import COLUMNS, OPERATOR, OUTPUT, REQUEST, SCHEMA, Record
+from mcpfw.audit.selection import EVERYTHING, Selection
 from mcpfw.protocol.paths import DEFAULT_SERVER
 from mcpfw.util.database import reading
 from mcpfw.util.errors import ConfigError
 from mcpfw.util.text import timestamp
-
-OF_SERVER = f"coalesce(server, CASE WHEN kind != '{OPERATOR}' THEN '{DEFAULT_SERVER}' END) = ?"
-"""A test for one server's records. Those of format 1 name none, and are the default server's."""
 
 _WINDOW = 2000
 
@@ -25,34 +23,37 @@ class AuditReader:
 
     def events(
         self,
-        kind: str | None = None,
+        selection: Selection = EVERYTHING,
         *,
-        server: str | None = None,
         limit: int = 100,
         before: int | None = None,
         after: int | None = None,
     ) -> list[dict[str, Any]]:
-        """Up to `limit` records of one kind or of all: newest first, or with `after`, oldest first."""
-        tests = {"kind = ?": kind, OF_SERVER: server, "id < ?": before, "id > ?": after}
-        given = {test: value for test, value in tests.items() if value is not None}
+        """Up to `limit` records: newest first, or with `after`, oldest first."""
+        condition, values = selection.as_sql()
+        bounds = {test: value for test, value in (("id < ?", before), ("id > ?", after)) if value is not None}
         order = "DESC" if after is None else "ASC"
-        query = f"SELECT {COLUMNS} FROM records WHERE {' AND '.join(['1', *given])} ORDER BY id {order} LIMIT ?"
+        query = f"SELECT {COLUMNS} FROM records WHERE {' AND '.join([condition, *bounds])} ORDER BY id {order} LIMIT ?"
         with reading(self._path, SCHEMA) as connection:
             connection.text_factory = text_or_bytes
-            rows = connection.execute(query, [*given.values(), limit]).fetchall()
+            rows = connection.execute(query, [*values, *bounds.values(), limit]).fetchall()
         return [as_event(row[0], Record(*row[1:-1]), row[-1]) for row in rows]
 
-    def between(self, since_ms: int | None, until_ms: int | None) -> Iterator[dict[str, Any]]:
-        """The records in a half-open range of time, oldest first. No snapshot is held while the caller works."""
-        query = f"""SELECT {COLUMNS} FROM records
-            WHERE id > :after AND id <= :end AND (:since IS NULL OR created_ms >= :since)
-            AND (:until IS NULL OR created_ms < :until) ORDER BY id LIMIT {_WINDOW}"""
+    def matching(self, selection: Selection = EVERYTHING) -> Iterator[dict[str, Any]]:
+        """All that are there now, oldest first. No snapshot is held while the caller works."""
+        condition, values = selection.as_sql()
+        query = f"SELECT {COLUMNS} FROM records WHERE {condition} AND id > ? AND id <= ? ORDER BY id LIMIT {_WINDOW}"
         with reading(self._path, SCHEMA) as connection:
             connection.text_factory = text_or_bytes
-            bounds = {"after": 0, "end": read_head(connection).id, "since": since_ms, "until": until_ms}
-            while rows := connection.execute(query, bounds).fetchall():
+            after, end = 0, read_head(connection).id
+            while rows := connection.execute(query, [*values, after, end]).fetchall():
                 yield from (as_event(row[0], Record(*row[1:-1]), row[-1]) for row in rows)
-                bounds["after"] = rows[-1][0]
+                after = rows[-1][0]
+
+    def last_id(self) -> int:
+        with reading(self._path, SCHEMA) as connection:
+            connection.text_factory = text_or_bytes
+            return read_head(connection).id
 
 
 def as_event(record_id: int, record: Record, link: str) -> dict[str, Any]:
@@ -94,6 +95,7 @@ def _event(record_id: int, record: Record, link: str) -> dict[str, Any]:
             "reasons": reasons,
             "trace_id": record.trace_id,
             "server": server,
+            "ref": record.ref,
         }
     return event | {
         "caller": record.caller,
@@ -104,6 +106,8 @@ def _event(record_id: int, record: Record, link: str) -> dict[str, Any]:
         "trace_id": record.trace_id,
         "approved_by": record.approved_by,
         "server": server,
+        "ref": record.ref,
+        "place": record.place,
     }
 
 

@@ -39,12 +39,10 @@ MIGRATIONS = [
         "ALTER TABLE records ADD COLUMN server TEXT",
         "ALTER TABLE records ADD COLUMN actor TEXT",
         "ALTER TABLE records ADD COLUMN approval_id TEXT",
+        "ALTER TABLE records ADD COLUMN ref TEXT",
+        "ALTER TABLE records ADD COLUMN place TEXT",
     ],
 ]
-SCHEMA = DatabaseSchema(
-    MIGRATIONS,
-    views={1: "CREATE TEMP VIEW records AS SELECT *, NULL server, NULL actor, NULL approval_id FROM main.records"},
-)
 
 
 class Record(NamedTuple):
@@ -69,11 +67,16 @@ class Record(NamedTuple):
     server: str | None = None
     actor: str | None = None
     approval_id: str | None = None
+    ref: str | None = None
+    place: str | None = None
 
 
 COLUMNS = ", ".join(["id", *Record._fields, "link"])
 FORMAT_1_FIELDS = Record._fields.index("server")
 """How many fields a record of format 1 has. In such a record, all later fields are NULL."""
+
+_LATER_FIELDS = ", ".join(f"NULL {name}" for name in Record._fields[FORMAT_1_FIELDS:])
+SCHEMA = DatabaseSchema(MIGRATIONS, {1: f"CREATE TEMP VIEW records AS SELECT *, {_LATER_FIELDS} FROM main.records"})
 
 
 def now_ms() -> int:

@@ -5,7 +5,9 @@ from typing import Any, NamedTuple
 
 from mcpfw.chain.base import Filter
 from mcpfw.chain.core.base import CoreFilter, CoreSetup
+from mcpfw.chain.core.markers import MarkerCheck
 from mcpfw.chain.core.own_folder import OwnFolderCheck
+from mcpfw.chain.core.policy import RuleTrial
 from mcpfw.chain.installed import BUILT_IN_NAMES, OPA, PLUGINS, REQUEST, RESPONSE, Installed, Side, installed_filters
 from mcpfw.chain.replies import ReplyChain
 from mcpfw.chain.requests import RequestChain
@@ -41,12 +43,26 @@ def build_chains(core: CoreSetup, setup_for: SetupFor) -> tuple[RequestChain, Re
             )
     (*checks, approval), sent_hooks = _start_side(REQUEST, installed, core, setup_for)
     opa = checks.pop() if core.opa else None
+    reply_stages, release_hooks = _start_side(RESPONSE, installed, core, setup_for)
+    added = _added_checks(core, reply_stages)
+    checks = [stage for check in checks for stage in (check, *added.get(check.name, ()))]
+    return RequestChain(checks, opa, approval, sent_hooks, core.catalog), ReplyChain(reply_stages, release_hooks)
+
+
+def _added_checks(core: CoreSetup, reply_stages: Sequence[Stage]) -> dict[str, list[Stage]]:
+    """The checks that are not installed filters, so that no policy can name them, by the filter that each follows."""
+
+    def stage(name: str, check: OwnFolderCheck | RuleTrial | MarkerCheck, *, reports: bool = False) -> Stage:
+        return Stage(name, check, check.on_request, built_in=True, reports=reports)
+
+    policy = core.policy
+    added = {"policy": [stage("rule-trial", RuleTrial(core, rule), reports=True) for rule in policy.rules.on_trial()]}
     if core.own_folder:
-        # Not an installed filter, so that no policy can name it. It runs next after `integrity`.
-        own_folder = OwnFolderCheck(core)
-        checks.insert(1, Stage("own-folder", own_folder, own_folder.on_request, built_in=True))
-    replies = ReplyChain(*_start_side(RESPONSE, installed, core, setup_for))
-    return RequestChain(checks, opa, approval, sent_hooks, core.catalog), replies
+        added["integrity"] = [stage("own-folder", OwnFolderCheck(core))]
+    if policy.redacts_secrets and not policy.reports("secrets"):
+        signals = {signal for reply_stage in reply_stages for signal in reply_stage.signals}
+        added["catalog"] = [stage("redaction-markers", MarkerCheck(core, signals))]
+    return added
 
 
 def _start_side(side: Side, installed: Sequence[Installed], core: CoreSetup, setup_for: SetupFor) -> _Started:

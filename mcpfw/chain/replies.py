@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from mcpfw.chain.notes import Notes
 from mcpfw.chain.stage import BadVerdict, Notification, Stage
 from mcpfw.chain.verdicts import Pass, Refuse, RequireApproval, Rewrite, Verdict
-from mcpfw.protocol import jsonrpc
+from mcpfw.protocol import jsonrpc, refusals
 from mcpfw.protocol.messages import Call, Reply
+from mcpfw.protocol.refusals import Refused
 
 CLEAN, FLAGGED, BLOCKED = "clean", "flagged", "blocked"
 FILTER_REFUSED = "filter_refused"
@@ -26,6 +27,10 @@ class Inspection(Notes):
     def block(self, reason: str, signals: Sequence[str]) -> None:
         self.note(reason, signals)
         self.blocked = True
+
+    def refusal(self) -> Refused:
+        """For a message that is blocked. No filter runs after the one that blocks, so its reason is the last."""
+        return refusals.blocked(self.signals, self.reasons[-1])
 
     def apply(self, stage: Stage, verdict: Verdict) -> None:
         if isinstance(verdict, Refuse):

@@ -80,9 +80,12 @@ class RulesetBuilder:
 
 
 def warn_of_idle_filters(policy: Policy, *, has_opa: bool) -> None:
-    """Log each filter that will not block. It is the same for every server, so a daemon says it once."""
+    """Log each filter and rule that will not block. It is the same for every server, so a daemon says it once."""
     for choice in policy.filters:
         if choice.name == OPA and not has_opa:
             log.warning("opa_not_set", effect="the policy names the filter opa, but OPA is not asked; set OPA_URL")
         elif policy.reports(choice.name):
             log.warning("report_mode", filter=choice.name, effect="what it would block is recorded, and passes")
+    for rule in policy.rules:
+        if rule.reports:
+            log.warning("report_mode", rule=rule.id, effect="what it would stop is recorded, and passes")

@@ -2,9 +2,11 @@
 
 from mcpfw.chain.notes import Notes
 from mcpfw.chain.stage import Stage
-from mcpfw.chain.verdicts import Deferred, Pass, Refuse, Reported, RequireApproval, Rewrite, Verdict
+from mcpfw.chain.verdicts import Deferred, Pass, Refuse, RefuseAt, Reported, RequireApproval, Rewrite, Verdict
+from mcpfw.config.files import dotted
 from mcpfw.policy.decisions import Decision
 from mcpfw.protocol.refusals import Refusal, Refused, retry_after
+from mcpfw.protocol.tree import Path
 
 _TEMPORARY = (Refusal.RATE_LIMITED, Refusal.OVERLOADED)
 
@@ -12,7 +14,7 @@ _TEMPORARY = (Refusal.RATE_LIMITED, Refusal.OVERLOADED)
 class Ruling(Notes):
     """Unless the decision is `allow` or the run was dry, `refused` is the answer that the client gets."""
 
-    __slots__ = ("_reported", "approval_reasons", "approved_by", "decision", "refused", "rewrites")
+    __slots__ = ("_reported", "approval_reasons", "approved_by", "decision", "place", "refused", "rewrites")
 
     def __init__(self, rewrites: dict[Stage, tuple[object, Rewrite]] | None = None) -> None:
         self.reasons, self.signals = [], []
@@ -21,6 +23,7 @@ class Ruling(Notes):
         self.rewrites = rewrites or {}
         self.decision = Decision.ALLOW
         self.refused: Refused | None = None
+        self.place: Path = ()  # of the value for which it is refused, from `params`
         self.approved_by: str | None = None
         self.approval_reasons: tuple[str, ...] = ()
         self._reported: tuple[str, ...] = ()  # the reasons of filters in report mode
@@ -37,6 +40,8 @@ class Ruling(Notes):
         reason = self.note(verdict.reason or stage.name, verdict.signals)
         if isinstance(verdict, Refuse):
             detail = verdict.message or f"the filter {stage.name} refused it"
+            if isinstance(verdict, RefuseAt) and verdict.place:
+                self.place, detail = verdict.place, f"{dotted(verdict.place)}: {detail}"
             result = verdict.result if isinstance(verdict, Deferred) else None
             headers = retry_after(verdict.retry_after_seconds) if verdict.refusal in _TEMPORARY else {}
             self.refuse(Refused(verdict.refusal, detail, verdict.data, headers, result), reason)

@@ -45,7 +45,7 @@ class Stage:
         is_async = inspect.iscoroutinefunction(hook)
         self.waits = instance.blocking or is_async
         self.run: Callable[..., Any] = self._run_waiting if self.waits else self._run_plain
-        self._signals = instance.signals
+        self.signals = instance.signals
         self._hook = hook if built_in else _on_read_only_views(hook)
         self._deadline = deadline
         # Threads of its own: one that hangs cannot be stopped, and must not starve anything else.
@@ -121,7 +121,7 @@ class Stage:
             raise BadVerdict("it must return Pass, Flag, Rewrite, RequireApproval or Refuse")
         if isinstance(verdict, Pass):
             return verdict
-        if not isinstance(verdict.signals, _SEQUENCES) or not self._signals.issuperset(verdict.signals):
+        if not isinstance(verdict.signals, _SEQUENCES) or not self.signals.issuperset(verdict.signals):
             raise BadVerdict("its signals must be a list of names that its class declares in `signals`")
         if isinstance(verdict, Refuse):
             _check_refusal(verdict)

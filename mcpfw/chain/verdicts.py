@@ -8,6 +8,7 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 from mcpfw.protocol.refusals import Refusal
+from mcpfw.protocol.tree import Path
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,6 +75,14 @@ class Approved(Pass):
     by: str
     message: Any  # what may be sent: the call without what the approver did not see
     was_held: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class RefuseAt(Refuse):
+    """A refusal for one value of the request."""
+
+    _: KW_ONLY
+    place: Path  # from `params`
 
 
 @dataclass(frozen=True, slots=True)

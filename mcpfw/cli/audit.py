@@ -5,60 +5,86 @@ import os
 import sys
 import time
 from contextlib import suppress
-from datetime import UTC, datetime
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from mcpfw.cli.terminal import COLOURS, warn
+from mcpfw.cli.audit_filters import with_filters
+from mcpfw.cli.terminal import COLOURS, counted, warn
 from mcpfw.protocol.paths import qualified
 from mcpfw.util.text import visible
 
 if TYPE_CHECKING:
     from mcpfw.audit.chain import Head
+    from mcpfw.audit.reader import AuditReader
+    from mcpfw.audit.selection import Selection
 
+_MAX_GROUPS = 50
 _MAX_FAULTS = 20
 _POLL_SECONDS = 0.25
 _BATCH = 1000
 
-_server_option = click.option("--server", metavar="NAME", help="Only this server's records.")
-
 
 @click.group()
 def audit() -> None:
-    """Read, verify or export the audit."""
+    """Read, sum up, verify or export the audit."""
 
 
 @audit.command()
 @click.option("-n", "--lines", type=click.IntRange(0, 100_000), default=20, show_default=True, help="How many records.")
 @click.option("-f", "--follow", is_flag=True, help="Go on printing new records until Ctrl-C.")
 @click.option("--json", "as_json", is_flag=True, help="One JSON object a line, with every field.")
-@_server_option
-def tail(lines: int, follow: bool, as_json: bool, server: str | None) -> None:
+@with_filters
+def tail(lines: int, follow: bool, as_json: bool, selection: "Selection") -> None:
     """Print the latest records, oldest first.
 
     It reads AUDIT_DB_PATH, whether or not the firewall is running.
     """
-    from mcpfw.audit.reader import AuditReader
-    from mcpfw.config.settings import AuditSettings, load_settings
-
-    reader = AuditReader(load_settings(os.environ, Path.cwd(), AuditSettings).audit_db_path)
-    render = json.dumps if as_json else _line
-    latest = reader.events(server=server, limit=max(lines, 1))
-    for event in reversed(latest[:lines]):
+    reader, render = open_audit(), json.dumps if as_json else event_line
+    last_id = reader.last_id()
+    latest = reader.events(selection, before=last_id + 1, limit=lines)
+    for event in reversed(latest):
         click.echo(render(event))
+    if lines and not latest and not follow:
+        click.echo("No record matches.", err=True)
 
-    last_id = latest[0]["id"] if latest else 0
     with suppress(KeyboardInterrupt):
         while follow:
-            events = reader.events(server=server, after=last_id, limit=_BATCH)
+            end = reader.last_id()  # so that records which do not match are read only once
+            events = reader.events(selection, after=last_id, before=end + 1, limit=_BATCH)
             for event in events:
                 click.echo(render(event))
-                last_id = event["id"]
+            last_id = events[-1]["id"] if len(events) == _BATCH else end
             if len(events) < _BATCH:
                 time.sleep(_POLL_SECONDS)
+
+
+@audit.command(short_help="Count what was stopped, or would have been.")
+@click.option("--json", "as_json", is_flag=True, help="One JSON object a line, for every group.")
+@with_filters
+def summary(as_json: bool, selection: "Selection") -> None:
+    """Count the calls and replies that were stopped, or would have been in report mode, by rule, tool and caller."""
+    from mcpfw.audit.summary import summarise
+
+    rows = summarise(open_audit().matching(selection))
+    if as_json:
+        for group, total, ref in rows:
+            click.echo(json.dumps({"count": total, **group._asdict(), "last_ref": ref}))
+        return
+    if not rows:
+        click.echo("Nothing was stopped, and nothing would have been.")
+        return
+    for group, total, ref in rows[:_MAX_GROUPS]:
+        result = click.style(visible(group.result), COLOURS.get(group.result))
+        subject = qualified(group.server, group.tool_name or group.method)
+        click.echo(f"{total:>7}  {result}  {visible(group.rule)}")
+        click.echo(
+            visible(f"{'':>7}  {subject}, from {group.caller or 'a caller'}" + (f"; last ref {ref}" if ref else ""))
+        )
+    if len(rows) > _MAX_GROUPS:
+        click.echo(f"And {counted(len(rows) - _MAX_GROUPS, 'smaller group')}; narrow it down, or use --json.")
 
 
 def _head(text: str) -> "Head":
@@ -68,14 +94,6 @@ def _head(text: str) -> "Head":
     if not (number.isdecimal() and int(number) and scheme_of(link)):
         raise ValueError("must be ID:LINK, as in the log's `head` field")
     return Head(int(number), link)
-
-
-def _milliseconds(text: str) -> int:
-    try:
-        moment = datetime.fromisoformat(text.strip())
-    except ValueError:
-        raise ValueError("must be a date or a time such as 2026-03-01 or 2026-03-01T09:30:00Z") from None
-    return round(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * 1000)
 
 
 @audit.command()
@@ -101,24 +119,24 @@ def verify(head: "Head | None", unkeyed_until: "Head | None") -> None:
 
 @audit.command()
 @click.option("--format", "form", type=click.Choice(["jsonl", "csv"]), default="jsonl", show_default=True)
-@click.option("--since", type=_milliseconds, metavar="TIME", help="From this time on. ISO 8601; UTC if it has no zone.")
-@click.option("--until", type=_milliseconds, metavar="TIME", help="Before this time.")
-@_server_option
-def export(form: str, since: int | None, until: int | None, server: str | None) -> None:
+@with_filters
+def export(form: str, selection: "Selection") -> None:
     """Write records to standard output, oldest first."""
     from mcpfw.audit.export import write_csv, write_jsonl
+
+    reader = open_audit()
+    reader.last_id()  # a missing file is refused before any heading is written
+    (write_csv if form == "csv" else write_jsonl)(reader.matching(selection), sys.stdout)
+
+
+def open_audit() -> "AuditReader":
     from mcpfw.audit.reader import AuditReader
     from mcpfw.config.settings import AuditSettings, load_settings
 
-    if since is not None and until is not None and since >= until:
-        raise click.UsageError("--since must be before --until")
-    reader = AuditReader(load_settings(os.environ, Path.cwd(), AuditSettings).audit_db_path)
-    reader.events(limit=0)  # a missing file is refused before any heading is written
-    events = (event for event in reader.between(since, until) if server in (None, event["server"]))
-    (write_csv if form == "csv" else write_jsonl)(events, sys.stdout)
+    return AuditReader(load_settings(os.environ, Path.cwd(), AuditSettings).audit_db_path)
 
 
-def _line(event: dict[str, Any]) -> str:
+def event_line(event: dict[str, Any]) -> str:
     from mcpfw.audit.reader import kind_of
 
     kind, caller = kind_of(event), event["caller"]
@@ -133,5 +151,8 @@ def _line(event: dict[str, Any]) -> str:
         details = [f"by {event['actor']}", caller and f"for {caller}"]
     method, tool, server = event["method"], event["tool_name"], event["server"]
     subject = f"{method} {qualified(server, tool)}" if tool else qualified(server, method)
-    rest = visible(f"{subject}  {'; '.join(filter(None, [*details, *event['reasons'], *event['signals']]))}")
+    details += [*event["reasons"], event.get("place") and f"at {event['place']}", *event["signals"]]
+    if event.get("ref") and (verdict not in ("allow", "clean") or event["signals"]):
+        details.append(f"ref {event['ref']}")
+    rest = visible(f"{subject}  {'; '.join(filter(None, details))}")
     return f"{event['created_at']}  {kind:<8}  {click.style(f'{visible(verdict):<17}', COLOURS.get(verdict))}  {rest}"

@@ -12,8 +12,9 @@ from mcpfw.admin.tokens import new_token, token_hash
 from mcpfw.catalog.model import catalog_pin, check_catalog
 from mcpfw.config.envfile import ENV_FILE_NAME, env_value, read_env
 from mcpfw.config.files import MAX_FILE_BYTES
-from mcpfw.config.settings import LimitSettings, UpstreamSettings
-from mcpfw.policy.draft import draft_limits, draft_policy
+from mcpfw.config.settings import LimitSettings, UpstreamSettings, load_settings
+from mcpfw.policy.drafting.draft import draft_policy
+from mcpfw.policy.drafting.profiles import STRICT, Profile
 from mcpfw.upstream.discovery import Listing, ReplySize
 from mcpfw.util.errors import ConfigError
 from mcpfw.util.text import visible
@@ -36,6 +37,7 @@ def write_folder(
     upstream: UpstreamSettings,
     listing: Listing,
     *,
+    profile: Profile = STRICT,
     connection: Mapping[str, str] | None = None,  # the settings with which the server was reached
     overwrite: bool = False,
 ) -> Written:
@@ -48,17 +50,19 @@ def write_folder(
             "TRUSTED_TOOL_CATALOG_SHA256": catalog_pin(listing.document),
         },
     }
-    policy = draft_policy(listing.document["tools"]) + draft_limits(raised_limits(listing.size))
+    policy = draft_policy(listing.document["tools"], profile, raised_limits(listing.size, profile.limits))
     files = {CATALOG_FILE_NAME: catalog, POLICY_FILE_NAME: policy.encode()}
-    return write_with_env(folder, files, sections, overwrite=overwrite)
+    return write_with_env(folder, files, sections, profile, overwrite=overwrite)
 
 
 def write_with_env(
-    folder: Path, files: Mapping[str, bytes], sections: dict[str, dict[str, str]], *, overwrite: bool
+    folder: Path, files: Mapping[str, bytes], sections: dict[str, dict[str, str]], profile: Profile, *, overwrite: bool
 ) -> Written:
-    """Write `files`, and then a `.env` of `sections`, new keys and the hashes of new tokens."""
+    """Write `files`, and then a `.env` of `sections`, the profile's limits, new keys and the hashes of new tokens."""
     issuer_token, audit_token = new_token(), new_token()
+    limits = profile.limits.model_dump(exclude_defaults=True)
     sections = sections | {
+        "The largest request, reply and stream.": {name.upper(): str(limit) for name, limit in limits.items()},
         "Whoever reads this key can forge approvals: keep this file from the agent, and out of version control.": {
             "APPROVAL_SIGNING_KEY": secrets.token_hex(32)
         },
@@ -95,9 +99,12 @@ def check_size(content: bytes) -> bytes:
     return content
 
 
-def raised_limits(size: ReplySize) -> dict[str, int]:
+def stored_limits(folder: Path) -> LimitSettings:
+    return load_settings({}, folder, LimitSettings)
+
+
+def raised_limits(size: ReplySize, defaults: LimitSettings) -> dict[str, int]:
     """Each default limit that the tool list passes, at twice the list's need so that it has room to grow."""
-    defaults = LimitSettings()
     needs = {
         "max_bytes": (size.bytes, defaults.max_response_bytes),
         "max_nodes": (size.nodes, defaults.max_json_nodes),

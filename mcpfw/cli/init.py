@@ -11,10 +11,13 @@ from mcpfw.util.text import short_name
 
 if TYPE_CHECKING:
     from mcpfw.cli.folder import Written
+    from mcpfw.policy.drafting.profiles import Profile
     from mcpfw.upstream.discovery import Listing
 
 
 CLIENT_NAMES = ("claude-code", "claude-desktop", "cursor", "vscode", "gemini", "codex")
+PROFILE_NAMES = ("strict", "work")
+PROFILE_HELP = "work allows more reads and larger messages, and redacts secrets where strict blocks."
 
 
 @click.command(short_help="Pin the tools of a server, or of a client's servers, and draft a policy.")
@@ -22,8 +25,13 @@ CLIENT_NAMES = ("claude-code", "claude-desktop", "cursor", "vscode", "gemini", "
 @click.option("--from", "source", type=Path, metavar="FILE", help="Import every server in a client's configuration.")
 @click.option("--client", type=click.Choice(CLIENT_NAMES), help="Whose FILE it is, if its path does not tell.")
 @click.option("--write", is_flag=True, help="Replace FILE with the new configuration, after a backup.")
+@click.option(
+    "--profile", type=click.Choice(PROFILE_NAMES), help=f"{PROFILE_HELP} Default: work with --from, else strict."
+)
 @click.option("--force", is_flag=True, help="Replace this folder's files, with your edits and secrets.")
-def init(url: str | None, source: Path | None, client: str | None, write: bool, force: bool) -> None:
+def init(
+    url: str | None, source: Path | None, client: str | None, write: bool, profile: str | None, force: bool
+) -> None:
     """Ask the MCP server at URL for its tools, and write catalog.json, policy.yaml and .env in this folder.
 
     If the server needs a credential, set it in the environment: UPSTREAM_BEARER_TOKEN, UPSTREAM_HEADERS, the
@@ -32,21 +40,23 @@ def init(url: str | None, source: Path | None, client: str | None, write: bool, 
     With --from FILE, do so for every server in the configuration of Claude Code, Claude Desktop, Cursor, VS Code,
     Gemini CLI or Codex. This runs the commands in FILE. It also writes servers.yaml and the client's new configuration.
     """
+    from mcpfw.policy.drafting.profiles import PROFILES
+
     if source is not None:
         if url is not None:
             raise click.UsageError("give either URL or --from FILE")
         from mcpfw.cli.clients.importing import import_servers
 
-        import_servers(source, client, write=write, force=force)
+        import_servers(source, client, PROFILES[profile or "work"], write=write, force=force)
     elif client or write:
         raise click.UsageError("--client and --write need --from FILE")
     elif url is None:
         raise click.UsageError("Missing argument 'URL'. Give a server's URL, or --from FILE.")
     else:
-        _init_one(url, force=force)
+        _init_one(url, PROFILES[profile or "strict"], force=force)
 
 
-def _init_one(url: str, *, force: bool) -> None:
+def _init_one(url: str, profile: "Profile", *, force: bool) -> None:
     import asyncio
 
     from mcpfw.cli.environment import firewall_addresses, warn_of_environment
@@ -60,9 +70,9 @@ def _init_one(url: str, *, force: bool) -> None:
     agents_url, operators_url = firewall_addresses(folder, os.environ)
     listing = asyncio.run(list_tools(upstream))
     connection = credentials_in(os.environ) | proxy_choice(os.environ)
-    written = write_folder(folder, upstream, listing, connection=connection, overwrite=force)
+    written = write_folder(folder, upstream, listing, profile=profile, connection=connection, overwrite=force)
     _print_tools(folder, listing)
-    _warn_of_listing(listing)
+    _warn_of_listing(listing, profile)
     warn_of_environment(written.settings)
     _print_next_steps(written, agents_url, operators_url)
 
@@ -79,14 +89,14 @@ def _print_tools(folder: Path, listing: "Listing") -> None:
         print_table(("Tool", "Decision"), ((short_name(name), policy.tool_decision(name).value) for name in tools))
 
 
-def _warn_of_listing(listing: "Listing") -> None:
+def _warn_of_listing(listing: "Listing", profile: "Profile") -> None:
     from mcpfw.cli.folder import raised_limits
     from mcpfw.cli.review import warn_of_content
 
     warn_of_content(listing.document["tools"], listing.document.get("instructions"))
     for reason in listing.left_out:
         warn(f"not pinned: {reason}")
-    for name, limit in raised_limits(listing.size).items():
+    for name, limit in raised_limits(listing.size, profile.limits).items():
         warn(f"the tool list is past the default {name}, so policy.yaml raises it to {limit} for tools/list")
 
 

@@ -11,6 +11,7 @@ from mcpfw.cli import approvals, approvers, audit, callers, catalog, filters, in
 from mcpfw.cli.connect.command import connect
 from mcpfw.cli.demo.command import demo
 from mcpfw.cli.servers.command import servers
+from mcpfw.cli.why.command import why
 from mcpfw.util.errors import ConfigError
 from mcpfw.util.text import visible
 
@@ -46,6 +47,7 @@ class _OneLineErrors(click.Group):
         scan.scan,
         filters.filters,
         audit.audit,
+        why,
         approvals.approvals,
         approvers.approvers,
         keys.keys,

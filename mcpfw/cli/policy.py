@@ -27,7 +27,7 @@ def policy() -> None:
 @click.option("--server", metavar="NAME", help="The server whose catalog --catalog is, if there are several.")
 @click.option("--strict", is_flag=True, help="Fail on warnings too.")
 def check(file: Path | None, catalog_path: Path | None, server: str | None, strict: bool) -> None:
-    """Report a policy's errors, and the parts of it that have no effect on the pinned catalogs.
+    """Report a policy's errors, its unsafe conditions, and the parts of it that have no effect on the pinned catalogs.
 
     FILE defaults to POLICY_PATH.
     """

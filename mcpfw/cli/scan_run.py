@@ -51,7 +51,7 @@ async def explain(file: BinaryIO, folder: Path, server: str | None, method: str,
     )
     for reason in inspection.reasons:
         click.echo(f"  {reason}")
-    if outcome == BLOCKED and (hint := (refusals.blocked(inspection.signals).data or {}).get("hint")):
+    if outcome == BLOCKED and (hint := refusals.hint_for(inspection.signals)):
         click.echo(f"  {hint}")
     return outcome != BLOCKED
 

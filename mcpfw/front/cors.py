@@ -7,7 +7,7 @@ from mcpfw.front.load import Handler
 from mcpfw.front.replies import LABEL_HEADERS
 from mcpfw.protocol import headers
 
-_EXPOSED = (headers.SESSION, headers.VERSION, "WWW-Authenticate", "Retry-After", *LABEL_HEADERS)
+_EXPOSED = (headers.SESSION, headers.VERSION, "WWW-Authenticate", "Retry-After", *LABEL_HEADERS, headers.REF)
 _PREFLIGHT = {"Access-Control-Allow-Methods": "GET, POST, DELETE", "Access-Control-Max-Age": "600"}
 
 

@@ -92,7 +92,7 @@ class SseSink:
 
 
 def refusal_response(refused: Refused, request_id: RequestId | None) -> web.Response:
-    status, sent = refused.refusal.status, {"Content-Type": "application/json", **refused.headers}
+    status, sent = refused.status, {"Content-Type": "application/json", **refused.headers}
     if refused.refusal is Refusal.REPLY_BLOCKED and refused.data:
         sent |= _label_headers(BLOCKED, refused.data["signals"])
     if status == 200 and request_id is None:

@@ -75,6 +75,7 @@ class Exchange:
     # Set by `record`.
     is_recorded: bool = False
     trace: TraceContext = NO_TRACE
+    ref: str = ""  # finds its audit records; empty if it has none
 
     # Set by `send`.
     is_sent: bool = False

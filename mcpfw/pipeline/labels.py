@@ -1,4 +1,4 @@
-"""The `_meta` entry in which the firewall says what it found in a message."""
+"""The `_meta` entries in which the firewall says what it found in a message, or why it refused a call."""
 
 from typing import Any
 
@@ -7,6 +7,8 @@ from mcpfw.protocol import tree
 from mcpfw.protocol.messages import Reply
 
 META_KEY = "dev.mcpfw/inspection"
+REFUSAL_KEY = "dev.mcpfw/refusal"
+OWN_KEYS = frozenset({META_KEY, REFUSAL_KEY})
 
 _CARRIERS: dict[str | None, tuple[str, ...]] = {
     "result": ("result",),
@@ -29,6 +31,6 @@ def without_forged_labels(message: Any) -> Any:
     """Remove any label that the server wrote. One that stands deeper, as in a tool's data, is just data."""
     for path in (*set(_CARRIERS.values()), ("result", "result")):
         meta = tree.value_at(message, *path, "_meta")
-        if isinstance(meta, dict) and META_KEY in meta:
-            message = tree.replaced(message, (*path, "_meta"), tree.without(meta, META_KEY))
+        if isinstance(meta, dict) and not OWN_KEYS.isdisjoint(meta):
+            message = tree.replaced(message, (*path, "_meta"), tree.without(meta, *OWN_KEYS))
     return message

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from mcpfw.pipeline.admission import Admission
 from mcpfw.pipeline.agent import AgentRequest, RequestContent
 from mcpfw.pipeline.exchange import Exchange, JudgeAgain, Observer
+from mcpfw.pipeline.explaining import explained
 from mcpfw.pipeline.judging import judge
 from mcpfw.pipeline.recording import Recorder
 from mcpfw.pipeline.relay import Relay
@@ -35,7 +36,7 @@ class Pipeline:
         except Exception as error:
             refused = exchange.fail(error)
             self._recorder.note_refusal(exchange)
-            request.refuse(refused, exchange.request_id)
+            request.refuse(explained(exchange, refused, exchange.call), exchange.request_id)
         except asyncio.CancelledError:
             exchange.is_cancelled = True
             self._recorder.note_disconnection(exchange)

@@ -10,7 +10,7 @@ from mcpfw.chain.replies import Inspection
 from mcpfw.pipeline.exchange import UNREAD, Exchange
 from mcpfw.protocol.messages import Call, CallName
 from mcpfw.protocol.refusals import Refusal, Refused
-from mcpfw.protocol.trace import NO_TRACE
+from mcpfw.protocol.trace import NO_TRACE, new_span
 from mcpfw.util import log
 from mcpfw.util.errors import Unavailable
 from mcpfw.util.ratelimit import RateLimiter
@@ -59,6 +59,7 @@ class Recorder:
         # A flood of requests that are not admitted must not fill the disk.
         if not exchange.is_admitted and self._not_admitted.wait_for("", _NOT_ADMITTED_RECORDS_PER_MINUTE):
             log.degraded("refusals_not_recorded")
+            exchange.ref = ""
         else:
             self.audit.note(_log_decision(exchange))
 
@@ -76,7 +77,7 @@ class Recorder:
         self.audit.note(record)
         exchange.observer.inspected(inspection)
         if signals:
-            log.traffic("output", _log_line(record, inspection) | {"outcome": outcome})
+            log.traffic("output", _log_line(record, inspection) | {"outcome": outcome, "ref": record.ref})
 
     def note_access_withdrawn(self, exchange: Exchange, refused: Refused) -> None:
         """For a reply that a reload has cut off."""
@@ -89,6 +90,8 @@ class Recorder:
         trace = exchange.observer.decided(exchange)
         if exchange.trace is NO_TRACE:  # a call that is judged again keeps its trace id
             exchange.trace = trace
+            # A trace id that the agent chose may be that of other calls too.
+            exchange.ref = new_span(None).trace_id if exchange.parent_span() else trace.trace_id
         exchange.is_recorded = True
 
 
@@ -101,13 +104,16 @@ def _log_decision(exchange: Exchange) -> Record:
     """Write the decision's log line, and give its record."""
     ruling, named = exchange.ruling, exchange.ruleset.names.name_of(exchange.call)
     digest = None if exchange.body is None else hashlib.sha256(exchange.body).hexdigest()
+    place = exchange.ruleset.names.place_in(exchange.call, ruling.place) if ruling.place else None
     record = _record(
-        REQUEST, exchange, named, str(ruling.decision), ruling, digest, None, ruling.risk, ruling.approved_by
+        REQUEST, exchange, named, str(ruling.decision), ruling, digest, None, ruling.risk, ruling.approved_by, place
     )
     line = _log_line(record, ruling)
     line["decision"], line["risk"] = record.verdict, record.risk
     if ruling.approved_by:
         line["approved_by"] = ruling.approved_by
+    if ruling.refused:
+        line["ref"] = record.ref
     log.traffic("decision", line)
     return record
 
@@ -122,6 +128,7 @@ def _record(
     size: int | None,
     risk: str | None = None,
     approved_by: str | None = None,
+    place: str | None = None,
 ) -> Record:
     return Record(
         kind=kind,
@@ -138,6 +145,8 @@ def _record(
         trace_id=exchange.trace.trace_id,
         approved_by=approved_by,
         server=exchange.server.name,
+        ref=exchange.ref,
+        place=place,
     )
 
 

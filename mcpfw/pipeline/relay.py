@@ -86,7 +86,8 @@ class Relay:
                 request.open_reply(202 if has_body and request.verb == "POST" else response.status, relayed)
                 close = response.close_soon
             elif inspector.is_stream:
-                sink = request.open_stream(response.status, relayed)
+                # A block may come after the headers have gone, so they carry the reference already.
+                sink = request.open_stream(response.status, relayed | {headers.REF: exchange.ref})
                 stream = StreamRelay(exchange, response, inspector, sink, request, self._screening, self._shutdown)
                 await stream.run()
                 close = response.close_soon if stream.is_answered else close

@@ -8,7 +8,7 @@ from mcpfw.chain.ruleset import Ruleset
 from mcpfw.pipeline import labels
 from mcpfw.pipeline.exchange import Exchange
 from mcpfw.pipeline.recording import Recorder
-from mcpfw.protocol import refusals, tree
+from mcpfw.protocol import tree
 from mcpfw.protocol.inspector import Inspector, Message
 from mcpfw.protocol.messages import Call, Reply
 from mcpfw.protocol.refusals import Refusal, Refused
@@ -22,7 +22,7 @@ async def judge_message(ruleset: Ruleset, call: Call, message: Message, inspecti
     event = message.event
     framing = b"" if event is None or event.fields in _USUAL_FRAMING else b"\n".join(event.fields)
     reply = Reply(message.document, message.kind, framing)
-    if message.kind and labels.META_KEY in message.document.keys:
+    if message.kind and not labels.OWN_KEYS.isdisjoint(message.document.keys):
         unlabelled = labels.without_forged_labels(reply.message)
         reply = reply if unlabelled is reply.message else reply.with_message(unlabelled)
     return await ruleset.replies.inspect(call, reply, inspection)
@@ -49,7 +49,7 @@ class Screening:
                 await ruleset.replies.notify_release(call, reply, inspection)
             self.recorder.note_output(exchange, call, inspection, message.raw, len(message.raw))
         if inspection.blocked:
-            raise refusals.blocked(inspection.signals)
+            raise inspection.refusal()
 
         if (result := reply.result) is not None:
             if call.method == "initialize":
@@ -75,14 +75,14 @@ class Screening:
         inspection.block(inspector.limits.explain(signal), [signal])
         size = max(inspector.bytes_seen, min(inspector.declared_length or 0, 2**62))
         self.recorder.note_output(exchange, exchange.original.call, inspection, raw, size)
-        return refusals.blocked(inspection.signals)
+        return inspection.refusal()
 
     def check_sent_hooks(self, exchange: Exchange, outcome: Inspection) -> None:
         """If an `on_sent` hook failed, that gets an output record. Raises `Refused`, unless its filter only reports."""
         if outcome.signals:
             self.recorder.note_output(exchange, exchange.original.call, outcome, None, 0)
         if outcome.blocked:
-            raise refusals.blocked(outcome.signals)
+            raise outcome.refusal()
 
 
 async def _with_own_tasks(exchange: Exchange, message: Message) -> Message:

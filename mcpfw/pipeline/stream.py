@@ -8,6 +8,7 @@ from mcpfw.chain.replies import Inspection
 from mcpfw.pipeline.agent import AgentDisconnected, AgentRequest, StreamSink
 from mcpfw.pipeline.answers import check_missing_result, with_id_of
 from mcpfw.pipeline.exchange import Exchange
+from mcpfw.pipeline.explaining import explained
 from mcpfw.pipeline.listening import Listening
 from mcpfw.pipeline.resuming import ResumePoints
 from mcpfw.pipeline.revocation import RevocationWatch
@@ -58,8 +59,8 @@ class StreamRelay:
         self._waiting: asyncio.Timeout | None = None
         self._is_get = exchange.call.method == OPEN_STREAM
         self._resume_points = ResumePoints(exchange.session, exchange.original, is_stored=self._is_get)
-        # The ids that an error event would carry in place of the message that is being judged.
-        self._request_id = exchange.original.id
+        # What a refusal would answer, and the id that its event would carry, in place of the message being judged.
+        self._request = exchange.original
         self._event_id: bytes | None = None
 
     async def run(self) -> None:
@@ -155,12 +156,12 @@ class StreamRelay:
         if request is None:
             log.degraded("stray_result_dropped" if is_answer else "foreign_task_dropped")
             return
-        self._request_id, self._event_id = request.id, message.event.id if message.event else None
+        self._request, self._event_id = request, message.event.id if message.event else None
         self._sink.add(*await self._screening.screen(self._exchange, request.call, message))
         self.is_answered = is_answer and request is own and own.id is not None
         if self._event_id and request.id == own.id and not self.is_answered:
             self._resume_points.add(self._event_id)
-        self._request_id, self._event_id = own.id, None
+        self._request, self._event_id = own, None
 
     async def _concerned_by(self, message: Message) -> OriginalRequest | None:
         own = self._exchange.original
@@ -201,7 +202,8 @@ class StreamRelay:
             raise error
         # With its id kept, a blocked event is not replayed when the client resumes.
         event_id = self._event_id if self._event_id and self._is_harmless(self._event_id) else None
-        self._add_own(self._exchange.fail(error).body(self._request_id), event_id)
+        refused = explained(self._exchange, self._exchange.fail(error), self._request.call)
+        self._add_own(refused.body(self._request.id), event_id)
         await self._sink.flush()
 
     def _add_own(self, message: bytes, event_id: bytes | None = None) -> None:

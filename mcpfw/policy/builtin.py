@@ -1,4 +1,7 @@
-"""The policy in force when there is no file, and the value of each key that a file leaves out."""
+"""The policy in force when there is no file, and the value of each key that a file leaves out.
+
+A key that was added after the first release has no value here, since that would change every policy's digest.
+"""
 
 from typing import Any
 

@@ -10,6 +10,8 @@ from mcpfw.policy.selector import Selector
 from mcpfw.protocol.tree import Path
 from mcpfw.protocol.wirejson import utf8
 
+MARKER_SIGNAL = "redaction_marker"
+
 _STEP = re.compile(r"[^.\[\]]+")
 _LONGEST_KEY = 1024
 

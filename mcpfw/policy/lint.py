@@ -11,6 +11,7 @@ from mcpfw.policy.model import Policy
 from mcpfw.policy.patterns import Globs, fold_key
 from mcpfw.policy.rules import Rule
 from mcpfw.policy.servers import split, tool_globs
+from mcpfw.policy.text_places import steps_of
 from mcpfw.policy.unsafe_forms import unsafe_forms
 from mcpfw.protocol.revisions import ALL_METHODS
 from mcpfw.protocol.tree import value_at, walk
@@ -93,6 +94,11 @@ def _unknown_arguments(written: Any, policy: Policy, servers: list[_Server]) -> 
     for key in value_at(written, "argument_constraints", "max_numeric") or ():
         if fold_key(key) not in folded:
             yield ("argument_constraints", "max_numeric", key), f"no tool has this argument{_hint(key, anywhere)}"
+    for index, entry in enumerate(value_at(written, "argument_constraints", "text_arguments") or ()):
+        for at, place in enumerate(entry["arguments"]):
+            if name := next((step for step in steps_of(place) if step != "*" and step not in anywhere), None):
+                where = ("argument_constraints", "text_arguments", index, "arguments", at)
+                yield where, f"no tool has the argument {name}{_hint(name, anywhere)}"
     for index, rule in enumerate(policy.rules):
         calls = _calls_of(index, servers)
         if not calls or any(call.tool is None for call in calls):  # only tools have pinned schemas
@@ -160,7 +166,7 @@ def _calls_of(index: int, servers: list[_Server]) -> list[_Selected]:
 
 
 def _is_unconditional(rule: Rule) -> bool:
-    return (rule.when or "true").strip() == "true"
+    return not rule.reports and (rule.when or "true").strip() == "true"
 
 
 def _rank(rule: Rule) -> int:

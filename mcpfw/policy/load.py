@@ -8,12 +8,13 @@ from typing import Any
 from mcpfw.config.files import Schema, YamlFile, packaged_schema
 from mcpfw.policy.access import NameLists, UriLists
 from mcpfw.policy.builtin import builtin_document
-from mcpfw.policy.exemptions import Exemption
+from mcpfw.policy.exemptions import MARKER_SIGNAL, Exemption
 from mcpfw.policy.model import ArgumentConstraints, Decision, FilterChoice, Policy, RateLimit, SizeLimits, ToolLists
 from mcpfw.policy.patterns import Globs, PathGlobs, fold_key
 from mcpfw.policy.rules import Rule, Rules
 from mcpfw.policy.selector import Selector
 from mcpfw.policy.servers import server_parts
+from mcpfw.policy.text_places import TextArguments, TextEntry
 from mcpfw.protocol.revisions import REVISIONS
 from mcpfw.protocol.tree import walk
 from mcpfw.protocol.wirejson import digest
@@ -87,9 +88,13 @@ def _build(document: dict[str, Any], file: YamlFile) -> Policy:
             denied_paths=PathGlobs(limits["denied_path_patterns"]),
             max_numeric={fold_key(key): limit for key, limit in limits["max_numeric"].items()},
         ),
+        text_arguments=TextArguments(
+            TextEntry(Globs(entry["tools"]), tuple(entry["arguments"])) for entry in limits.get("text_arguments", ())
+        ),
         untrusted_fields=Globs(map(fold_key, signals["untrusted_fields"])),
         injection_patterns=_injection_patterns(signals["patterns"], file),
         filters=_filters(document["filters"], file),
+        refuses_with_results=document.get("refusals") == "results",
         redacts_secrets=output["secrets"] == "redact",
         fences_injection=output["injection"] == "fence",
         limits=tuple(_size_limits(entry, index, file) for index, entry in enumerate(output["limits"])),
@@ -112,6 +117,8 @@ def _rules(entries: list[dict[str, Any]], file: YamlFile) -> Rules:
             raise file.error(("rules", index, "id"), f"is also the id of the rule at {earlier.place}; rename one")
         if "tools" in entry and not Globs(entry.get("methods", ["*"])).match("tools/call"):
             raise file.error(("rules", index, "methods"), "leaves out tools/call, so its tools would never match")
+        if entry.get("mode") == "report" and entry["decision"] == "allow":
+            raise file.error(("rules", index, "mode"), "a rule that allows stops no call, so it has nothing to report")
         place = file.where(("rules", index)).rpartition(": ")[0]
         try:
             rules[entry["id"]] = Rule(entry, DECISIONS[entry["decision"]], place)
@@ -131,7 +138,7 @@ def _exemption(entry: dict[str, Any], index: int, file: YamlFile) -> Exemption:
         raise file.error(
             ("exemptions", index), "would exempt everything; give tools, methods, signals, paths or sha256"
         )
-    known = {*SECRET_SIGNALS, INJECTION_SIGNAL}
+    known = {*SECRET_SIGNALS, INJECTION_SIGNAL, MARKER_SIGNAL}
     for at, signal in enumerate(entry.get("signals", ())):
         if signal not in known:
             raise file.error(("exemptions", index, "signals", at), f"cannot be exempted; {suggestion(signal, known)}")

@@ -14,6 +14,7 @@ from mcpfw.policy.patterns import Globs, PathGlobs, fold_key
 from mcpfw.policy.rules import Rules
 from mcpfw.policy.selector import Selector
 from mcpfw.policy.servers import ServerPart, globs_for_server, unknown_servers
+from mcpfw.policy.text_places import TextArguments
 from mcpfw.protocol.revisions import ALL_METHODS, LEGACY_METHODS, MODERN_METHODS
 from mcpfw.protocol.tree import Path
 from mcpfw.util.errors import ConfigError
@@ -105,9 +106,11 @@ class Policy:
     allowed_methods: Globs | None  # None: all of the protocol's own
     tools: ToolLists
     constraints: ArgumentConstraints
+    text_arguments: TextArguments
     untrusted_fields: Globs  # over folded keys
     injection_patterns: PatternSet | None
     filters: tuple[FilterChoice, ...]
+    refuses_with_results: bool
     redacts_secrets: bool
     fences_injection: bool
     limits: tuple[SizeLimits, ...]
@@ -125,6 +128,7 @@ class Policy:
         return replace(
             self,
             tools=self.tools.for_server(name),
+            text_arguments=self.text_arguments.for_server(name),
             rules=self.rules.for_server(name),
             limits=tuple(replace(limits, selector=limits.selector.for_server(name)) for limits in self.limits),
             exemptions=tuple(exemption.for_server(name) for exemption in self.exemptions),

@@ -5,6 +5,7 @@ import posixpath
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
+from typing import Any
 from urllib.parse import unquote
 
 from mcpfw.policy.unicode import fold, folded_paths, normalized, without_ignored
@@ -74,15 +75,16 @@ def fold_key(key: str) -> str:
 class PathGlobs:
     """Path patterns, tried on each way in which a server might read a string as a path."""
 
-    def __init__(self, patterns: Iterable[str]) -> None:
-        self.patterns = tuple(patterns)
-        self._written: dict[str, str] = {}
-        for pattern in self.patterns:
-            folded = _normal_pattern(pattern)
-            self._written[folded] = pattern
-            if folded.endswith("/*"):
-                self._written[folded[:-2]] = pattern
-        self._globs = Globs(self._written)
+    def __init__(self, entries: Iterable[str | Mapping[str, Any]]) -> None:
+        """An entry is a pattern, or a `pattern` with the patterns in `except` that it leaves out."""
+        entries = list(entries)
+        self._globs = _path_globs(entry for entry in entries if isinstance(entry, str))
+        self._with_exceptions = [
+            (_path_globs([entry["pattern"]]), _path_globs(entry["except"]))
+            for entry in entries
+            if not isinstance(entry, str)
+        ]
+        self.patterns = tuple(entry if isinstance(entry, str) else entry["pattern"] for entry in entries)
 
     def match(self, text: str) -> str | None:
         if text.isascii() and _ONE_PLAIN_NAME(text):  # most arguments; these are all of its readings
@@ -94,8 +96,21 @@ class PathGlobs:
             paths = _readings(text) if self.patterns else ()
         for path in paths:
             if found := self._globs.match(path):
-                return self._written[found]
+                return found
+            for globs, exceptions in self._with_exceptions:
+                if (found := globs.match(path)) and not exceptions.match(path):
+                    return found
         return None
+
+
+def _path_globs(patterns: Iterable[str]) -> Globs:
+    written: dict[str, str] = {}
+    for pattern in patterns:
+        folded = _normal_pattern(pattern)
+        written[folded] = pattern
+        if folded.endswith("/*"):
+            written[folded[:-2]] = pattern
+    return Globs(written, written)
 
 
 def _normal_pattern(pattern: str) -> str:

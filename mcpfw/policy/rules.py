@@ -11,6 +11,11 @@ from mcpfw.policy.selector import Selector
 from mcpfw.protocol.paths import DEFAULT_SERVER
 from mcpfw.util.text import MAX_NAME_LENGTH
 
+_CANNOT_JUDGE = (
+    "a rule could not judge this call; an argument may be missing or of another type, "
+    "or a path, URL or address may not be written in full and plainly"
+)
+
 
 class Rule:
     def __init__(self, entry: Mapping[str, Any], decision: Decision, place: str) -> None:
@@ -19,6 +24,7 @@ class Rule:
         self.when: str | None = entry.get("when")
         self.message: str = entry.get("message", "")
         self.decision = decision
+        self.reports = entry.get("mode") == "report"
         self.place = place  # file:line
         self.selector = Selector({"methods": ["tools/call"], **entry})
         self.condition = None if self.when is None else Condition(self.when)
@@ -27,6 +33,11 @@ class Rule:
         view = copy.copy(self)
         view.selector = self.selector.for_server(name)
         return view
+
+    def enforced(self) -> Self:
+        twin = copy.copy(self)
+        twin.reports = False
+        return twin
 
     def selects(self, method: str, tool: str | None) -> bool:
         """Like the tool lists, a rule that restricts covers a name in any spelling."""
@@ -37,17 +48,27 @@ class Rule:
 
 
 class Rules(tuple[Rule, ...]):
+    """A rule in report mode is listed here, but takes no part in a decision."""
+
     def __init__(self, rules: Iterable[Rule]) -> None:
         self._server = DEFAULT_SERVER
-        self._strictest_first = sorted(self, key=lambda rule: -STRICTNESS[rule.decision])
+        enforced = [rule for rule in self if not rule.reports]
+        self._strictest_first = sorted(enforced, key=lambda rule: -STRICTNESS[rule.decision])
         self._remembered = lru_cache(maxsize=8192)(self._select)
-        self.tell_callers_apart = any(rule.condition and rule.condition.may_read_caller for rule in self)
-        self._written_decomposed = any(rule.condition and rule.condition.in_nfc for rule in self)
+        self.tell_callers_apart = any(rule.condition and rule.condition.may_read_caller for rule in enforced)
+        self._written_decomposed = any(rule.condition and rule.condition.in_nfc for rule in enforced)
 
     def for_server(self, name: str) -> "Rules":
         view = Rules(rule.for_server(name) for rule in self)
         view._server = name
         return view
+
+    def on_trial(self) -> list["Rules"]:
+        """Each rule in report mode, alone and as if it were enforced."""
+        trials = [Rules([rule.enforced()]) for rule in self if rule.reports]
+        for trial in trials:
+            trial._server = self._server
+        return trials
 
     def selecting(self, method: str, tool: str | None) -> tuple[Rule, ...]:
         """Strictest first."""
@@ -100,8 +121,7 @@ def _strictest(rules: Iterable[Rule], variables: dict[str, Any], *, composed: bo
             condition = condition.in_nfc or condition
         holds = condition.holds(variables) if condition else True
         if holds is None:
-            why = "a rule could not judge this call; an argument may be missing, or of another type"
-            return Outcome(Decision.DENY, f"rules: {rule.id} (error)", why)
+            return Outcome(Decision.DENY, f"rules: {rule.id} (error)", _CANNOT_JUDGE)
         if holds and strictest is None:
             strictest = Outcome(rule.decision, f"rules: {rule.id}", rule.message)
             if rule.decision is Decision.DENY:

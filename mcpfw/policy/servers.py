@@ -16,7 +16,13 @@ from mcpfw.protocol.tree import value_at
 from mcpfw.util.errors import suggestion
 from mcpfw.util.text import visible
 
-_SECTIONS = (("rules",), ("rate_limits",), ("output", "limits"), ("exemptions",))
+_SECTIONS = (
+    ("rules",),
+    ("rate_limits",),
+    ("output", "limits"),
+    ("exemptions",),
+    ("argument_constraints", "text_arguments"),
+)
 _ONE_CHARACTER = re.compile(r"\[!?+\]?+[^\]]*+\]|[^*]")  # what stands for one character in a glob
 _NAME_CHARACTERS = [character for character in string.printable if re.fullmatch(SERVER_NAME, character)]
 

@@ -12,6 +12,7 @@ NAME = "Mcp-Name"
 PARAM_PREFIX = "Mcp-Param-"
 SESSION = "Mcp-Session-Id"
 LAST_EVENT = "Last-Event-ID"
+REF = "Mcp-Firewall-Ref"
 RECEIPT = "X-Human-Approval"
 
 # As keys of `Call.headers`.

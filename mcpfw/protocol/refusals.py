@@ -59,13 +59,19 @@ class Refused(Exception):
     result: Mapping[str, Any] | None = None  # sent in the error's place
 
     @property
+    def status(self) -> int:
+        return self.refusal.status if self.result is None else 200
+
+    @property
     def message(self) -> str:
         return f"{self.refusal.title}: {self.detail}" if self.detail else self.refusal.title
 
     def body(self, request_id: RequestId | None) -> bytes:
         if self.result is not None:
             return wirejson.encode({"jsonrpc": "2.0", "id": request_id, "result": self.result})
-        error: dict[str, Any] = {"code": self.refusal.code, "message": self.message}
+        # The error for a blocked reply is fixed. Its detail shows only in a result.
+        message = self.refusal.title if self.refusal is Refusal.REPLY_BLOCKED else self.message
+        error: dict[str, Any] = {"code": self.refusal.code, "message": message}
         if self.data:
             error["data"] = self.data
         return wirejson.encode({"jsonrpc": "2.0", "id": request_id, "error": error})
@@ -85,9 +91,13 @@ _HINTS = {
 }
 
 
-def blocked(signals: Sequence[str]) -> Refused:
-    """The error for a blocked reply. Nothing of the reply is in it."""
+def hint_for(signals: Sequence[str]) -> str | None:
+    return next((_HINTS[signal] for signal in signals if signal in _HINTS), None)
+
+
+def blocked(signals: Sequence[str], reason: str) -> Refused:
+    """The error for a blocked reply. Nothing of the reply is in it: `reason` is the one on record."""
     data: dict[str, Any] = {"action": "block", "signals": list(signals), "untrusted": True}
-    if hint := next((_HINTS[signal] for signal in signals if signal in _HINTS), None):
+    if hint := hint_for(signals):
         data["hint"] = hint
-    return Refused(Refusal.REPLY_BLOCKED, data=data)
+    return Refused(Refusal.REPLY_BLOCKED, f"{', '.join(signals)} ({reason}). {hint or ''}".rstrip(), data)

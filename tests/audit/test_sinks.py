@@ -38,7 +38,7 @@ async def writing(folder, **given):
 
 def stored(folder):
     about = {"version": 1, "replica": f"{socket.gethostname()}:81", "kind": "request"}
-    return [about | event for event in AuditReader(folder / "audit.db").between(None, None)]
+    return [about | event for event in AuditReader(folder / "audit.db").matching()]
 
 
 def lines(path):

@@ -1,4 +1,4 @@
-"""`policy check` on unsafe conditions, and the examples of docs/conditions.md."""
+"""`policy check` on unsafe conditions, and the examples of docs/conditions.md and docs/recipes.md."""
 
 import json
 import re
@@ -8,8 +8,8 @@ import pytest
 
 from mcpfw.config.files import YamlFile
 
-PAGE = (Path(__file__).parents[2] / "docs/conditions.md").read_text()
-BLOCKS = re.findall(r"```yaml\n(.*?)```", PAGE, re.S)
+PAGES = "".join((Path(__file__).parents[2] / "docs" / name).read_text() for name in ("conditions.md", "recipes.md"))
+BLOCKS = re.findall(r"```yaml\n(.*?)```", PAGES, re.S)
 EXAMPLES = list(zip(BLOCKS[::2], BLOCKS[1::2], strict=True))  # each policy is followed by its cases
 
 

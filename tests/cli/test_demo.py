@@ -18,7 +18,7 @@ async def test_the_tour_passes_whatever_the_users_settings_and_leaves_nothing(cl
 
 
 async def test_the_tour_fails_when_the_firewall_lets_too_much_through(monkeypatch, capsys):
-    monkeypatch.setattr(folder, "draft_policy", lambda tools: ALLOW_ALL)
+    monkeypatch.setattr(folder, "draft_policy", lambda *_: ALLOW_ALL)
     with pytest.raises(click.ClickException, match="did not go as expected: Denied, Needs approval"):
         await run_demo(stay_up=False)
     assert "EXPECTED HTTP 200, error -31040, the server never saw it" in capsys.readouterr().out

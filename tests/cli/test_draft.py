@@ -3,7 +3,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from mcpfw.config.files import YamlFile
-from mcpfw.policy.draft import draft_policy
+from mcpfw.policy.drafting.draft import draft_policy
 from mcpfw.policy.load import policy_from
 from tests.support.defaults import tool
 

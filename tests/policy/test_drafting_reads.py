@@ -59,6 +59,13 @@ def test_no_claim_allows_a_name_that_does_not_show_a_read(name):
     assert decision(name, annotations=READ_ONLY, description="Gets data. Read-only.") is HOLD
 
 
+def test_a_command_that_may_list_or_create_needs_both_claims():
+    assert decision("git_branch", annotations=READ_ONLY, description="List Git branches") is ALLOW
+    assert decision("git_branch", description="List Git branches") is HOLD
+    assert decision("git_branch", annotations=READ_ONLY, description="List, or create branches") is HOLD
+    assert decision("git_push", annotations=READ_ONLY, description="List pushes") is HOLD
+
+
 def test_a_changing_verb_holds_a_name_wherever_it_stands():
     forms = ("{}_list", "get_{}", "git_{}_status", "list_items_{}")
     names = [form.format(verb) for verb in words.CHANGING_VERBS for form in forms]

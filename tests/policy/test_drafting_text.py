@@ -164,3 +164,17 @@ def test_a_schema_of_any_shape_gives_only_places_named_as_text(schema, descripti
     for found in (places(schema, description=description), places(record(text=schema, path=schema))):
         assert all(place.rstrip(".*").endswith(("text", "description")) for place in found)
         assert not any("path" in place for place in found)
+
+
+@pytest.mark.parametrize(
+    ("name", "description", "is_text"),
+    [
+        ("search_nodes", "Words to match", True),
+        ("search_nodes", "A glob over files", False),
+        ("search_nodes", "An SQL condition", False),
+        ("find_rows", "Words to match", False),
+    ],
+)
+def test_the_query_of_a_search_is_text(name, description, is_text):
+    schema = {"type": "object", "properties": {"query": {"type": "string", "description": description}}}
+    assert text_arguments({"name": name, "inputSchema": schema}) == ["query"] * is_text

@@ -1,14 +1,13 @@
 """A denial holds however the URI or the path is written."""
 
-from types import SimpleNamespace
-
 import pytest
 
-from mcpfw.chain.core.policy import PolicyCheck
+from mcpfw.chain.core.constraints import check_constraints
 from mcpfw.config.files import YamlFile
 from mcpfw.plugin import Refuse
 from mcpfw.policy.access import UriLists
 from mcpfw.policy.load import policy_from
+from mcpfw.testing import call
 
 
 @pytest.mark.parametrize("pattern", ["https://wiki.test/hr/*", "https://wiki.test:443/hr/*", "https://wiki.test./hr/*"])
@@ -44,5 +43,5 @@ def test_a_uri_that_is_still_encoded_at_the_limit_is_denied(allow, deny):
     [("C:\\home\\.ssh\\config", True), ("%2Fetc%2Fhosts", True), (".env", True), ("etc", False), (".gitignore", False)],
 )
 def test_a_path_in_a_key_is_read_as_one_in_a_value(key, denied):
-    check = SimpleNamespace(setup=SimpleNamespace(policy=policy_from(YamlFile("policy.yaml", "rules: []"))))
-    assert isinstance(PolicyCheck._check_values(check, [{"files": {key: "x"}}]), Refuse) is denied
+    limits = policy_from(YamlFile("policy.yaml", "rules: []")).constraints
+    assert isinstance(check_constraints(call("write", {"files": {key: "x"}}), limits, None), Refuse) is denied

@@ -113,6 +113,10 @@ class Reply:
         return self.error["data"]["signals"]
 
     @property
+    def ref(self):
+        return self.headers["Mcp-Firewall-Ref"]
+
+    @property
     def inspection(self):
         return self.headers.get("Mcp-Firewall-Output-Inspection")
 

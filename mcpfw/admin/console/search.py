@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from mcpfw.audit.reader import OF_SERVER, as_event
+from mcpfw.audit.reader import as_event
 from mcpfw.audit.records import COLUMNS, REQUEST, SCHEMA, Record
+from mcpfw.audit.selection import OF_SERVER
 from mcpfw.util.database import connect_to_read
 
 ROW_BUDGET = 100_000

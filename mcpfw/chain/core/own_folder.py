@@ -5,15 +5,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from mcpfw.chain.core.base import CoreFilter
-from mcpfw.chain.core.policy import constrained_values
-from mcpfw.chain.verdicts import Pass, Refuse, Verdict
+from mcpfw.chain.core.constraints import constrained_values, place_of
+from mcpfw.chain.verdicts import Pass, RefuseAt, Verdict
 from mcpfw.protocol.messages import Call
 
 _PASS = Pass()
-_REFUSE = Refuse(
-    "an argument names the firewall's own folder or one of its files, which no policy can allow",
-    reason="the firewall's own folder",
-)
+_WHY = "it names the firewall's own folder or one of its files, which no policy can allow"
 _PATH_LIKE = re.compile(r"[./\\%]")  # some tools take a map of paths, but a key named `data` is no folder
 
 
@@ -22,7 +19,10 @@ class OwnFolderCheck(CoreFilter):
         own = self.setup.own_folder
         if own is None or call.kind not in ("request", "notification"):
             return _PASS
-        return _REFUSE if any(map(own.is_named_by, set(_strings(constrained_values(call))))) else _PASS
+        found = next(filter(own.is_named_by, dict.fromkeys(_strings(constrained_values(call)))), None)
+        return (
+            _PASS if found is None else RefuseAt(_WHY, reason="the firewall's own folder", place=place_of(call, found))
+        )
 
 
 def _strings(values: list[Any]) -> Iterator[str]:

@@ -1,21 +1,18 @@
 """The default-deny policy: methods, tools, rules, resources, prompts and the limits on arguments."""
 
-import re
 from functools import lru_cache
 from typing import Any
 
-from mcpfw.chain.core.base import CoreFilter
+from mcpfw.chain.core.base import CoreFilter, CoreSetup
+from mcpfw.chain.core.constraints import check_constraints
 from mcpfw.chain.verdicts import Pass, Refuse, RequireApproval, Verdict
-from mcpfw.policy.amounts import Limit
 from mcpfw.policy.decisions import Decision
-from mcpfw.policy.unicode import IGNORED_IN_NAMES
+from mcpfw.policy.rules import Rules
 from mcpfw.protocol.messages import Call
 from mcpfw.protocol.refusals import Refusal
 from mcpfw.protocol.tree import value_at
 
 _PASS = Pass()
-# Not a bare word: a key named `etc` is no folder.
-_PATH_LIKE = re.compile(rf"\A{IGNORED_IN_NAMES}*+\.|\A[A-Za-z]:|[/\\%]")
 _REFERENCES = ("ref/prompt", "ref/resource")
 
 
@@ -28,7 +25,9 @@ class PolicyCheck(CoreFilter):
         )
         if isinstance(verdict, Refuse):
             return verdict
-        constrained = self._check_values(constrained_values(call))
+        policy = self.setup.policy
+        texts = policy.text_arguments.of_tool(call.tool) if call.tool in self.setup.catalog.tools else None
+        constrained = check_constraints(call, policy.constraints, texts)
         return (
             constrained if isinstance(constrained, Refuse) or (constrained and isinstance(verdict, Pass)) else verdict
         )
@@ -55,45 +54,26 @@ class PolicyCheck(CoreFilter):
                     return _verdict(what, Decision.DENY, reason)
         if not policy.rules:
             return _PASS
-        arguments = call.arguments if call.method == "prompts/get" else call.params
-        outcome = policy.rules.outcome(call.method, None, arguments, call.caller)
+        outcome = policy.rules.outcome(call.method, None, _rule_arguments(call), call.caller)
         return _verdict("request", *outcome) if outcome else _PASS
 
-    def _check_values(self, values: list[Any]) -> Refuse | RequireApproval | None:
-        limits = self.setup.policy.constraints
-        needs_approval = None
-        # Each value goes with the lowest limit of the keys above it: `amount: {value: 5000}` is an amount.
-        pending: list[tuple[Any, Limit | None]] = [(values, None)]
-        while pending:
-            value, limit = pending.pop()
-            if isinstance(value, dict):
-                for key, item in value.items():
-                    if key in limits.plain_keys:
-                        pending.append((item, limit and limit.for_member(key)))
-                        continue
-                    denied, ceiling = limits.denies_key(key), limits.numeric_limit(key)
-                    if denied and item is not None:
-                        return _denied("denied_keys", "an argument's key names a secret; leave it out")
-                    if _PATH_LIKE.search(key) or len(key) > limits.max_string_length:  # some tools take a map of paths
-                        pending.append((key, None))
-                    elif not denied and ceiling is None:
-                        limits.note_plain_key(key)
-                    if ceiling is None:
-                        pending.append((item, limit and limit.for_member(key)))
-                    else:
-                        pending.append((item, Limit(min(ceiling, limit.ceiling) if limit else ceiling)))
-            elif isinstance(value, list):
-                pending += [(item, limit) for item in value]
-            elif isinstance(value, str):
-                if len(value) > limits.max_string_length:
-                    return _denied(
-                        "max_string_length", f"a string is longer than {limits.max_string_length} characters"
-                    )
-                if pattern := limits.denied_paths.match(value):
-                    return _denied(f"denied_path_patterns: {pattern}", "an argument names a protected path")
-            if limit and not limit.allows(value):
-                needs_approval = RequireApproval(f"argument_constraints.max_numeric: above {limit.ceiling}")
-        return needs_approval
+
+class RuleTrial(CoreFilter):
+    """One rule that has `mode: report`. Its stage turns its verdict into a note."""
+
+    def __init__(self, setup: CoreSetup, rule: Rules) -> None:
+        super().__init__(setup)
+        self._rule = rule
+
+    def on_request(self, call: Call) -> Verdict:
+        if call.kind not in ("request", "notification"):
+            return _PASS
+        outcome = self._rule.outcome(call.method, call.tool, _rule_arguments(call), call.caller)
+        return _verdict("call", *outcome) if outcome else _PASS
+
+
+def _rule_arguments(call: Call) -> Any:
+    return call.arguments if call.method in ("tools/call", "prompts/get") else call.params
 
 
 @lru_cache(maxsize=1024)  # all of its arguments come from the policy, and a verdict is immutable
@@ -125,14 +105,3 @@ def _completed(call: Call, kind: str, key: str) -> list[Any]:
     named, declared = value_at(call.params, "ref", key), value_at(call.params, "ref", "type")
     # A lenient server may go by the key, and not by the type.
     return [named] if declared == kind or (named is not None and declared not in _REFERENCES) else []
-
-
-def constrained_values(call: Call) -> list[Any]:
-    if call.method == "tools/call":
-        return [call.arguments]
-    subscribed = value_at(call.params, "notifications", "resourceSubscriptions")
-    return [call.arguments, call.params.get("uri"), subscribed, call.params.get("argument"), call.params.get("context")]
-
-
-def _denied(rule: str, why: str) -> Refuse:
-    return Refuse(f"{why} (argument_constraints.{rule})", reason=f"argument_constraints.{rule}")

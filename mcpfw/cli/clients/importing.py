@@ -23,6 +23,7 @@ from mcpfw.cli.terminal import warn
 from mcpfw.config.envfile import ENV_FILE_NAME, read_env
 from mcpfw.config.servers import SERVERS_FILE_NAME, ServersFile
 from mcpfw.config.variables import names_a_secret
+from mcpfw.policy.drafting.profiles import Profile
 from mcpfw.protocol.paths import DEFAULT_SERVER, MCP_PATH
 from mcpfw.util.errors import ConfigError
 from mcpfw.util.text import visible
@@ -31,7 +32,7 @@ _SHORTEST_MASKED = 4
 _SHORTEST_REPORTED = 8  # a shorter value may well be in the file by chance
 
 
-def import_servers(path: Path, client_name: str | None, *, write: bool, force: bool) -> None:
+def import_servers(path: Path, client_name: str | None, profile: Profile, *, write: bool, force: bool) -> None:
     folder, environ = Path.cwd(), dict(os.environ)
     document = Document.read(Path(os.path.abspath(path.expanduser())))  # noqa: PTH100 - a link's name tells the client
     client = CLIENTS[client_name] if client_name else client_of(document)
@@ -57,7 +58,7 @@ def import_servers(path: Path, client_name: str | None, *, write: bool, force: b
     text = current.with_entries({keys: new_entry(current.at(*keys), client, url) for keys, url in urls.items()})
     content = encoded(text, document.path.read_bytes())
 
-    written = create_folder(folder, pinned, environ, overwrite=force)
+    written = create_folder(folder, pinned, environ, profile, overwrite=force)
     print_pinned(folder, pinned, environ, folder / POLICY_FILE_NAME)
     print_new_folder(written, operators_url)  # before anything else can fail, since the tokens are shown only once
     copy.unlink(missing_ok=True)

@@ -10,7 +10,7 @@ import click
 from mcpfw.catalog.model import read_catalog
 from mcpfw.cli.clients.launch import Launch
 from mcpfw.cli.environment import firewall_addresses
-from mcpfw.cli.folder import POLICY_FILE_NAME, catalog_content
+from mcpfw.cli.folder import POLICY_FILE_NAME, catalog_content, stored_limits
 from mcpfw.cli.servers import policy_edits
 from mcpfw.cli.servers.conversion import OUTDATED_IN_ENV, Conversion, convert, has_shared_state
 from mcpfw.cli.servers.creating import FILE_NAMES, catalog_file, catalog_keys, create_folder, list_limits, variables_of
@@ -25,13 +25,14 @@ from mcpfw.cli.terminal import client_snippet, counted, warn
 from mcpfw.config.envfile import updated_env
 from mcpfw.config.servers import SERVERS_FILE_NAME, ServersFile, configured_servers
 from mcpfw.config.variables import references
+from mcpfw.policy.drafting.profiles import WORK, Profile
 from mcpfw.policy.load import load_policy, policy_from
 from mcpfw.policy.model import Policy
 from mcpfw.protocol.paths import DEFAULT_SERVER, MCP_PATH
 from mcpfw.util.errors import ConfigError
 
 
-def add_server(workspace: Workspace, name: str, launch: Launch) -> None:
+def add_server(workspace: Workspace, name: str, launch: Launch, profile: Profile) -> None:
     if launch.command and has_shared_state(workspace.given):
         raise ConfigError(
             "a stdio server cannot be used with STATE_URL: its process runs on one replica, and a session could reach "
@@ -40,27 +41,27 @@ def add_server(workspace: Workspace, name: str, launch: Launch) -> None:
     server = new_server(name, launch, workspace.given, workspace.stored)
     agents_url, operators_url = firewall_addresses(workspace.folder, workspace.given)
     if workspace.is_set_up:
-        next_step = _extend_folder(workspace, server, agents_url)
+        next_step = _extend_folder(workspace, server, profile, agents_url)
     else:
-        next_step = _start_folder(workspace, server, operators_url)
+        next_step = _start_folder(workspace, server, profile, operators_url)
     for variable in references(server.entry):
         if variable in workspace.given and variable not in {*workspace.stored, *server.variables}:
             warn(f"{variable} comes from your environment, and is not saved; the daemon needs it too")
     click.echo(f"{next_step}, and give your client this:\n\n{client_snippet(agents_url, name)}")
 
 
-def _start_folder(workspace: Workspace, server: NewServer, operators_url: str) -> str:
+def _start_folder(workspace: Workspace, server: NewServer, profile: Profile, operators_url: str) -> str:
     folder = workspace.folder
     if present := [name for name in FILE_NAMES if os.path.lexists(folder / name)]:
         raise ConfigError(f"this folder has {', '.join(present)}, but SERVERS_PATH is not set; set it, or use another")
     pinning = _pin(server, folder, workspace.given)
-    written = create_folder(folder, [pinning], workspace.given)
+    written = create_folder(folder, [pinning], workspace.given, profile)
     print_pinned(folder, [pinning], workspace.given, folder / POLICY_FILE_NAME)
     print_new_folder(written, operators_url)
     return "Run `mcpfw serve` in this folder"
 
 
-def _extend_folder(workspace: Workspace, server: NewServer, agents_url: str) -> str:
+def _extend_folder(workspace: Workspace, server: NewServer, profile: Profile, agents_url: str) -> str:
     settings, folder = workspace.settings(), workspace.folder
     servers_path = settings.servers_path or _unused(folder / SERVERS_FILE_NAME, "SERVERS_PATH")
     policy_path = workspace.policy_path() or _unused(folder / POLICY_FILE_NAME, "POLICY_PATH")
@@ -76,7 +77,7 @@ def _extend_folder(workspace: Workspace, server: NewServer, agents_url: str) -> 
 
     environ = {"USE_PROXY_ENV": "false", **workspace.given}  # as the daemon will connect
     pinning = _pin(server, folder, environ)
-    confined = _write(workspace, pinning, servers_path, policy_path, conversion)
+    confined = _write(workspace, pinning, profile, servers_path, policy_path, conversion)
     print_pinned(folder, [pinning], environ, policy_path)
     saved = f" Saved {', '.join(server.variables)} in .env." if server.variables else ""
     click.echo(
@@ -84,6 +85,11 @@ def _extend_folder(workspace: Workspace, server: NewServer, agents_url: str) -> 
         f"Read its tools in {workspace.shown(servers_path.parent / catalog_file(server.name))}, "
         f"and review their decisions in {workspace.shown(policy_path)}.\n"
     )
+    if profile is WORK and not load_policy(policy_path).refuses_with_results:
+        click.echo(
+            "The work profile drafted only this server's part. The size limits, and the policy's keys that cover\n"
+            "every server, are unchanged. docs/profiles.md shows what to add for the rest of that profile.\n"
+        )
     if conversion is None:
         return "Reload the firewall (SIGHUP)"
     _report_conversion(workspace, conversion, policy_path, confined)
@@ -104,7 +110,12 @@ def _pin(server: NewServer, folder: Path, environ: dict[str, str]) -> Pinning:
 
 
 def _write(
-    workspace: Workspace, pinning: Pinning, servers_path: Path, policy_path: Path, conversion: Conversion | None
+    workspace: Workspace,
+    pinning: Pinning,
+    profile: Profile,
+    servers_path: Path,
+    policy_path: Path,
+    conversion: Conversion | None,
 ) -> int:
     """Gives the number of policy entries that were confined to `default`."""
     assert pinning.listing
@@ -127,8 +138,8 @@ def _write(
         policy, variables["POLICY_PATH"] = policy_edits.builtin_as_file(policy_path), POLICY_FILE_NAME
     before = policy_from(policy.file)
     confined = policy_edits.confine_to_default(policy) if conversion else 0
-    policy_edits.add_server(policy, name, listing.document["tools"])
-    policy_edits.raise_list_limits(policy, list_limits([pinning]))
+    policy_edits.add_server(policy, name, listing.document["tools"], profile)
+    policy_edits.raise_list_limits(policy, list_limits([pinning], stored_limits(workspace.folder)))
     _check_others(others, before, policy_from(policy.file), was_single=conversion is not None)
 
     files = {catalog_path: catalog_content(listing.document), policy_path: policy.content}

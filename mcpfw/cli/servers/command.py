@@ -6,6 +6,7 @@ from pathlib import Path
 
 import click
 
+from mcpfw.cli.init import PROFILE_HELP, PROFILE_NAMES
 from mcpfw.protocol.paths import SERVER_NAME, SERVER_NAME_RULE
 
 
@@ -35,7 +36,10 @@ def servers() -> None:
     type=click.Path(exists=True, file_okay=False, path_type=Path),
     help="The folder in which the command starts. The default is your home folder.",
 )
-def add(name: str, target: tuple[str, ...], env: tuple[str, ...], headers: tuple[str, ...], cwd: Path | None) -> None:
+@click.option("--profile", type=click.Choice(PROFILE_NAMES), default="work", show_default=True, help=PROFILE_HELP)
+def add(
+    name: str, target: tuple[str, ...], env: tuple[str, ...], headers: tuple[str, ...], cwd: Path | None, profile: str
+) -> None:
     """Pin the server at URL, or the one that COMMAND starts, and draft its part of the policy.
 
     Agents will reach it at /mcp/NAME. Secrets are kept in .env. In an empty folder this sets the folder up.
@@ -44,12 +48,13 @@ def add(name: str, target: tuple[str, ...], env: tuple[str, ...], headers: tuple
     from mcpfw.cli.servers.adding import add_server
     from mcpfw.cli.servers.describing import launch_from
     from mcpfw.cli.servers.workspace import editing
+    from mcpfw.policy.drafting.profiles import PROFILES
 
     if not re.fullmatch(SERVER_NAME, name):
         raise click.UsageError(f"NAME {SERVER_NAME_RULE}")
     launch = launch_from(target, env, headers, cwd)
     with editing() as workspace:
-        add_server(workspace, name, launch)
+        add_server(workspace, name, launch, PROFILES[profile])
 
 
 @servers.command("list", short_help="Show each server, and its health.")

@@ -12,7 +12,9 @@ from mcpfw.cli.servers.entries import fits_in_env_file, is_reserved, servers_tex
 from mcpfw.cli.servers.listing import Pinning
 from mcpfw.config.envfile import ENV_FILE_NAME
 from mcpfw.config.servers import SERVERS_FILE_NAME
-from mcpfw.policy.draft import draft_limits, draft_servers_policy
+from mcpfw.config.settings import LimitSettings
+from mcpfw.policy.drafting.draft import draft_servers_policy
+from mcpfw.policy.drafting.profiles import Profile
 from mcpfw.upstream.discovery import Listing
 from mcpfw.util.errors import ConfigError
 
@@ -23,7 +25,7 @@ VARIABLES_COMMENT = f"The values that {SERVERS_FILE_NAME} names."
 
 
 def create_folder(
-    folder: Path, pinned: Sequence[Pinning], environ: Mapping[str, str], *, overwrite: bool = False
+    folder: Path, pinned: Sequence[Pinning], environ: Mapping[str, str], profile: Profile, *, overwrite: bool = False
 ) -> Written:
     """Servers that could not be pinned are left out."""
     listings = listings_of(pinned)
@@ -33,14 +35,14 @@ def create_folder(
     entries = {server.name: server.entry | catalog_keys(server.name, listings[server.name]) for server in servers}
     tools = {name: listing.document["tools"] for name, listing in listings.items()}
     files = {catalog_file(name): catalog_content(listing.document) for name, listing in listings.items()}
-    files[POLICY_FILE_NAME] = (draft_servers_policy(tools) + draft_limits(list_limits(pinned))).encode()
+    files[POLICY_FILE_NAME] = draft_servers_policy(tools, profile, list_limits(pinned, profile.limits)).encode()
     files[SERVERS_FILE_NAME] = servers_text(entries).encode()
     if not overwrite and (present := [name for name in (*files, ENV_FILE_NAME) if os.path.lexists(folder / name)]):
         raise ConfigError(f"this folder already has {', '.join(present)}; use another folder")
     settings = {"SERVERS_PATH": SERVERS_FILE_NAME, "POLICY_PATH": POLICY_FILE_NAME, **proxy_choice(environ)}
     settings |= {name: environ[name] for name in _ADDRESS_SETTINGS if environ.get(name, "").strip()}
     sections = {"The servers behind the firewall, and their policy.": settings, VARIABLES_COMMENT: variables_of(pinned)}
-    return write_with_env(folder, files, sections, overwrite=overwrite)
+    return write_with_env(folder, files, sections, profile, overwrite=overwrite)
 
 
 def listings_of(pinned: Sequence[Pinning]) -> dict[str, Listing]:
@@ -55,11 +57,11 @@ def catalog_keys(name: str, listing: Listing) -> dict[str, Any]:
     return {"catalog": catalog_file(name), "catalog_sha256": catalog_pin(listing.document)}
 
 
-def list_limits(pinned: Sequence[Pinning]) -> dict[str, int]:
+def list_limits(pinned: Sequence[Pinning], defaults: LimitSettings) -> dict[str, int]:
     """The policy has one set of limits for every server's `tools/list`, so the largest need counts."""
     limits: dict[str, int] = {}
     for listing in listings_of(pinned).values():
-        limits |= {key: max(need, limits.get(key, 0)) for key, need in raised_limits(listing.size).items()}
+        limits |= {key: max(need, limits.get(key, 0)) for key, need in raised_limits(listing.size, defaults).items()}
     return limits
 
 

@@ -7,8 +7,9 @@ from typing import Any
 from mcpfw.cli.servers.yaml_editor import YamlEditor
 from mcpfw.config.files import Place, YamlFile
 from mcpfw.policy.builtin import builtin_document
-from mcpfw.policy.decisions import STRICTNESS
-from mcpfw.policy.draft import Entry, draft_entries
+from mcpfw.policy.decisions import STRICTNESS, Decision
+from mcpfw.policy.drafting.draft import Entry, draft_entries, list_key
+from mcpfw.policy.drafting.profiles import Profile
 from mcpfw.policy.load import policy_from
 from mcpfw.policy.model import Policy
 from mcpfw.policy.patterns import Globs
@@ -57,13 +58,15 @@ def still_open_to_all(policy: YamlFile) -> Iterator[str]:
             yield f"{policy.where(place)}: names no tools, so it now applies to every server; review it"
 
 
-def add_server(policy: YamlEditor, name: str, tools: Iterable[dict[str, Any]]) -> None:
-    drafts = draft_entries(tools, name)
-    for key, entries in drafts.items():
-        present = set(value_at(policy.file.value, "tools", key) or ())
-        if new := [entry for entry in entries if entry.pattern and entry.pattern not in present]:
-            policy.add(("tools", key), [line for entry in new for line in entry.lines])
-    _check_strictness(policy.file, name, (entry for entries in drafts.values() for entry in entries))
+def add_server(policy: YamlEditor, name: str, tools: Iterable[dict[str, Any]], profile: Profile) -> None:
+    drafted = draft_entries(tools, profile, name)
+    for decision in Decision:
+        present = {None, *(value_at(policy.file.value, "tools", list_key(decision)) or ())}
+        if new := [entry for entry in drafted if entry.decision is decision and entry.pattern not in present]:
+            policy.add(("tools", list_key(decision)), [line for entry in new for line in entry.lines])
+    if texts := [entry.text_item for entry in drafted if entry.text_item]:
+        policy.add(("argument_constraints", "text_arguments"), texts)
+    _check_strictness(policy.file, name, drafted)
 
 
 def raise_list_limits(policy: YamlEditor, needs: Mapping[str, int]) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from mcpfw.catalog.model import Catalog, catalog_pin, load_catalog, read_catalog
-from mcpfw.cli.folder import catalog_content, raised_limits
+from mcpfw.cli.folder import catalog_content, raised_limits, stored_limits
 from mcpfw.cli.pinning import list_tools
 from mcpfw.cli.review import Difference, differences, print_differences, warn_of_content
 from mcpfw.cli.servers.creating import catalog_file
@@ -86,7 +86,7 @@ def _repin_in_file(
     else:
         editor.add(("servers", name), [f"catalog_sha256: {quoted(digest)}"])
     workspace.write({path: catalog_content(document), servers_path: editor.content})
-    for key, limit in raised_limits(listing.size).items() if pinned is None else ():
+    for key, limit in raised_limits(listing.size, stored_limits(workspace.folder)).items() if pinned is None else ():
         warn(f"the tool list is past the default {key}; give tools/list {limit} under output.limits in the policy")
     return digest
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from mcpfw.cli.environment import warn_of_environment
-from mcpfw.cli.folder import Written
+from mcpfw.cli.folder import Written, stored_limits
 from mcpfw.cli.review import warn_of_content
 from mcpfw.cli.servers.creating import list_limits, listings_of
 from mcpfw.cli.servers.entries import is_one_server_setting
@@ -36,7 +36,7 @@ def print_pinned(folder: Path, pinned: Sequence[Pinning], environ: Mapping[str, 
                 click.echo(f"  {decision.value:<17}  {', '.join(names[:_NAMES_SHOWN])}{more}")
     for pinning in pinned:
         _warn_of_server(folder, pinning, environ)
-    for key, limit in list_limits(pinned).items():
+    for key, limit in list_limits(pinned, stored_limits(folder)).items():
         warn(f"a tool list is past the default {key}, so the policy allows at least {limit} for tools/list")
 
 

@@ -1,1 +1,1 @@
-"""Judgements about one tool definition, from which the work profile's policy is drafted."""
+"""Drafting a first policy from tool definitions, in one of the profiles."""

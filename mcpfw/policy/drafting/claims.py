@@ -32,6 +32,11 @@ def claims_to_read(tool: dict[str, Any]) -> bool:
     return _is_one_of(verb, _READING) or (_is_one_of(verb, _DOING) and "search" in rest[:6])  # "Perform a web search"
 
 
+def claims_to_list(tool: dict[str, Any]) -> bool:
+    is_hinted = value_at(tool, "annotations", "readOnlyHint") is True
+    return is_hinted and _first_sentence(tool)[:1] in (["list"], ["lists"])
+
+
 def admits_to_writing(tool: dict[str, Any]) -> bool:
     """A hint of the wrong type counts too, since it is unclear what the server meant."""
     if value_at(tool, "annotations", "readOnlyHint") not in (None, True):

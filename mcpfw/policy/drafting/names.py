@@ -12,9 +12,10 @@ _VERBS = _PLAIN_VERBS | words.WEAK_READING_VERBS
 
 class Evidence(IntEnum):
     NONE = 0  # no reading word, or a changing one
-    WEAK = 1  # `kubectl_logs`: enough if the server also says that the tool reads
-    REPORT = 2  # `git_status`: enough, unless the server says otherwise
-    VERB = 3  # `get_commit`
+    LISTING = 1  # `git_branch`: enough if the server says, in both ways, that the tool only lists
+    WEAK = 2  # `kubectl_logs`: enough if the server also says that the tool reads
+    REPORT = 3  # `git_status`: enough, unless the server says otherwise
+    VERB = 4  # `get_commit`
 
 
 def evidence_in(name: str) -> Evidence:
@@ -52,6 +53,8 @@ def _is_bare_plural(part: list[str]) -> bool:
 def _evidence_in_action(name: list[str]) -> Evidence:
     if len(name) == 2 and name[0] == "open" and name[1] in words.STORED_ITEMS:
         return Evidence.VERB
+    if len(name) == 2 and name[0] in words.SUBJECTS and name[1] in words.LISTED_OR_MADE:
+        return Evidence.LISTING
     for index, word in enumerate(name):
         if word in _VERBS:
             return _evidence_of_verb(name[:index], word, name[index + 1 :])

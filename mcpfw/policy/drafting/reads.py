@@ -4,7 +4,7 @@ from functools import cache
 from typing import Any
 
 from mcpfw.policy.builtin import builtin_document
-from mcpfw.policy.drafting.claims import admits_to_writing, claims_to_read, may_admit_to_writing
+from mcpfw.policy.drafting.claims import admits_to_writing, claims_to_list, claims_to_read, may_admit_to_writing
 from mcpfw.policy.drafting.names import Evidence, evidence_in
 from mcpfw.policy.drafting.powers import changing_argument, fetches_url, runs_code, takes_new_value
 from mcpfw.policy.drafting.schemas import arguments_of
@@ -35,7 +35,7 @@ def judge_for_work(tool: dict[str, Any]) -> tuple[Decision, str]:
     if not may_admit_to_writing(tool):
         if evidence is Evidence.REPORT and not takes_new_value(tool):
             return Decision.ALLOW, ""
-        if claims_to_read(tool):
+        if claims_to_list(tool) if evidence is Evidence.LISTING else claims_to_read(tool):
             return Decision.ALLOW, "the name suggests a read, and the server says that it is one"
     return Decision.APPROVAL_REQUIRED, "the name may mean a read; allow it if it does"
 

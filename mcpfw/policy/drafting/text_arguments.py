@@ -4,6 +4,7 @@ import re
 from itertools import islice
 from typing import Any
 
+from mcpfw.policy.drafting.powers import runs_code
 from mcpfw.policy.drafting.schemas import ANY_INDEX, Arguments, Place, arguments_of, has_type, list_of, text_of
 from mcpfw.policy.drafting.words import CODE_WORDS, MAX_TEXT_LENGTH, PATH_WORDS, URL_WORDS, word_set, words_of
 
@@ -48,7 +49,8 @@ def text_arguments(tool: dict[str, Any]) -> list[str]:
     if _runs_its_input(tool):
         return []
     arguments = arguments_of(tool)
-    named = filter(_named_as_text, arguments.schemas)
+    is_search = "search" in words_of(text_of(tool, "name")) and not runs_code(tool)
+    named = (place for place in arguments.schemas if _named_as_text(place) or (is_search and place == ("query",)))
     places = [place for place in islice(named, MAX_PLACES) if _holds_text(place, arguments, tool)]
     return [".".join(step or "*" for step in place) for place in places]
 

@@ -49,6 +49,9 @@ SUBJECTS = word_set(
     """
 )
 
+# With no more words, a command of this name may list these or make one: `git_branch`.
+LISTED_OR_MADE = word_set("branch branches remote remotes tag tags worktree worktrees")
+
 # To open one of these is to read it. To open an issue, a port or a page is not.
 STORED_ITEMS = word_set("entities entity node nodes")
 

@@ -49,7 +49,7 @@ async def test_two_servers_are_added_to_an_empty_folder_and_served(one, quick, o
     assert (await at(fw, "one").call("read_file", {"path": "a"})).result
     assert (await at(fw, "two").call("search")).result
     assert other.last.headers["Authorization"] == f"Bearer {TOKEN}"
-    assert (await at(fw, "two").call("get_rid_of")).error and len(other.seen) == 1
+    assert (await at(fw, "two").call("get_rid_of")).result["isError"] and len(other.seen) == 1
 
 
 async def test_a_reload_takes_up_what_was_added_and_removed(one, quick, other, tmp_path):
@@ -127,6 +127,7 @@ async def test_the_last_server_can_be_removed_and_another_added(one, quick, othe
 async def test_a_long_list_raises_the_limit_and_keeps_the_others(one, quick, other, tmp_path):
     (tmp_path / "policy.yaml").write_text('version: "1"\noutput:\n  limits:\n  - {methods: ["*"], max_depth: 50}\n')
     other.tools = [tool("search", description="word " * 60_000)]
+    (tmp_path / ".env").write_text((tmp_path / ".env").read_text().replace("MAX_RESPONSE_BYTES", "# "))
     await quick("servers", "add", "two", other.url)
     policy = load_policy(tmp_path / "policy.yaml")
     listing, call = policy.size_limits("tools/list", None), policy.size_limits("tools/call", "search")

@@ -1,0 +1,1 @@
+"""`mcpfw why`: the records behind a reference, and the narrowest remedy."""

@@ -1,0 +1,59 @@
+"""A call or reply that was stopped, with what a remedy needs to know of the folder."""
+
+import glob
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from mcpfw.app.offline import OfflineServers
+from mcpfw.cli.servers.yaml_editor import YamlEditor
+from mcpfw.config.settings import LimitSettings
+from mcpfw.policy.drafting.draft import tool_pattern
+from mcpfw.policy.load import policy_from
+from mcpfw.policy.model import Policy
+from mcpfw.protocol.tree import value_at
+from mcpfw.util.text import quoted
+
+
+@dataclass
+class Stopped:
+    event: dict[str, Any]  # its audit record
+    reason: str  # one of the record's reasons
+    editor: YamlEditor  # the policy as it is now; a remedy makes its change here, in memory
+    servers: OfflineServers
+    limits: LimitSettings
+
+    @cached_property
+    def server(self) -> str | None:
+        """None without a servers file. Raises `ConfigError` if the server has been removed."""
+        name = self.servers.choose(self.event["server"])
+        return name if self.servers.is_in_file(name) else None
+
+    @cached_property
+    def policy(self) -> Policy:
+        policy = policy_from(self.editor.file)
+        return policy.for_server(self.server) if self.server else policy
+
+    @cached_property
+    def tool(self) -> dict[str, Any] | None:
+        """Its pinned definition. A name that is not pinned is the agent's own text, and goes into no remedy."""
+        catalog = self.servers.catalog(self.event["server"]) if self.event["method"] == "tools/call" else None
+        return catalog.definitions.get(self.event["tool_name"]) if catalog else None
+
+    @property
+    def tool_glob(self) -> str | None:
+        return tool_pattern(self.tool["name"], self.server) if self.tool else None
+
+    @property
+    def selector(self) -> str:
+        """The key of a policy entry that covers this tool, or this method."""
+        if self.tool_glob:
+            return f"tools: [{quoted(self.tool_glob)}]"
+        return f"methods: [{quoted(glob.escape(self.event['method']))}]"
+
+    @property
+    def server_flag(self) -> str:
+        return f" --server {self.server}" if self.server else ""
+
+    def written(self, *place: str) -> Any:
+        return value_at(self.editor.file.value, *place)

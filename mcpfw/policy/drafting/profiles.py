@@ -1,0 +1,91 @@
+"""What `--profile` chooses. A profile only decides what is written into a folder; the daemon knows none."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+from mcpfw.config.settings import LimitSettings
+from mcpfw.policy.builtin import builtin_document
+from mcpfw.policy.drafting.reads import judge_for_work
+from mcpfw.policy.drafting.text_arguments import text_arguments
+from mcpfw.policy.load import load_policy
+from mcpfw.policy.model import Decision, ToolLists
+from mcpfw.protocol.tree import value_at
+from mcpfw.util.text import quoted
+
+_MIB = 1024 * 1024
+_WORK_LIMITS = LimitSettings(
+    max_body_bytes=4 * _MIB,
+    max_response_bytes=16 * _MIB,
+    max_stream_bytes=64 * _MIB,
+    max_json_nodes=1_000_000,
+    max_json_depth=64,
+)
+
+_STRICT_KEYS = """\
+# A key that is left out keeps its built-in value, so secret keys and paths such as ~/.ssh are already refused.
+# A value that you set takes the place of the built-in one:
+# argument_constraints:
+#   max_string_length: 20000
+#   max_numeric: {amount: 1000}
+"""
+
+_BUILTIN_PATHS = "".join(
+    f"    - {quoted(pattern)}\n" for pattern in builtin_document()["argument_constraints"]["denied_path_patterns"]
+)
+_WORK_KEYS = f"""\
+# A refused tool call gets a result that the model can read, with the reason and a reference for `mcpfw why`.
+refusals: results
+
+# A key that is left out keeps its built-in value.
+argument_constraints:
+  max_string_length: {_WORK_LIMITS.max_body_bytes}
+
+  # No argument may name one of these paths.
+  denied_path_patterns:
+{_BUILTIN_PATHS}    - "*/.envrc"
+    - pattern: "*/.env.*"
+      except: ["*.example", "*.sample", "*.template", "*.dist", "*.schema"]
+
+  # These arguments hold text, which may mention any path. Review them: none may be one that a tool opens or runs.
+  text_arguments:
+"""
+_WORK_OUTPUT = """\
+  # A credential in a reply is replaced with a marker, and a call that would write the marker back is refused.
+  secrets: redact
+"""
+
+
+@dataclass(frozen=True)
+class Profile:
+    judge: Callable[[dict[str, Any]], tuple[Decision, str]]  # a tool's decision, and a note for whoever reviews it
+    text_arguments: Callable[[dict[str, Any]], list[str]]
+    limits: LimitSettings
+    policy_keys: str  # YAML that follows the tool lists; the entries of `text_arguments` follow it
+    output_keys: str  # YAML under `output`
+
+
+@cache
+def _builtin_lists() -> ToolLists:
+    return load_policy(None).tools
+
+
+def _judge_strictly(tool: dict[str, Any]) -> tuple[Decision, str]:
+    """Annotations come from the server, so they can tighten a decision but never loosen it."""
+    if pattern := _builtin_lists().deny.match_name(tool["name"]):
+        return Decision.DENY, f"the built-in policy denies {pattern}"
+    read_only = value_at(tool, "annotations", "readOnlyHint")
+    says_it_writes = read_only is False or value_at(tool, "annotations", "destructiveHint") is True
+    if _builtin_lists().ruling(tool["name"]).decision is Decision.ALLOW:
+        if says_it_writes:
+            return Decision.APPROVAL_REQUIRED, "named like a read, but the server says that it changes things"
+        return Decision.ALLOW, ""
+    if read_only is True:
+        return Decision.APPROVAL_REQUIRED, "the server claims that it is read-only; allow it if you agree"
+    return Decision.APPROVAL_REQUIRED, ""
+
+
+STRICT = Profile(_judge_strictly, lambda tool: [], LimitSettings(), _STRICT_KEYS, "")
+WORK = Profile(judge_for_work, text_arguments, _WORK_LIMITS, _WORK_KEYS, _WORK_OUTPUT)
+PROFILES = {"strict": STRICT, "work": WORK}
