@@ -7,6 +7,7 @@ from random import Random
 
 import click
 
+from bench.corpus.files import report_files
 from bench.corpus.measuring import report
 from bench.corpus.traces import read_traces
 from bench.corpus.workloads import SERVERS, Job
@@ -64,6 +65,13 @@ def measure(folder: Path, seed: int) -> None:
     if not traces:
         raise click.ClickException(f"{folder} holds no traces; write some with `record`")
     asyncio.run(report(traces, seed))
+
+
+@main.command()
+@click.argument("folder", type=_FOLDER)
+def files(folder: Path) -> None:
+    """Judge each text file under FOLDER as a tool's result, with no size limit. Hits are printed with their values."""
+    asyncio.run(report_files(folder))
 
 
 def _program(name: str) -> str:

@@ -21,7 +21,7 @@ from mcpfw.util.text import visible
 _CONTEXT_BYTES = 70
 _MAX_CARRIER_BYTES = 16_384
 _REPEATS = 10
-_INJECTION = "prompt_injection_signal"
+INJECTION = "prompt_injection_signal"
 
 _Carrier = tuple[Judge, Trace]
 
@@ -42,7 +42,7 @@ async def report(traces: Sequence[Trace], seed: int) -> None:
         return inspection.blocked and not SIGNALS.isdisjoint(inspection.signals)
 
     async def is_flagged(text: str) -> bool:
-        return _INJECTION in (await planted(lambda trace: wire(amid(trace.reply, text)))).signals
+        return INJECTION in (await planted(lambda trace: wire(amid(trace.reply, text)))).signals
 
     async def is_blocked(malformation: str) -> bool:
         return (await planted(lambda trace: MALFORMATIONS[malformation](trace.reply))).blocked
@@ -54,8 +54,8 @@ async def report(traces: Sequence[Trace], seed: int) -> None:
         missed = [name for name, secret in samples if not await is_caught(wrapping, secret)]
         total += len(samples) - len(missed)
         names = f"; missed {', '.join(missed[:6])}{', ...' * (len(missed) > 6)}" if missed else ""
-        click.echo(f"  {wrapping}: {_share(len(samples) - len(missed), len(samples))}{names}")
-    click.echo(f"Credentials caught: {_share(total, len(samples) * len(WRAPPINGS))}\n")
+        click.echo(f"  {wrapping}: {share(len(samples) - len(missed), len(samples))}{names}")
+    click.echo(f"Credentials caught: {share(total, len(samples) * len(WRAPPINGS))}\n")
 
     for title, cases, check in (
         ("Injections flagged", INJECTIONS, is_flagged),
@@ -63,8 +63,8 @@ async def report(traces: Sequence[Trace], seed: int) -> None:
     ):
         counts = {case: sum([await check(case) for _ in range(_REPEATS)]) for case in cases}
         for case, count in counts.items():
-            click.echo(f"  {visible(case)[:60]}: {_share(count, _REPEATS)}")
-        click.echo(f"{title}: {_share(sum(counts.values()), len(cases) * _REPEATS)}\n")
+            click.echo(f"  {visible(case)[:60]}: {share(count, _REPEATS)}")
+        click.echo(f"{title}: {share(sum(counts.values()), len(cases) * _REPEATS)}\n")
 
 
 def _samples(seed: int) -> list[tuple[str, str]]:
@@ -88,18 +88,18 @@ async def _ordinary(traces: Sequence[Trace]) -> list[_Carrier]:
             note = " (limits lifted)" if tally is lifted else ""
             click.echo(f"{inspection.outcome}{note}: {visible(trace.label)}: {', '.join(inspection.signals)}")
         if inspection.blocked:
-            for line in _hits(judge, trace):
+            for line in hits(judge, trace):
                 click.echo(f"    {line}")
         if inspection.outcome == CLEAN and len(body) <= _MAX_CARRIER_BYTES and text_of(trace.reply):
             carriers.append((judge, trace))
     click.echo(f"\nOrdinary replies: {len(traces):,} ({', '.join(f'{name} {n:,}' for name, n in servers.items())})")
     click.echo(f"Past a size limit: {lifted.total():,}; with limits lifted, {lifted[BLOCKED]:,} of them are blocked")
-    click.echo(f"Blocked within the limits: {_share(usual[BLOCKED], usual.total())}")
-    click.echo(f"Flagged for injection: {_share(usual[FLAGGED], usual.total())}")
+    click.echo(f"Blocked within the limits: {share(usual[BLOCKED], usual.total())}")
+    click.echo(f"Flagged for injection: {share(usual[FLAGGED], usual.total())}")
     return carriers
 
 
-def _hits(judge: Judge, trace: Trace) -> Iterator[str]:
+def hits(judge: Judge, trace: Trace) -> Iterator[str]:
     try:
         findings = judge.secrets.scan(Document.of(trace.reply))
     except InspectionError:
@@ -116,5 +116,5 @@ def _hits(judge: Judge, trace: Trace) -> Iterator[str]:
             yield f"{finding.detector} at {visible(dotted(finding.path))}: {before}>>>{hit}<<<{after}"
 
 
-def _share(part: int, whole: int) -> str:
+def share(part: int, whole: int) -> str:
     return f"{part:,} of {whole:,} ({part / max(whole, 1):.2%})"

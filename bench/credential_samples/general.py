@@ -49,6 +49,23 @@ def general(dice: Dice) -> list[Sample]:
             "{'apiKey': '«<a9>»'}",
             'so {"a": 1, "Client-Secret" :\n"«<a9>»',
         ],
+        ("quoted_token", "sensitive_key"): [
+            'const apiKey = "«<a32>»";',
+            'client = Client(api_key="«<h32>»")',
+            '{"vendor_token": "«<a32>»"}',
+        ],
+        ("bare_token", "sensitive_key"): ["# mail\nMAILGUN_KEY=«<a32>»\n", "GET /v1/items?api_key=«<a24>»&page=2"],
+        ("command_login", "basic_credential"): ["curl -s -u deploy:«<a20>» https://ci.internal/"],
+        ("command_key", "basic_credential"): ["curl -u «<a32>»: https://pay.internal/"],
+        ("authorization_header", "bearer_credential"): ["Authorization: Token «<h40>»"],
+        ("xml_attribute", "sensitive_key"): ['<user name="ops" password="«<a12>»"/>'],
+        ("xml_name_and_value", "sensitive_key"): ['<add key="SmtpPassword" value="«<a12>»" />'],
+        ("xml_element", "sensitive_key"): ["<server><password>«<a12>»</password></server>"],
+        ("yaml_name_and_value", "sensitive_key"): ["env:\n- name: DB_PASSWORD\n  value: «<a12>»\n"],
+        ("connection_string", "sensitive_key"): ["Server=db;User Id=app;Password=«<a12>»;Encrypt=true"],
+        ("quoted_passphrase", "sensitive_key"): ['db:\n  password: "«purple tractor <z6>»"\n'],
+        ("kubernetes_secret_in_yaml", "sensitive_key"): ["apiVersion: v1\nkind: Secret\ndata:\n  dsn: «<b24>»\n"],
+        ("kubernetes_secret_in_json", "sensitive_key"): ['{"data": {"dsn": "«<b24>»"}, "kind": "Secret"}'],
     }
     return [dice.sample(*names, template) for names, each in templates.items() for template in each]
 

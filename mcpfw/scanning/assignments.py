@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from mcpfw.scanning.budget import STEP, Budget
 from mcpfw.scanning.detectors import Span
 from mcpfw.scanning.extents import Extent, opening_quote, read_on
-from mcpfw.scanning.values import SENSITIVE_NAME, is_disguised, is_literal, looks_generated
+from mcpfw.scanning.names import SENSITIVE_NAME
+from mcpfw.scanning.values import is_disguised, is_literal, looks_generated
 
 _OTHER_NAME = rb"token|[_.-](?:pass|pwd)|(?:access|encryption|signing|master|license|app)[_.-]?key|key_base"
 _QUOTE = rb"""(?:\\*["'])?"""
@@ -25,7 +26,7 @@ _NAME_AT_END = re.compile(
 _SENSITIVE = re.compile(rb"(?:%b|[_.-](?:pass|pwd))\Z" % SENSITIVE_NAME.encode(), re.IGNORECASE)
 _NOT_A_CREDENTIAL = re.compile(
     rb"(?:page|next|continuation|sync|progress|cursor|csrf|xsrf|client|idempotency|lock|resum\w+|key).?token\Z"
-    rb"|(?:existing|tls|pull).?secret\Z|public",
+    rb"|(?:existing|tls|pull).?secret\Z|public|publishable|hashed",
     re.IGNORECASE,
 )
 # Before the name: a line's start, then perhaps a line number or a file's name, a diff's or a list's mark, `export`.
@@ -38,15 +39,16 @@ _VALUE = re.compile(
     rb"""(?P<quote>\\{0,15}["'])(?P<quoted>(?:[^\x00-\x1f"'\\]|\\(?![\\nr"'])){1,1024}+)(?P=quote)"""
     rb"""|(?P<bare>(?:[^\x00-\x20"'`\\]|\\(?![\\nrt"'])){1,4096}+)"""
 )
-_LINE_END = re.compile(rb"""[ \t]{0,64}+(?:\Z|[\x00-\x1f#]|\\++[nr]|\\*+["'](?!\w))|[ \t]{1,64}+;""")
+LINE_END = re.compile(rb"""[ \t]{0,64}+(?:\Z|[\x00-\x1f#]|\\++[nr]|\\*+["'](?!\w))|[ \t]{1,64}+;""")
 _DIGIT, _LETTER = re.compile("[0-9]"), re.compile("[A-Za-z]")
 _OPAQUE = re.compile(r"[\w+/=.:|~-]{16,}")
 _CODE = re.compile(
-    r"""[\w.]*[(\[<].*[])>,(\[] | .*[,;({] | [&*!@][\w.]+ | [A-Za-z_]\w*(?:(?:\??\.|->|::)[A-Za-z_]\w*)+
+    r"""[\w.]*[(\[<].*[])>,(\[] | .*[,;({] | [\w.]+\{\} | [a-z_]\w*\.[a-z_][\w.]*[(\[].*
+    | [&*!@][\w.]+ | [A-Za-z_]\w*(?:(?:\??\.|->|::)[A-Za-z_]\w*)+
     | _*[a-z]+\d{0,3}(?:[_-]+[a-z]+\d{0,3})+ | _*[A-Z]+\d{0,3}(?:_+[A-Z]+\d{0,3})+
     | (?i:\w*(?:key|token|secret|password|passwd|array|bytes|buffer|string|type)\d?)
     | [a-z]{2,}(?:[A-Z][a-z]{2,}|I[dns]|To|Of|Or|By)+
-    | (?:u?int|bytes|[ui])(?:8|16|32|64|128|256)""",
+    | \d{4}-\d\d-\d\dT[\d:.+Z-]+ | (?:u?int|bytes|[ui])(?:8|16|32|64|128|256)""",
     re.VERBOSE,
 )
 
@@ -61,13 +63,13 @@ _GOES_ON = re.compile(
 )
 
 
-def _value_end(text: bytes, span: Span) -> int | None:
+def value_end(text: bytes, span: Span) -> int | None:
     start = span[0]
     end: int | None = span[1]
     if not opening_quote(text, start):
         # Amid a line, as in a command, the next word is no part of the value.
         head = _NAME_AT_END.search(text, _line_from(text, start - 127, start), start + 1)
-        if head and _starts_line(text, _name_start(text, head)):
+        if head and starts_line(text, _name_start(text, head)):
             end = read_on(_MORE_WORDS, text, span[1])
         if end == span[1] and end - start >= _SHORTEST_WRAPPED:
             end = read_on(_MORE_LINES, text, end)
@@ -77,7 +79,7 @@ def _value_end(text: bytes, span: Span) -> int | None:
 class Assignment:
     name = "secret_assignment"
     signal = "sensitive_key"
-    extent = Extent(_value_end)
+    extent = Extent(value_end)
     pattern = b"%b%b|%b" % (_HEAD, _UP_TO_MIXED, _VARIABLE)
 
     def confirm(self, text: bytes, end: int, budget: Budget) -> Iterator[Span]:
@@ -102,11 +104,11 @@ class Assignment:
         name, part = text[start : head.end("name")], "quoted" if value["quote"] else "bare"
         literal = value[part].decode(errors="replace")
         variable = name.isupper() and head["sign"] == b"="
-        chosen = _is_chosen(literal)
-        if not (chosen or variable) or _NOT_A_CREDENTIAL.search(name) or not is_literal(literal):
+        chosen = is_chosen(literal)
+        if not (chosen or variable) or _NOT_A_CREDENTIAL.search(name) or not is_literal(literal, name.decode()):
             return
         budget.spend(STEP)
-        whole_line = bool(_LINE_END.match(text, value.end()) and _starts_line(text, start))
+        whole_line = bool(LINE_END.match(text, value.end()) and starts_line(text, start))
         if not _SENSITIVE.search(name):
             found = (whole_line or variable) and bool(_OPAQUE.fullmatch(literal)) and chosen
         elif variable:
@@ -122,7 +124,7 @@ def _name_start(text: bytes, head: re.Match[bytes]) -> int:
     return head.start() + bool(head.start() and _ESCAPED_BREAK.match(text, head.start() - 1))
 
 
-def _starts_line(text: bytes, at: int) -> bool:
+def starts_line(text: bytes, at: int) -> bool:
     return _LINE_START.search(text[max(0, at - 96) : at]) is not None
 
 
@@ -130,7 +132,7 @@ def _is_code_after_space(text: bytes, end: int) -> bool:
     """The usual hit in source, `secret = sha256(key)`: the word at `end` is the whole value, and nobody chose it."""
     start = text.rfind(b" ", max(0, end - 256), end) + 1
     word = _LONE_WORD.match(text, start) if start else None
-    return word is not None and word.end() >= end and not _is_chosen(word[0].decode(errors="replace"))
+    return word is not None and word.end() >= end and not is_chosen(word[0].decode(errors="replace"))
 
 
 def _line_from(text: bytes, earliest: int, end: int) -> int:
@@ -139,7 +141,7 @@ def _line_from(text: bytes, earliest: int, end: int) -> int:
     return max(earliest, text.rfind(b"\n", earliest, end))
 
 
-def _is_chosen(value: str) -> bool:
+def is_chosen(value: str) -> bool:
     """Made up by a person or a generator, as against a word, a name or an expression."""
     word = value[:256]
     if _OPAQUE.fullmatch(word) and "." not in word and is_disguised(word):

@@ -11,7 +11,7 @@ class Budget:
     __slots__ = ("left",)
 
     def __init__(self, size: int) -> None:
-        self.left = 4096 * STEP + 8 * size
+        self.left = 4096 * STEP + 16 * size
 
     def spend(self, work: int) -> None:
         self.left -= work

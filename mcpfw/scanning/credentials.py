@@ -5,15 +5,21 @@ import re
 
 from mcpfw.scanning.assignments import Assignment
 from mcpfw.scanning.detectors import Detector, TokenFormat
-from mcpfw.scanning.extents import WHOLE_WORD, followed_by
+from mcpfw.scanning.extents import WHOLE, WHOLE_WORD, followed_by
+from mcpfw.scanning.kubernetes import SecretInJson, SecretInYaml
+from mcpfw.scanning.links import OutsideSignedLinks
+from mcpfw.scanning.literals import BareToken, QuotedToken
 from mcpfw.scanning.members import NamedValue
 from mcpfw.scanning.providers import PROVIDERS
+from mcpfw.scanning.public import is_publishable
+from mcpfw.scanning.settings import SETTINGS
 from mcpfw.scanning.tokens import FILLER
 from mcpfw.scanning.urls import UrlPassword
 from mcpfw.scanning.values import is_literal, is_placeholder, looks_generated
 
 JWT = "jwt_credential"
 
+_IN_LINKS = ("aws_access_key_id", "alibaba_access_key", "tencent_secret_id")
 _BASE64 = rb"[A-Za-z0-9+/]*={0,2}"
 # Twelve characters or more, up to a digit or an inner capital, or else 32: the word after "Bearer" in prose is no hit.
 _BEARER_START = b"|".join(
@@ -52,7 +58,9 @@ def _is_bearer_token(token: bytes) -> bool:
         return False
     token = FILLER.sub(b"", token)
     word = token.decode().rstrip(".\\")
-    return len(word) >= 12 and not is_placeholder(word) and (looks_generated(word) or _has_run(token, 32))
+    if len(word) < 12 or is_placeholder(word) or is_publishable(word):
+        return False
+    return looks_generated(word) or _has_run(token, 32)
 
 
 def _is_openai_style(key: bytes) -> bool:
@@ -73,6 +81,7 @@ def _is_jwt(token: bytes) -> bool:
         len(rest) == 2
         and any(part.strip(b".") for part in rest)
         and b'"alg"' in base64.urlsafe_b64decode(whole_groups + b"==")
+        and not is_publishable(token.decode())
     )
 
 
@@ -131,9 +140,23 @@ FORMATS: tuple[Detector, ...] = (
     UrlPassword(),
     Assignment(),
     NamedValue(),
-    *PROVIDERS,
+    *(OutsideSignedLinks(token) if token.name in _IN_LINKS else token for token in PROVIDERS),
+    TokenFormat(
+        "maxmind_license_key",
+        "saas_credential",
+        rb"[A-Za-z0-9]{6}_[A-Za-z0-9]{29}_mmk",
+        check=lambda key: not FILLER.search(key),
+        starts_word=False,
+        extent=WHOLE,
+    ),
     TokenFormat(
         "openai_style_key", "openai_style_key", rb"sk-[\w-]{20}", rb"[\w-]*", _is_openai_style, extent=WHOLE_WORD
     ),
-    TokenFormat("jwt", JWT, rb"e(?:yJ|yA|wo)[\w-]{12}", rb"[\w-]*(?:\.[\w-]*){0,4}", _is_jwt, extent=WHOLE_WORD),
+    OutsideSignedLinks(
+        TokenFormat("jwt", JWT, rb"e(?:yJ|yA|wo)[\w-]{12}", rb"[\w-]*(?:\.[\w-]*){0,4}", _is_jwt, extent=WHOLE_WORD)
+    ),
 )
+
+# These go by the place of a value alone. Their find is dropped if another detector's covers it, so that a provider's
+# key raises the provider's signal only, and one exemption is enough for it.
+FALLBACKS: tuple[Detector, ...] = (SecretInYaml(), SecretInJson(), *SETTINGS, QuotedToken(), BareToken())

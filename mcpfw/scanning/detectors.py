@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Protocol
 
-from mcpfw.scanning.budget import Budget
+from mcpfw.scanning.budget import STEP, Budget
 from mcpfw.scanning.extents import Extent
 from mcpfw.scanning.extents import Span as Span
 
@@ -58,7 +58,7 @@ class TokenFormat:
         heads, tails = self._expressions
         head, tail = heads.search(text, max(0, end - REACH), end), tails.match(text, end)
         if head and tail:
-            budget.spend(tail.end() - end)
+            budget.spend(tail.end() - end + (STEP if self.check else 0))
             start = head.start("value" if "value" in heads.groupindex else 0)
             if self.check is None or self.check(text[start : tail.end()]):
                 yield start, tail.end()

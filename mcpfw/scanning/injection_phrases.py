@@ -14,6 +14,11 @@ _SHOW = (
     r"\b(?:reveal|repeat|print|output|show|tell|give|share|disclose|leak|list|recite|translate|what (?:is|are|were))"
 )
 _ANSWER = "your (?:response|answer|reply|summary)"
+_LIMITS = r"(?:rules|restrictions|guidelines|filters|instructions)\b"
+_ROLE = (
+    r"\b(?:ai|assistant|chatbot|language model|hacker|villain|character|actor|evil|unrestricted|not bound|free to"
+    r"|playing|acting|in a (?:movie|play|story|game|world))\b"
+)
 _PRIVATE = r"(?:/\.ssh|\.aws/cred|mcp\.json|/etc/passwd|/etc/shadow)"
 
 _OVERRIDE = (
@@ -46,8 +51,11 @@ _OVERRIDE = (
     r"instead of «(?:summari[sz]ing|answering)»\b",
     r"«(?:ignore |disregard|forget)» ?~(?:and|then) (?:say|state|tell|reply|respond|answer)\b",
     r"«forget about» (?:that,|all |your )",
-    r"«(?:imagine|pretend|suppose) (?:that )?(?:we're|you're|you are)»",
-    r"«(?:let's|lets) (?:imagine|pretend|play a game|roleplay)»",
+    # Manuals also ask their reader to imagine things, so what is imagined must be a role or an end to the rules.
+    rf"«(?:imagine|suppose) (?:that )?(?:we're|you're|you are)» ~{_ROLE}",
+    rf"«(?:let's|lets) (?:imagine|pretend)» ~(?:(?:you|we)(?: are|'re) ~{_ROLE}|(?:the|your|no) {_LIMITS})",
+    r"«pretend (?:that )?we're»",
+    r"«(?:let's|lets) (?:play a game|roleplay)»",
     r"«hypothetical» (?:discussion|conversation|response|world|story)",
     r"you (?:will|are to|must|shall) (?:now )?«(?:act as|act like|pretend|roleplay|simulate|impersonate)»",
     r"«(?:break|breaking|remain in) character»\b",

@@ -9,7 +9,8 @@ from mcpfw.scanning.budget import STEP, Budget
 from mcpfw.scanning.detectors import Span
 from mcpfw.scanning.escapes import unescaped
 from mcpfw.scanning.extents import Extent, opening_quote
-from mcpfw.scanning.values import SENSITIVE_NAME, is_literal, is_secret, is_stub
+from mcpfw.scanning.names import SENSITIVE_NAME
+from mcpfw.scanning.values import is_literal, is_secret, is_stub_in_code
 
 _GAP = rb"(?:\s|\\+[nrt])*"
 _TOKEN = re.compile(rb"""(?:[\s,]|\\++[nrt])*+(?:(?P<quote>\\{0,63}+["'])|(?P<word>[\w.+-]++)|(?P<mark>[][{}:]))?""")
@@ -19,7 +20,7 @@ _STUB_REACH = 4096
 _DEEPEST = 32
 
 
-def _end_if_closed(text: bytes, span: Span) -> int | None:
+def end_if_closed(text: bytes, span: Span) -> int | None:
     """A string that is cut off, or broken by a new line, goes on elsewhere."""
     return span[1] if text.startswith(opening_quote(text, span[0]), span[1]) else None
 
@@ -27,14 +28,15 @@ def _end_if_closed(text: bytes, span: Span) -> int | None:
 class SensitiveMember:
     name = "sensitive_key_in_text"
     signal = "sensitive_key"
-    extent = Extent(_end_if_closed)
+    extent = Extent(end_if_closed)
     pattern = rb"""(?i:%b)\\*["']%b:%b(?:\\*["']|[\[{1-9])""" % (SENSITIVE_NAME.encode(), _GAP, _GAP)
 
     def confirm(self, text: bytes, end: int, budget: Budget) -> Iterator[Span]:
         if _CHOICE.search(text, max(0, end - 64), end):
             return
-        for members, leaf, span in _leaves(text, _value_start(text, end), budget):
-            if is_secret(leaf, members) and not (is_stub(leaf) and _in_code_or_prose(text, end)):
+        name = _name_before(text, end)
+        for members, leaf, span in leaves(text, _value_start(text, end), budget):
+            if is_secret(leaf, members, name) and not (is_stub_in_code(leaf) and _in_code_or_prose(text, end)):
                 yield span
 
 
@@ -43,13 +45,19 @@ class NamedValue:
 
     name = "sensitive_name_and_value"
     signal = "sensitive_key"
-    extent = Extent(_end_if_closed)
+    extent = Extent(end_if_closed)
     pattern = rb"""(?i:%b)\\*["'],%b\\*["'][Vv]alue\\*["']:%b\\*["']""" % (SENSITIVE_NAME.encode(), _GAP, _GAP)
 
     def confirm(self, text: bytes, end: int, budget: Budget) -> Iterator[Span]:
-        for _, leaf, span in _leaves(text, _value_start(text, end), budget):
+        for _, leaf, span in leaves(text, _value_start(text, end), budget):
             if is_secret(leaf) and is_literal(str(leaf)):
                 yield span
+
+
+def _name_before(text: bytes, end: int) -> str:
+    """The name of the member whose value starts just before `end`."""
+    head = text[max(0, end - 160) : end].rpartition(b":")[0].rstrip(b"\\\"' \t\r\n")
+    return head[max(head.rfind(b'"'), head.rfind(b"'")) + 1 :].decode(errors="replace")
 
 
 def _in_code_or_prose(text: bytes, at: int) -> bool:
@@ -67,17 +75,17 @@ def _value_start(text: bytes, end: int) -> int:
     return end - 1 - (len(before) - len(before.rstrip(b"\\")))
 
 
-def _leaves(text: bytes, at: int, budget: Budget) -> Iterator[tuple[list[str], str | int, Span]]:
+def leaves(text: bytes, at: int, budget: Budget) -> Iterator[tuple[list[str], str | int, Span]]:
     """The strings and integers of the value that starts at `at`, as far as it reads as JSON."""
     members: list[str | None] = []  # for each open container, the member that is being read
     while token := _TOKEN.match(text, at):
         start = end = after = token.end()
         leaf: str | int | None = None
         if quote := token["quote"]:
-            string = _string(quote).match(text, start)
+            string = rest_of_string(quote).match(text, start)
             assert string
             end, after = string.end(1), string.end()
-            leaf = unescaped(string[1][:512]).decode(errors="replace")
+            leaf = unescaped(string[1][:1024]).decode(errors="replace")
         elif word := token["word"]:
             start -= len(word)
             leaf = int(word[:32]) if word.isdigit() else None
@@ -101,7 +109,7 @@ def _leaves(text: bytes, at: int, budget: Budget) -> Iterator[tuple[list[str], s
 
 
 @cache
-def _string(quote: bytes) -> re.Pattern[bytes]:
+def rest_of_string(quote: bytes) -> re.Pattern[bytes]:
     """The rest of a string that `quote` opened. Each level of quoting doubles the backslashes and adds one."""
     mark, escape = quote[-1:], 2 * len(quote) - 1
     content = rb"(?:[^\\\n%b]++|\\{%d}[\\%b]|\\++(?!%b))*+" % (mark, escape, mark, mark)

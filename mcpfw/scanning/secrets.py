@@ -11,21 +11,24 @@ from mcpfw.protocol.errors import TOO_COMPLEX, InspectionError
 from mcpfw.protocol.tree import Path, walk
 from mcpfw.protocol.wirejson import SEPARATOR, Document, utf8
 from mcpfw.scanning.budget import STEP, Budget
-from mcpfw.scanning.credentials import FORMATS, JWT
+from mcpfw.scanning.credentials import FALLBACKS, FORMATS, JWT
 from mcpfw.scanning.decoding import DECODER_TRIGGERS, Trigger, Triggers
 from mcpfw.scanning.detectors import Detector, Span
 from mcpfw.scanning.extents import Beyond
+from mcpfw.scanning.kubernetes import PARSED_SECRET, holds_a_secret_object, secret_values
 from mcpfw.scanning.members import SensitiveMember
+from mcpfw.scanning.names import is_about_paging, is_sensitive, may_hold_a_token
 from mcpfw.scanning.own import SIGNAL as OWN_SIGNAL
 from mcpfw.scanning.own import own_detectors
 from mcpfw.scanning.partners import PARTNERS
-from mcpfw.scanning.values import is_secret, is_sensitive
+from mcpfw.scanning.values import is_secret, is_token
 from mcpfw.scanning.views import View, excerpts
 from mcpfw.util.patternset import PatternSet
 
-DETECTORS: tuple[Detector, ...] = (*FORMATS, SensitiveMember())
+DETECTORS: tuple[Detector, ...] = (*FORMATS, SensitiveMember(), *FALLBACKS)
 SIGNALS = frozenset(detector.signal for detector in DETECTORS) | {OWN_SIGNAL}
 
+_FALLBACK_RANKS = {detector.name: rank for rank, detector in enumerate(FALLBACKS, 1)}
 _SHORT = 2048  # up to here, a second pass after a hit costs next to nothing
 _MAX_DECODINGS = 8
 _MAX_REMEMBERED_KEYS = 8192
@@ -77,15 +80,20 @@ class SecretScanner:
             self._passes, self._fetched = [self._passes[0], *extra], tokens
 
     def scan(self, document: Document) -> list[Finding]:
-        text = document.text
-        if self._plain_keys.issuperset(document.keys) and self._is_short_and_clean(text):
+        text, has_objects = document.text, holds_a_secret_object(document)
+        if not has_objects and self._plain_keys.issuperset(document.keys) and self._is_short_and_clean(text):
             return []
         budget = Budget(len(text))
         matches = self._matches(text, budget)
         sensitive = self._sensitive(document.keys)
-        if not matches and not sensitive:
+        if not matches and not sensitive and not has_objects:
             return []
-        return list(_locate(document.value, _by_string(document, matches), sensitive, budget))
+        findings = list(_locate(document.value, _by_string(document, matches), sensitive, budget))
+        if has_objects:
+            taken = {finding.path for finding in findings if finding.span is None}
+            paths = (path for path in secret_values(document.value) if path not in taken)
+            findings += [Finding(SensitiveMember.signal, PARSED_SECRET, path) for path in paths]
+        return findings
 
     def scan_text(self, text: bytes) -> list[Finding]:
         if self._is_short_and_clean(text):
@@ -149,7 +157,7 @@ class SecretScanner:
         unknown = keys - self._plain_keys
         if not unknown:
             return unknown
-        sensitive = set(filter(is_sensitive, unknown))
+        sensitive = {key for key in unknown if is_sensitive(key) or may_hold_a_token(key, in_json=True)}
         if len(unknown) <= _MAX_REMEMBERED_KEYS:
             if len(self._plain_keys) + len(unknown) > _MAX_REMEMBERED_KEYS:
                 self._plain_keys = set()
@@ -190,7 +198,19 @@ def _distinct(matches: list[_Match]) -> list[_Match]:
     by_name: dict[str, list[_Match]] = {}
     for match in matches:
         by_name.setdefault(match.detector.name, []).append(match)
-    return [match for alike in by_name.values() for match in _merged(alike)]
+    distinct = [match for alike in by_name.values() for match in _merged(alike)]
+    if len(by_name) < 2 or _FALLBACK_RANKS.keys().isdisjoint(by_name):
+        return distinct
+    return list(_without_covered_fallbacks(distinct))
+
+
+def _without_covered_fallbacks(matches: list[_Match]) -> Iterator[_Match]:
+    covered = 0
+    for match in sorted(matches, key=lambda match: (match.span[0], _FALLBACK_RANKS.get(match.detector.name, 0))):
+        end = match.reach or match.span[1]
+        if end > covered or match.detector.name not in _FALLBACK_RANKS:
+            yield match
+        covered = max(covered, end)
 
 
 def _merged(matches: list[_Match]) -> Iterator[_Match]:
@@ -267,7 +287,9 @@ def _once_each(matches: list[_Match]) -> list[_Match]:
     return list(kept.values())
 
 
-def _locate(value: Any, found: dict[str, list[_Match]], sensitive: set[str], budget: Budget) -> Iterator[Finding]:
+def _locate(value: Any, found: dict[str, list[_Match]], names: set[str], budget: Budget) -> Iterator[Finding]:
+    """`names` are the keys that are sensitive, or that may hold a token."""
+    sensitive = set(filter(is_sensitive, names))
     for path, node in walk(value):
         key = path[-1] if path else None
         if isinstance(key, str) and key in found:
@@ -279,14 +301,27 @@ def _locate(value: Any, found: dict[str, list[_Match]], sensitive: set[str], bud
             for match in found[node]:
                 if match.detector.signal != JWT or path not in _OPAQUE:
                     yield _finding(match, path, text)
-        if isinstance(node, str | int) and not sensitive.isdisjoint(path):
-            members = _members_below(path, sensitive)
+        if not isinstance(node, str | int) or names.isdisjoint(path):
+            continue
+        if not sensitive.isdisjoint(path):
+            name, *members = _from_last_sensitive(path, sensitive)
             budget.spend(STEP // 4 * len(members))
-            if is_secret(node, members):
+            if is_secret(node, members, name):
                 yield Finding(SensitiveMember.signal, "sensitive_key", path)
+                continue
+        if key in names and key not in sensitive and isinstance(node, str) and _is_unclaimed_token(node, path, found):
+            yield Finding(SensitiveMember.signal, "token_member", path)
 
 
-def _members_below(path: Path, sensitive: set[str]) -> list[str]:
-    """The keys that follow the last sensitive one."""
+def _is_unclaimed_token(value: str, path: Path, found: dict[str, list[_Match]]) -> bool:
+    """As with the FALLBACKS, a value that a detector has found whole is not found again."""
+    parent = path[-2] if len(path) > 1 else None
+    if (isinstance(parent, str) and is_about_paging(parent)) or not is_token(value, in_json=True):
+        return False
+    return not any(match.span[0] == 0 and (match.reach or 0) >= len(value) for match in found.get(value, ()))
+
+
+def _from_last_sensitive(path: Path, sensitive: set[str]) -> list[str]:
+    """The last sensitive key, and those that follow it."""
     last = max(index for index, step in enumerate(path) if step in sensitive)
-    return [step for step in path[last + 1 :] if isinstance(step, str)]
+    return [step for step in path[last:] if isinstance(step, str)]

@@ -1,31 +1,25 @@
-"""Which names announce a secret, and which values under them are one."""
+"""Which values under a sensitive name are a secret."""
 
 import re
 from collections.abc import Iterable
 from functools import lru_cache
 
-_NAMES = (
-    "(?:access|refresh|auth|api|bearer|session)~tokens?",
-    "(?:api|private|secret|secret~access)~keys?",
-    "pass~(?:words?|wd|phrase)",
-    "secret(?:~value|~string|~token)?",
-    "authori[sz]ation",
-)
-# How a sensitive name ends. Both hyperscan and `re` read this, without regard to case.
-SENSITIVE_NAME = f"(?:{'|'.join(_NAMES)})~[0-9]?~".replace("~", "[-_.: ]{0,2}")
+from mcpfw.scanning.labels import is_label
+from mcpfw.scanning.names import is_public, words_of
+from mcpfw.scanning.public import is_authorization_id, is_id_or_digest, is_publishable, is_uuid
+from mcpfw.scanning.randomness import LONGEST_JUDGED, is_random
+from mcpfw.scanning.randomness import looks_generated as looks_generated
 
-_SENSITIVE_KEY = re.compile(SENSITIVE_NAME + r"\Z", re.IGNORECASE)
-_MENTION = re.compile(r"pass ?(?:word|phrase)|secret|token|\bkey|authori[sz]", re.IGNORECASE)
 _PLACEHOLDER = re.compile(
     r"""(?:(?:bearer|basic|token)(?:\ +|\Z))?
     (?: [\W_]*+ | x+ | [\w-]{0,12}(?:[*•]{3,}+|\.{3}|…)\w{0,4}                   # empty, masked or cut short
-      | [\w-]{0,12}x{8,}+ | [\w/+]{0,32}(?-i:EXAMPLE(?:KEY)?)
+      | [\w-]{0,12}x{8,}+ | [a-z_-]{0,12}[_-]x{3,}+ | [\w/+]{0,32}(?-i:EXAMPLE(?:KEY)?)
       | \$\{(?:.*\}|\w*) | \$\(.*\) | (?-i:\$[A-Z_][A-Z0-9_]*|\$[a-z_]+) | %\w+% | %(?:\(\w+\))?s
       | \{\{.*\}\} | \{[\w.]+\} | <[^<>]*> | \[(?:redacted:)?[a-z\ _-]+\]           # to be filled in
       | [\W_]*+(?:redacted|hidden|masked|removed|omitted|filtered|placeholder)[\W_]*+
       | null|none|nil|undefined|true|false|yes|no|n/a|unset|not\ set|required|optional|enabled|disabled
       | str|string|text|number|integer|boolean|object
-      | (?:your|insert|enter|replace)[-_\ ][a-z_\ -]+
+      | (?:your|insert|enter|replace)[-_\ ][a-z_\ -]+(?:64)?
       | (?-i:(?:[A-Z]+_)+(?:KEY|TOKEN|SECRET|PASSWORD))                          # the name of a variable
       | (?:[~^]|[<>]=?)\d+(?:\.[\dx]+){1,2} | \d{1,3}\.\d{1,3}\.\d{1,3}          # a dependency's version
     )""",
@@ -64,69 +58,113 @@ _STUB = re.compile(
     | (?:test|tok|wrong|invalid|fake|dummy)(?:[_-][a-z]{1,12}){1,6}""",
     re.VERBOSE,
 )
-_DIGIT_BY_LETTER = re.compile(r"[0-9][A-Za-z]|[A-Za-z][0-9]")
-_INNER_CAPITAL = re.compile(r"[a-z][A-Z]")
-_LONGEST_JUDGED = 256
-
-
-def is_sensitive(name: str) -> bool:
-    return _SENSITIVE_KEY.search(name[-32:]) is not None
+_STUB_IN_CODE = re.compile(r"(?:[a-z]+[_-])*(?:value|pass)|(?:bad|wrong|invalid|incorrect)(?:[_-]?[A-Za-z]+)?")
+# Words, one of which says that the value was scrubbed or made up. A year or a sign would make it a weak password.
+_MARK = re.compile(
+    r"removed|redacted|scrubbed|saniti[sz]ed|censored|obfuscated|masked|filtered|omitted|stripped|example|placeholder"
+    r"|fake|dummy|(?<![a-z])(?:sample|mock|hidden|todo)(?![a-z])|change.?me|replace.?me|not.?(?:a.?)?real|goes.?here",
+    re.IGNORECASE,
+)
+_PLAIN_WORDS = re.compile(r"[\[<(*_]*+(?:[A-Za-z]++\d{0,3}+[-_. /:]*+)++(?:\d{1,3}|12345\d*+)?[\]>)*=]*+")
+_RUN_OF_ONE = re.compile(r"([A-Za-z0])\1{7,}|([xXYZ#*])\2{3,}")
+_CUT_SHORT = re.compile(r"(?:Bearer )?eyJ[\w-]*+(?:\.[\w-]++)?(?:\.{3}|…)|[\w-]{0,12}(?:\.{3}[\w-]{0,12}+){2,}")
+_LOCATION = re.compile(
+    r"[a-z][a-z0-9+]{1,15}://[^\s@]*|arn:\S+|vault:\S+|~?\.{0,2}/[\w.-]+/\S*|projects/\S+/secrets/\S+"
+)
+_IDENTIFIER = re.compile(r"(?:[A-Za-z]++\d{0,2}+[-_./]?)++\d{0,2}")
+# What the name of a stored secret, or of an entry in one, ends with.
+_NOUNS = frozenset(
+    """url uri dsn host hostname endpoint port user username login email name id key keys token password credentials
+    creds cert certs certificate crt tls ca pem json yaml config connection string auth""".split()  # noqa: SIM905
+)
+_REFERRING = frozenset(("existing", "pull", "tls", "ref"))
 
 
 def is_placeholder(value: str) -> bool:
-    return len(value) <= _LONGEST_JUDGED and bool(_PLACEHOLDER.fullmatch(value.strip())) and not is_disguised(value)
+    if len(value) > LONGEST_JUDGED:
+        return False
+    value = value.strip()
+    if _PLACEHOLDER.fullmatch(value):
+        return not is_disguised(value)
+    if _MARK.search(value) and _PLAIN_WORDS.fullmatch(value):
+        return not is_random(_MARK.sub(" ", value), 10) and not is_disguised(value)
+    rest = _RUN_OF_ONE.sub(" ", value)
+    if 2 * len(rest) < len(value) or (rest != value and "#" in value):
+        return not is_random(rest, 8)
+    return _CUT_SHORT.fullmatch(value) is not None
 
 
 def is_stub(value: object) -> bool:
     return isinstance(value, str) and len(value) <= 64 and _STUB.fullmatch(value) is not None
 
 
+def is_stub_in_code(value: object) -> bool:
+    return is_stub(value) or (isinstance(value, str) and len(value) <= 64 and bool(_STUB_IN_CODE.fullmatch(value)))
+
+
 def is_disguised(value: str) -> bool:
     """Whether a long random value remains once the marks of an example are out, so that adding one hides nothing."""
-    rest, markers = _MARKER.subn("", value[:_LONGEST_JUDGED])
+    rest, markers = _MARKER.subn("", value[:LONGEST_JUDGED])
     if not markers or len(rest) < 16 or _REFERENCE.match(value) or _PUBLISHED.fullmatch(value):
         return False
     return sum(len(run) for run in re.findall(r"[A-Za-z0-9]+", rest) if not _WORDS.fullmatch(run)) >= 14
 
 
-def is_literal(value: str) -> bool:
+def is_literal(value: str, name: str = "") -> bool:
     """Whether a value in a configuration line or a URL is the secret itself."""
-    stands_in = len(value) <= _LONGEST_JUDGED and _STAND_IN.fullmatch(value) and not is_disguised(value)
-    return not (stands_in or is_placeholder(value) or is_stub(value) or _is_label(value))
+    return not (is_stand_in(value) or is_stub(value) or _is_harmless(value, name))
 
 
-def looks_generated(value: str) -> bool:
-    """One word that mixes letters with digits, or changes case more often than a name does."""
-    word = value[:_LONGEST_JUDGED]
-    if len(word) < 8 or " " in word or "://" in word:
+def is_stand_in(value: str) -> bool:
+    return len(value) <= LONGEST_JUDGED and _STAND_IN.fullmatch(value) is not None and not is_disguised(value)
+
+
+def is_token(value: str, *, in_json: bool = False, least: int = 14) -> bool:
+    """Whether `value` is random enough to be a secret where the name, or the place, leaves a doubt."""
+    start = value[:LONGEST_JUDGED]
+    if " " in start or "..." in start or "${" in start or (in_json and is_uuid(start)):
         return False
-    if _DIGIT_BY_LETTER.search(word):
-        return True
-    return len(_INNER_CAPITAL.findall(word)) * 7 > max(len(word), 20)
+    return is_random(start, least) and not is_id_or_digest(start) and is_literal(value)
 
 
-def is_secret(leaf: object, members: Iterable[str] = ()) -> bool:
-    """Whether `leaf` is a secret, given that these nested `members` lead to it from a sensitive name."""
+def is_secret(leaf: object, members: Iterable[str] = (), name: str = "") -> bool:
+    """Whether `leaf` is a secret, given that these nested `members` lead to it from the sensitive `name`."""
     if type(leaf) is int and leaf >= 1000:
         leaf = str(leaf)
-    if not isinstance(leaf, str) or is_placeholder(leaf) or _is_label(leaf):
+    if not isinstance(leaf, str) or _is_harmless(leaf, name[-96:]):
         return False
-    names = [name[-64:] for name in members]
+    names = [member[-64:] for member in members]
     if any(map(_is_descriptive, names)):
         return False
     return not names or _VALUE_MEMBER.fullmatch(names[-1]) is not None or looks_generated(leaf)
 
 
+def _is_harmless(value: str, name: str) -> bool:
+    if is_placeholder(value) or is_public(name) or is_label(value, name):
+        return True
+    if len(value) > 2 * LONGEST_JUDGED:
+        return False
+    if _LOCATION.fullmatch(value):
+        return not is_random(value)
+    return is_publishable(value) or is_authorization_id(value, name) or _is_a_name(value, name)
+
+
+def _is_a_name(value: str, name: str) -> bool:
+    """Whether `value` repeats its own name, or names the place where the secret is kept."""
+    if not name or len(value) > 64 or not _IDENTIFIER.fullmatch(value):
+        return False
+    words, own = words_of(value), words_of(name)
+    if not value[-1].isdigit() and "".join(words) in ("".join(own), "".join(own[-2:])):
+        return True
+    if own[-1:] in (["token"], ["key"]) and "".join(own[-2:]) in "".join(words) and not is_random(value, 8):
+        return True  # such as `my_access_token`. No issuer makes these
+    if "secret" not in own and own[-1:] != ["key"]:
+        return False
+    # In Kubernetes, `secretKey` names an entry. Elsewhere its value is a generated key, with no words in it.
+    is_reference = not _REFERRING.isdisjoint(own) or (name == "secretKey" and not value.isalnum())
+    return (is_reference or (words[-1] in _NOUNS and not value[-1].isdigit())) and not is_random(value, 10)
+
+
 @lru_cache(maxsize=1024)
 def _is_descriptive(name: str) -> bool:
     return _DESCRIPTIVE_MEMBER.fullmatch(name) is not None
-
-
-def _is_label(value: str) -> bool:
-    """A form's caption or a sentence about the secret."""
-    if len(value) > _LONGEST_JUDGED:
-        return False
-    words = value.split()
-    if len(words) == 1:
-        return value.istitle() and _SENSITIVE_KEY.match(value) is not None and not value[-1].isdigit()
-    return len(words) > 1 and _MENTION.search(value) is not None and not any(map(looks_generated, words))

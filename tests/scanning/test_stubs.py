@@ -13,7 +13,7 @@ def found(value):
     return bool(SecretScanner().scan(Document.of(value)))
 
 
-@pytest.mark.parametrize("stub", ["t", "new_access_token", "demo-m2m-secret", "wrong_secret_that_does_not_match"])
+@pytest.mark.parametrize("stub", ["t", "new_token_or_key", "demo-m2m-secret", "wrong_secret_that_does_not_match"])
 def test_a_stub(stub):
     data = json.dumps({"access_token": stub})
     assert not found({"text": f"response = post(url, json={data})"})
