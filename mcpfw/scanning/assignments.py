@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from mcpfw.scanning.budget import STEP, Budget
 from mcpfw.scanning.detectors import Span
 from mcpfw.scanning.extents import Extent, opening_quote, read_on
-from mcpfw.scanning.names import SENSITIVE_NAME
+from mcpfw.scanning.names import SENSITIVE_NAME, is_about_paging
 from mcpfw.scanning.values import is_disguised, is_literal, looks_generated
 
 _OTHER_NAME = rb"token|[_.-](?:pass|pwd)|(?:access|encryption|signing|master|license|app)[_.-]?key|key_base"
@@ -111,6 +111,7 @@ class Assignment:
         whole_line = bool(LINE_END.match(text, value.end()) and starts_line(text, start))
         if not _SENSITIVE.search(name):
             found = (whole_line or variable) and bool(_OPAQUE.fullmatch(literal)) and chosen
+            found = found and not is_about_paging(name.decode())
         elif variable:
             found = chosen or (whole_line and len(literal) >= 6 and literal[-1] not in ",;()]")
         else:

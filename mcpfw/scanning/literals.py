@@ -15,7 +15,7 @@ _PASSWORD = rb"(?i:pass(?:word|wd|phrase)?|pwd|secret)"
 _TOKEN = rb"(?i:token|[\w.-]key)"  # `key` alone is the name of any entry
 _SPACE = rb"(?:\s|\\+[nrt])*"
 # Between a name and a string: `=`, `:`, `:=`, `=>`, `: str =`, `"] =`, `(`, `", `, ` ||`, or a space as in `#define`.
-_JOIN = rb"""(?:\\*["'])?\]?(?:[ \t]*(?:(?:: ?&?\w+ ?| string )?=|:=?|=>|[(,]|\|\||\?\?)%b| +)[bru@]?""" % _SPACE
+_JOIN = rb"""(?:\\*["']\]?)?(?:[ \t]*(?:(?:: ?&?\w+ ?| string )?=|:=?|=>|[(,]|\|\||\?\?)%b| +)[bru@]?""" % _SPACE
 _QUOTE = rb"""\\*["'`]"""
 _IN_QUOTES = rb"[!#-&(-\[\]-_a-~]"
 _BARE = rb"[\w+/-]"

@@ -41,7 +41,8 @@ _OTHER_TOKENS = _PAGING | _set(
 _OTHER_KEYS = _PAGING | _set(
     """cache idempotency idempotence partition sort primary foreign unique row range hash index lookup shard routing
     dedup dedupe deduplication group object bucket file path storage blob item entry record message event issue project
-    gpg pgp host ssh verify verification kms socket lock meta query i image asset media cookie state data field"""
+    gpg pgp host ssh verify verification kms socket lock meta query i image asset media cookie state data field
+    this self node"""
 )
 # Replies have ids under all sorts of names that end in `key`. So in JSON the word before it must be one of these.
 _SECRET_KEYS = _set(

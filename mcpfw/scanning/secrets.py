@@ -16,6 +16,7 @@ from mcpfw.scanning.decoding import DECODER_TRIGGERS, Trigger, Triggers
 from mcpfw.scanning.detectors import Detector, Span
 from mcpfw.scanning.extents import Beyond
 from mcpfw.scanning.kubernetes import PARSED_SECRET, holds_a_secret_object, secret_values
+from mcpfw.scanning.matches import Match, without_repeats
 from mcpfw.scanning.members import SensitiveMember
 from mcpfw.scanning.names import is_about_paging, is_sensitive, may_hold_a_token
 from mcpfw.scanning.own import SIGNAL as OWN_SIGNAL
@@ -28,7 +29,6 @@ from mcpfw.util.patternset import PatternSet
 DETECTORS: tuple[Detector, ...] = (*FORMATS, SensitiveMember(), *FALLBACKS)
 SIGNALS = frozenset(detector.signal for detector in DETECTORS) | {OWN_SIGNAL}
 
-_FALLBACK_RANKS = {detector.name: rank for rank, detector in enumerate(FALLBACKS, 1)}
 _SHORT = 2048  # up to here, a second pass after a hit costs next to nothing
 _MAX_DECODINGS = 8
 _MAX_REMEMBERED_KEYS = 8192
@@ -40,16 +40,6 @@ _KEY_LINES = re.compile(rb"(?s:.*)[A-Za-z0-9+/]{32}")
 _SEPARATOR = SEPARATOR.encode()
 
 _Pass = tuple[Sequence[Detector], PatternSet]  # a pattern for each detector, and after them perhaps DECODER_TRIGGERS
-
-
-class _Match(NamedTuple):
-    detector: Detector
-    span: Span
-    reach: int | None  # where the secret ends, which is not before the span does; None if that is unknown
-
-    def in_source(self, view: View) -> "_Match":
-        reach = None if self.reach is None else view.source_span((self.span[0], self.reach))[1]
-        return _Match(self.detector, view.source_span(self.span), reach)
 
 
 class Finding(NamedTuple):
@@ -109,15 +99,15 @@ class SecretScanner:
                 return False
         return True
 
-    def _matches(self, text: bytes, budget: Budget, decodings: int = 0) -> list[_Match]:
+    def _matches(self, text: bytes, budget: Budget, decodings: int = 0) -> list[Match]:
         before = budget.left
         matches, triggers = self._plain_matches(text, budget)
         confirming = before - budget.left
         encoded = self._triggers.survey(text, triggers)
         if not encoded.places:
-            return _distinct(matches)
+            return without_repeats(matches)
 
-        def inside(view: View) -> list[_Match]:
+        def inside(view: View) -> list[Match]:
             if not view.text:
                 return []
             if decodings == _MAX_DECODINGS:
@@ -133,14 +123,14 @@ class SecretScanner:
             if view.text != text:
                 if not decodings:
                     budget.left += confirming  # the same candidates are about to be met again
-                return _distinct(matches + inside(view))  # which unpacks Base64 too, with its escapes gone
+                return without_repeats(matches + inside(view))  # which unpacks Base64 too, with its escapes gone
         for view in encoded.unpacked(budget):
             matches += inside(view)
-        return _distinct(matches)
+        return without_repeats(matches)
 
-    def _plain_matches(self, text: bytes, budget: Budget) -> tuple[list[_Match], list[Trigger]]:
+    def _plain_matches(self, text: bytes, budget: Budget) -> tuple[list[Match], list[Trigger]]:
         """The matches in `text` as it stands, and those of DECODER_TRIGGERS that it sets off."""
-        matches: list[_Match] = []
+        matches: list[Match] = []
         triggers: list[Trigger] = []
         for detectors, patterns in self._passes:
             found = patterns.hits(text, budget.left // STEP + 1 + len(DECODER_TRIGGERS))
@@ -150,7 +140,7 @@ class SecretScanner:
             for index, end in hits:
                 detector = detectors[index]
                 for span in detector.confirm(text, end, budget):
-                    matches.append(_Match(detector, span, _reach(detector, text, span)))
+                    matches.append(Match(detector, span, _reach(detector, text, span)))
         return matches, triggers
 
     def _sensitive(self, keys: set[str]) -> set[str]:
@@ -193,39 +183,7 @@ def _reach(detector: Detector, text: bytes, span: Span) -> int | None:
     return end(text, span) if end else span[1]
 
 
-def _distinct(matches: list[_Match]) -> list[_Match]:
-    """One match for a secret that several views show, whole or in part."""
-    by_name: dict[str, list[_Match]] = {}
-    for match in matches:
-        by_name.setdefault(match.detector.name, []).append(match)
-    distinct = [match for alike in by_name.values() for match in _merged(alike)]
-    if len(by_name) < 2 or _FALLBACK_RANKS.keys().isdisjoint(by_name):
-        return distinct
-    return list(_without_covered_fallbacks(distinct))
-
-
-def _without_covered_fallbacks(matches: list[_Match]) -> Iterator[_Match]:
-    covered = 0
-    for match in sorted(matches, key=lambda match: (match.span[0], _FALLBACK_RANKS.get(match.detector.name, 0))):
-        end = match.reach or match.span[1]
-        if end > covered or match.detector.name not in _FALLBACK_RANKS:
-            yield match
-        covered = max(covered, end)
-
-
-def _merged(matches: list[_Match]) -> Iterator[_Match]:
-    """Those that overlap as one. Its extent is known if one of them knows it, and reaches as far as the others."""
-    ordered = sorted(matches, key=lambda match: match.span)
-    (start, end), reach = ordered[0].span, ordered[0].reach or -1
-    for match in ordered[1:]:
-        if match.span[0] >= end:
-            yield _Match(match.detector, (start, end), reach if reach >= end else None)
-            start, reach = match.span[0], -1
-        end, reach = max(end, match.span[1]), max(reach, match.reach or -1)
-    yield _Match(ordered[0].detector, (start, end), reach if reach >= end else None)
-
-
-def _finding(match: _Match, path: Path, text: bytes, *, in_key: bool = False) -> Finding:
+def _finding(match: Match, path: Path, text: bytes, *, in_key: bool = False) -> Finding:
     detector, (first, last), reach = match
     start, end = _replaceable(detector, text, match.span)
     more = max(0, _replaceable(detector, text, (first, reach))[1] - end) if reach and reach > last else 0
@@ -259,27 +217,27 @@ def _backslashes_before(text: bytes, at: int) -> int:
     return len(before) - len(before.rstrip(b"\\"))
 
 
-def _by_string(document: Document, matches: list[_Match]) -> dict[str, list[_Match]]:
+def _by_string(document: Document, matches: list[Match]) -> dict[str, list[Match]]:
     """The matches in `document.text`, under the key or string that each starts in, with spans relative to it."""
     if not matches:
         return {}
     strings = [*document.keys, *document.strings]
     starts = [0, *accumulate(len(utf8(string)) + len(SEPARATOR) for string in strings)]
-    by_index: dict[int, list[_Match]] = {}
+    by_index: dict[int, list[Match]] = {}
     for detector, (start, end), reach in matches:
         index = bisect_right(starts, start) - 1
         first, last = starts[index], starts[index + 1] - len(SEPARATOR)
         within = reach - first if reach is not None and reach <= last else None
-        by_index.setdefault(index, []).append(_Match(detector, (start - first, min(end, last) - first), within))
-    found: dict[str, list[_Match]] = {}
+        by_index.setdefault(index, []).append(Match(detector, (start - first, min(end, last) - first), within))
+    found: dict[str, list[Match]] = {}
     for index, inside in by_index.items():  # not for each match: to look up a string's copy is to compare all of it
         found.setdefault(strings[index], []).extend(inside)
     return {string: _once_each(inside) for string, inside in found.items()}
 
 
-def _once_each(matches: list[_Match]) -> list[_Match]:
+def _once_each(matches: list[Match]) -> list[Match]:
     """Each copy of a string gives its matches again. If their extents differ, the one that takes out more is kept."""
-    kept: dict[tuple[Detector, Span], _Match] = {}
+    kept: dict[tuple[Detector, Span], Match] = {}
     for match in matches:
         other = kept.setdefault((match.detector, match.span), match)
         if other.reach is not None and (match.reach is None or match.reach > other.reach):
@@ -287,7 +245,7 @@ def _once_each(matches: list[_Match]) -> list[_Match]:
     return list(kept.values())
 
 
-def _locate(value: Any, found: dict[str, list[_Match]], names: set[str], budget: Budget) -> Iterator[Finding]:
+def _locate(value: Any, found: dict[str, list[Match]], names: set[str], budget: Budget) -> Iterator[Finding]:
     """`names` are the keys that are sensitive, or that may hold a token."""
     sensitive = set(filter(is_sensitive, names))
     for path, node in walk(value):
@@ -313,7 +271,7 @@ def _locate(value: Any, found: dict[str, list[_Match]], names: set[str], budget:
             yield Finding(SensitiveMember.signal, "token_member", path)
 
 
-def _is_unclaimed_token(value: str, path: Path, found: dict[str, list[_Match]]) -> bool:
+def _is_unclaimed_token(value: str, path: Path, found: dict[str, list[Match]]) -> bool:
     """As with the FALLBACKS, a value that a detector has found whole is not found again."""
     parent = path[-2] if len(path) > 1 else None
     if (isinstance(parent, str) and is_about_paging(parent)) or not is_token(value, in_json=True):

@@ -24,6 +24,7 @@ _SPACE = rb"(?:\s|\\+[nrt])+"
 _WORD = rb"""(?:[^\x00-\x20"'`\\]|\\(?![\\nrt"']))*+"""
 _USER = rb"""[^\x00-\x20"'`\\:]"""
 _IN_A_TAG = re.compile(rb"""<[A-Za-z][\w:.-]*+(?:\s|\\++[nrt])(?:[^<>"'(){};]++|"[^"<]*+"|'[^'<]*+')*+\Z""")
+_SINGLE_QUOTED = re.compile(rb"((?:[^'\n]++|'')*+)'?")  # YAML doubles a quote inside a string
 _NEXT_COMMAND = re.compile(rb"\x00|; |&& |\| |docker")
 _TEMPLATE = re.compile(r"[$#%@]\{|\{\{|\{\w*\}|\$\(|%[sd(]|<%|\$[A-Za-z_]+(?: |\Z)|\A\s|\s\Z")
 _OTHER_SCHEMES = (b"bearer", b"basic", b"digest", b"aws")  # the first two have detectors, the others send no secret
@@ -57,9 +58,7 @@ class Setting:
 
 def _quoted(text: bytes, start: int, quote: bytes) -> Span:
     """Where a string's content ends, and where its closing quote does."""
-    rest = rest_of_string(quote)
-    while (string := rest.match(text, start)) and quote == b"'" and text.startswith(b"''", string.end(1)):
-        start = string.end(1) + 2  # YAML and SQL double a quote inside a string
+    string = (_SINGLE_QUOTED if quote == b"'" else rest_of_string(quote)).match(text, start)
     assert string
     return string.end(1), string.end()
 

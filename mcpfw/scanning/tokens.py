@@ -44,7 +44,8 @@ class Token:
 
     @cached_property
     def pattern(self) -> bytes:
-        return (WORD_START if self.check else b"") + self._head
+        # A common prefix has many hits inside words. Where it is no literal, that test would triple the scan's time.
+        return (WORD_START if self.check and not self.prefix.startswith("[") else b"") + self._head
 
     @cached_property
     def _head(self) -> bytes:

@@ -72,6 +72,8 @@ TEXTS = [
     'de:\n  password: "Passwort eingeben"\nfr:\n  password: "Mot de passe"\nen:\n  password: "is too short"\n',
     'password: "{{ vault_db_password }}"\nsecret: "${A} ${B}"\n',
     "password=[REDACTED:sensitive_key]",
+    'DB_PASSWORD=[REDACTED:sensitive_key] "<a24>"',
+    "size: 5\nscroll_token: <a32>\n",
     "CACHE_KEY=<h32>\nENV GPG_KEY=<H40>\nSTRIPE_PUBLIC_KEY=<a32>\nRECAPTCHA_SITE_KEY=<a40>\n",
     "Idempotency-Key: <a32>\nSec-WebSocket-Key: <a22>==\n",
     '{"paging": {"size": 5, "token": "<a32>"}}',
