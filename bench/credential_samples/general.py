@@ -62,6 +62,7 @@ def general(dice: Dice) -> list[Sample]:
         ("xml_name_and_value", "sensitive_key"): ['<add key="SmtpPassword" value="«<a12>»" />'],
         ("xml_element", "sensitive_key"): ["<server><password>«<a12>»</password></server>"],
         ("yaml_name_and_value", "sensitive_key"): ["env:\n- name: DB_PASSWORD\n  value: «<a12>»\n"],
+        ("php_constant", "sensitive_key"): ["define( 'DB_PASSWORD', '«hunter<d2>»' );"],
         ("connection_string", "sensitive_key"): ["Server=db;User Id=app;Password=«<a12>»;Encrypt=true"],
         ("quoted_passphrase", "sensitive_key"): ['db:\n  password: "«purple tractor <z6>»"\n'],
         ("kubernetes_secret_in_yaml", "sensitive_key"): ["apiVersion: v1\nkind: Secret\ndata:\n  dsn: «<b24>»\n"],

@@ -41,6 +41,7 @@ _VALUE = re.compile(
 )
 LINE_END = re.compile(rb"""[ \t]{0,64}+(?:\Z|[\x00-\x1f#]|\\++[nr]|\\*+["'](?!\w))|[ \t]{1,64}+;""")
 _DIGIT, _LETTER = re.compile("[0-9]"), re.compile("[A-Za-z]")
+_ARGUMENT = re.compile(r"[,;()\]]\Z|\A(?:self|this|settings|config)\.")  # of a call that spans lines
 _OPAQUE = re.compile(r"[\w+/=.:|~-]{16,}")
 _CODE = re.compile(
     r"""[\w.]*[(\[<].*[])>,(\[] | .*[,;({] | [\w.]+\{\} | [a-z_]\w*\.[a-z_][\w.]*[(\[].*
@@ -113,7 +114,7 @@ class Assignment:
             found = (whole_line or variable) and bool(_OPAQUE.fullmatch(literal)) and chosen
             found = found and not is_about_paging(name.decode())
         elif variable:
-            found = chosen or (whole_line and len(literal) >= 6 and literal[-1] not in ",;()]")
+            found = chosen or (whole_line and len(literal) >= 6 and not _ARGUMENT.search(literal))
         else:
             found = whole_line
         if found:

@@ -42,6 +42,7 @@ _FLOW_ENTRY = re.compile(rb""": *+(?:\\*+"(.*?)\\*+"|'(.*?)'|([^\s,}]++))""")
 _OPENING = re.compile(rb"""\\*+["']""")
 _BLOCK = re.compile(rb"[|>][-+\d]*+ *+(?:#|\Z)")
 _PLAIN = re.compile(rb"(?:[^ ]++| ++(?!#))*+")
+_BLANK_SETTING = re.compile(rb"[\w.-]++(?::|: <[^<>]*+>)")  # a line of a file that is kept in a Secret
 _BREAKS = (b"---", b"```", b"\0")
 _JSON_MARK = re.compile(rb'"\\*+|[{}]')  # for text that is read backwards
 _LONGEST_OBJECT = 2 * 1024 * 1024  # Kubernetes refuses a Secret of over 1 MiB
@@ -151,7 +152,10 @@ class SecretInYaml:
                 continue
             start, stop = _scalar(line.content, key.end()) if key else (0, len(line.content))
             value = line.content[start:stop]
-            if not (is_certificate or value.startswith(b"-----END ")) and _is_value(value.decode(errors="replace")):
+            is_skipped = (
+                is_certificate or value.startswith(b"-----END ") or (not key and _BLANK_SETTING.fullmatch(value))
+            )
+            if not is_skipped and _is_value(value.decode(errors="replace")):
                 yield line.start + start, line.start + stop
             is_certificate = bool(_CERTIFICATE.match(value)) or (is_certificate and not value.startswith(b"-----END"))
 

@@ -14,7 +14,7 @@ from mcpfw.scanning.names import is_public, is_sensitive, may_hold_a_token
 from mcpfw.scanning.public import is_authorization_id
 from mcpfw.scanning.values import is_literal, is_token
 
-_REACH = 160
+_REACH = 192
 _ENDING = rb"(?i:pass(?:word|wd|phrase)?|pwd|secret|token|[\w.-]key)"
 _PASSWORD = rb"(?i:pass(?:word|wd|phrase)|secret|[_.-]pass)"
 _NAME = rb"(?<![\w.-])(?P<name>[\w.-]++)"
@@ -159,9 +159,9 @@ SETTINGS = (
     Setting(
         "xml_element",
         "sensitive_key",
-        rb"%b(?:%b)?>(?:<!\[CDATA\[)?[^\s<]" % (_ENDING, _QUOTE),
-        rb"""(?:<(?:\w+:)?|(?:name|key)=%b)(?P<name>[\w.-]++)(?:%b)?>(?:<!\[CDATA\[)?(?P<start>)(?s:.)"""
-        % (_QUOTE, _QUOTE),
+        rb"%b(?:%b| \w+=[^<>\n]*)?>(?:<!\[CDATA\[)?[^\s<]" % (_ENDING, _QUOTE),
+        rb"""(?:<(?:\w+:)?|(?:name|key)=%b)(?P<name>[\w.-]++)(?:%b| (?!name=|key=)\w+=[^<>]*+)?>"""
+        rb"""(?:<!\[CDATA\[)?(?P<start>)(?s:.)""" % (_QUOTE, _QUOTE),
         rb"(?<=CDATA\[)(?:[^\]\x00\r\n]|\](?!\]>)){0,4096}+|[^<\x00\r\n]{0,4096}+",
         _is_element,
     ),
@@ -171,6 +171,14 @@ SETTINGS = (
         rb"""%b(?:%b)?(?:\r?\n|(?:\\+r)?\\+n) +value: +(?:%b)?[^\s"'\\]""" % (_ENDING, _QUOTE, _QUOTE),
         rb"name: (?:%b)?(?P<name>[\w.-]++)(?:%b)?%bvalue: +%b?(?P<start>)[^|>&*!]" % (_QUOTE, _QUOTE, _SPACE, _OPEN),
         rb"%b(?: ++(?![#\r\n\"'`\\])%b)*+" % (_WORD, _WORD),
+        _is_under_its_name,
+    ),
+    Setting(
+        "php_constant",
+        "sensitive_key",
+        rb"(?:PASSWORD|SECRET)%b, ?%b" % (_QUOTE, _QUOTE),
+        rb"define\( ?%b(?P<name>\w++)%b, ?%b(?P<start>)" % (_QUOTE, _QUOTE, _OPEN),
+        b"",
         _is_under_its_name,
     ),
     Setting(

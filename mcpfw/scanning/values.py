@@ -66,12 +66,12 @@ _MARK = re.compile(
     re.IGNORECASE,
 )
 _PLAIN_WORDS = re.compile(r"[\[<(*_]*+(?:[A-Za-z]++\d{0,3}+[-_. /:]*+)++(?:\d{1,3}|12345\d*+)?[\]>)*=]*+")
-_RUN_OF_ONE = re.compile(r"([A-Za-z0])\1{7,}|([xXYZ#*])\2{3,}")
+_RUN_OF_ONE = re.compile(r"([A-Za-z0])\1{7,}|([xXYZ#*])\2{3,}|(\d)\3{15,}")
 _CUT_SHORT = re.compile(r"(?:Bearer )?eyJ[\w-]*+(?:\.[\w-]++)?(?:\.{3}|…)|[\w-]{0,12}(?:\.{3}[\w-]{0,12}+){2,}")
 _LOCATION = re.compile(
     r"[a-z][a-z0-9+]{1,15}://[^\s@]*|arn:\S+|vault:\S+|~?\.{0,2}/[\w.-]+/\S*|projects/\S+/secrets/\S+"
 )
-_IDENTIFIER = re.compile(r"(?:[A-Za-z]++\d{0,2}+[-_./]?)++\d{0,2}")
+_IDENTIFIER = re.compile(r"_*+(?:[A-Za-z]++\d{0,2}+[-_./]?)++\d{0,2}")
 # What the name of a stored secret, or of an entry in one, ends with.
 _NOUNS = frozenset(
     """url uri dsn host hostname endpoint port user username login email name id key keys token password credentials

@@ -42,6 +42,8 @@ MEMBERS = [
     ("secret", "https://cdn.internal/emoji/secret.png"),
     # Ids
     ("authorization", "iauth_<a24>"),
+    ("authorization", "<d6>"),
+    ("authorization", "authorization-key"),
     ("token", "tok_<a24>"),
     ("token", "<uuid>"),
     ("token", "0x<h40>"),
@@ -49,9 +51,12 @@ MEMBERS = [
     *(("access_token", word) for word in ("access_token_removed", "SCRUBBED_VALUE", "X" * 32 + "-us2", "b" * 32)),
     *(("password", word) for word in ("EXAMPLE-PASSWORD", "XXXX", "fakehash", "fakehashedsecret2", "dummy-pass")),
     ("password", "[REDACTED:sensitive_key]"),
+    ("refresh_token", "1234-" + "1" * 30),
+    ("access_token", "__TEST_ACCESS_TOKEN_3"),
     # For browsers
     *(("api_key", key) for key in ("sb_publishable_<a22>_<a8>", "pk_live_<a24>", "phc_<a43>", "pk.eyJ<a60>.<a22>")),
     ("client_secret", "pi_<a24>_secret_<a25>"),
+    ("server_key", "B<u86>="),
     ("publishable_api_key", "<a32>"),
     # Places in a list, keys of a cache, hashes
     *((name, "<a32>") for name in ("next_page_token", "NextToken", "continuationToken", "progressToken", "syncToken")),
@@ -90,6 +95,8 @@ TEXTS = [
     "kind: Secret\nstringData:\n  ca.crt: |\n    -----BEGIN CERTIFICATE-----\n    <b64>\n    -----END CERTIFICATE-----",
     "kind: Secret\ndata:\n  ca.crt: " + encoded("-----BEGIN CERTIFICATE-----\nMIIB"),
     "kind: ConfigMap\nsource:\n  kind: Secret\n  name: db\ndata:\n  a: <b24>\n",
+    "kind: Secret\nstringData:\n  app.yml: |\n    azure:\n      tenantId: <tenant ID>\n",
+    "client.get(\n    HTTP_AUTHORIZATION=self.credentials\n)",
     "kind: SealedSecret\ndata:\n  a: <b24>\n",
     encoded(DICE('{"k":"<a40>","offset":200}')),
 ]

@@ -83,6 +83,7 @@ IN_XML = [
     '<property name="jdbc.password" value="«<a12>»"/>',
     '<add key="VendorToken" value="«<a32>»"/>',
     "<password>«<a12>»</password>",
+    '<wsse:Password Type="urn:profile#PasswordText">«hunter2»</wsse:Password>',
     "<wsse:Password><![CDATA[«<a6><<a6>»]]></wsse:Password>",
     '<string name="maps_api_key">«<a32>»</string>',
 ]
