@@ -229,6 +229,7 @@ def near_misses(dice: Dice) -> list[str]:
         "<b30>+<b33>\nEAAA<a60>\n<b30>/<b33>\n",
         "EAAA" + "AAAB" * 15,
         "SK" + "a" * 32,
+        "rnd_<h32> rnd_<l26>",
         "1767225600123456|<uuid>",
         "hooks.slack.com/services/T00000000/B00000000/" + "X" * 24,
         "commit <h40> sha256:<h64> <uuid> <a64>",

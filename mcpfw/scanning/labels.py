@@ -16,7 +16,7 @@ _PASSWORD_WORDS = """
     kalmar wucewa, kalmar sirri, oroigbaniwole, oro igbaniwole, okwuntughe, ijambobanga, ijambo ryibanga,
     ijambo ry'ibanga, erayga sirta, furaha, jecha darbii, mawu achinsinsi, achinsinsi, acar soz, sirsoz, hudyat,
     lihim na salita, ekigambo, kigambo, nyagbe, passwoat, paasiwaad, paswde, kecap konci, hua huna, focal faire,
-    inombolo yokuvula, kalmar shiga, oro asina, jecha iccitii
+    inombolo yokuvula, kalmar shiga, oro asina, jecha iccitii, salason
 """
 _FOREIGN_PASSWORD = re.compile("|".join(re.escape(word.strip()) for word in _PASSWORD_WORDS.split(",")))
 _WITHOUT_ACCENTS = str.maketrans("\u0142\u00f0\u00f8\u0111\u0131\u2019", "ldodi'")

@@ -93,6 +93,8 @@ class Token:
             return
         if token[0].isalnum() and _AMID_BASE64.match(before):
             return
+        if token.re is not wholes and self.body.startswith(("@a", "@u")) and (body.islower() or body.isupper()):
+            return  # an id in hexadecimal or Base32, whose prefix happens to be the same
         if (self.check or token.re is not wholes) and not is_random(body.decode(), min(len(body) // 2, 14)):
             return
         if not self.check or (self.check(body) and not _is_in_base64(text, token)):

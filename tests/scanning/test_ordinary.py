@@ -25,7 +25,7 @@ def signals(value):
 PASSWORD_IN_OTHER_LANGUAGES = (
     "Passwort|Mot de passe|mot de passe|Contraseña|Senha|Wachtwoord|Hasło|Lösenord|Şifre|Jelszó|Mật khẩu|Kata sandi"
     "|Пароль|Κωδικός πρόσβασης|密码|パスワード|비밀번호|كلمة المرور|סיסמה|पासवर्ड|รหัสผ่าน|Passwort:"
-    "|Das Passwort muss 8 Zeichen haben.|密码至少需要8个字符才可以"
+    "|Salasõna|Das Passwort muss 8 Zeichen haben.|密码至少需要8个字符才可以"
 )
 MEMBERS = [
     *(("password", word) for word in PASSWORD_IN_OTHER_LANGUAGES.split("|")),
@@ -136,6 +136,10 @@ def test_a_presigned_link(link):
 
 def test_a_key_id_in_a_link_that_is_not_signed():
     assert signals(f"https://files.internal/?AWSAccessKeyId={KEY_ID}") == {"aws_access_key"}
+
+
+def test_hexadecimal_text_may_end_in_threes():
+    assert signals(DICE("npg_<a9>Z33").encode().hex()) == {"database_credential"}
 
 
 def rows(template):
