@@ -29,7 +29,7 @@ class Selection:
             ("kind = ?", (self.kind,)),
             (OF_SERVER, (self.server,)),
             ("caller = ?", (self.caller,)),
-            (f"(tool_name GLOB ? OR {_SERVER} || '/' || tool_name GLOB ?)", (self.tool, self._qualified_tool)),
+            (f"(tool_name GLOB ? OR {_SERVER} || '/' || tool_name GLOB ?)", self._tool_globs()),
             (f"kind != '{OPERATOR}' AND verdict IN ({', '.join('?' * len(self.verdicts))})", self.verdicts),
             ("created_ms >= ?", (self.since_ms,)),
             ("created_ms < ?", (self.until_ms,)),
@@ -38,10 +38,10 @@ class Selection:
         given = [(test, values) for test, values in tests if values and values[0] is not None]
         return " AND ".join(["1", *(test for test, _ in given)]), [value for _, values in given for value in values]
 
-    @property
-    def _qualified_tool(self) -> str | None:
-        """Without a `/`, a glob such as `git*` must not match a server's name."""
-        return self.tool if self.tool and "/" in self.tool else None
+    def _tool_globs(self) -> tuple[str | None, str | None]:
+        """For the name alone, and for SERVER/TOOL. Without a `/`, a glob such as `git*` must not match a server."""
+        glob = self.tool and self.tool.replace("[!", "[^")  # SQLite's way to negate
+        return glob, glob if glob and "/" in glob else None
 
 
 EVERYTHING = Selection()

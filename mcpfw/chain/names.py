@@ -30,7 +30,7 @@ class Names:
         return method if method in ALL_METHODS else self._fit_to_record(method)
 
     def place_in(self, call: Call, place: Path) -> str:
-        """A key is payload too, so below `params`, one that the pinned tool does not declare is shown as `*`."""
+        """A key is payload too, so after the first step, one that the pinned tool does not declare is shown as `*`."""
         schema = value_at(self._definitions.get(call.tool or ""), "inputSchema")
         declared = {path[-1] for path, _ in walk(schema) if path[-2:-1] == ("properties",)}
         return dotted([place[0], *(step if isinstance(step, int) or step in declared else "*" for step in place[1:])])

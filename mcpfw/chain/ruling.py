@@ -23,7 +23,7 @@ class Ruling(Notes):
         self.rewrites = rewrites or {}
         self.decision = Decision.ALLOW
         self.refused: Refused | None = None
-        self.place: Path = ()  # of the value for which it is refused, from `params`
+        self.place: Path = ()  # of the value for which it is refused, or would be
         self.approved_by: str | None = None
         self.approval_reasons: tuple[str, ...] = ()
         self._reported: tuple[str, ...] = ()  # the reasons of filters in report mode
@@ -40,7 +40,7 @@ class Ruling(Notes):
         reason = self.note(verdict.reason or stage.name, verdict.signals)
         if isinstance(verdict, Refuse):
             detail = verdict.message or f"the filter {stage.name} refused it"
-            if isinstance(verdict, RefuseAt) and verdict.place:
+            if isinstance(verdict, RefuseAt):
                 self.place, detail = verdict.place, f"{dotted(verdict.place)}: {detail}"
             result = verdict.result if isinstance(verdict, Deferred) else None
             headers = retry_after(verdict.retry_after_seconds) if verdict.refusal in _TEMPORARY else {}
@@ -50,6 +50,7 @@ class Ruling(Notes):
             self.approval_reasons += (reason,)
         elif isinstance(verdict, Reported):
             self._reported += (reason,)
+            self.place = verdict.place or self.place
 
     def refuse(self, refused: Refused, reason: str | None = None) -> None:
         self.refused = refused

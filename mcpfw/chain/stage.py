@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from mcpfw.chain.base import Filter
-from mcpfw.chain.verdicts import Flag, Pass, Refuse, Reported, RequireApproval, Rewrite, Verdict
+from mcpfw.chain.verdicts import Flag, Pass, Refuse, RefuseAt, Reported, RequireApproval, Rewrite, Verdict
 from mcpfw.protocol import wirejson
 from mcpfw.protocol.errors import InspectionError
 from mcpfw.protocol.messages import Call, Reply, read_only_call, read_only_reply
@@ -131,7 +131,11 @@ class Stage:
         if not self.reports or isinstance(verdict, Flag):
             return verdict
         action = {Rewrite: "rewrite", RequireApproval: "require approval"}.get(type(verdict), "block")
-        return Reported([*verdict.signals, WOULD_BLOCK], reason=f"would {action}: {verdict.reason or self.name}")
+        reason, place = (
+            f"would {action}: {verdict.reason or self.name}",
+            verdict.place if isinstance(verdict, RefuseAt) else (),
+        )
+        return Reported([*verdict.signals, WOULD_BLOCK], reason=reason, place=place)
 
 
 class Notification(Stage):

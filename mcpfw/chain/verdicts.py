@@ -66,6 +66,9 @@ Verdict = Pass | Flag | Rewrite | RequireApproval | Refuse
 class Reported(Flag):
     """What a filter in report mode would have done."""
 
+    _: KW_ONLY
+    place: Path = ()
+
 
 @dataclass(frozen=True, slots=True)
 class Approved(Pass):
@@ -82,7 +85,7 @@ class RefuseAt(Refuse):
     """A refusal for one value of the request."""
 
     _: KW_ONLY
-    place: Path  # from `params`
+    place: Path  # its first step is a name of the protocol's, such as `arguments`
 
 
 @dataclass(frozen=True, slots=True)

@@ -39,7 +39,9 @@ def check(file: Path | None, catalog_path: Path | None, server: str | None, stri
         raise click.UsageError("--server goes with --catalog; without them, every server is checked")
     path = chosen_policy_path(os.environ, Path.cwd(), file)
     if path is None:
-        raise click.ClickException("there is no policy file to check; name one, or set POLICY_PATH")
+        raise click.ClickException(
+            "there is no policy file to check; name one, run this in the firewall's folder, or set POLICY_PATH"
+        )
     found, had_catalog = lint(YamlFile.read(path), catalog_path, server)
     for warning in found:
         warn(warning)

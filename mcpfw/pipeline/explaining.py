@@ -8,6 +8,7 @@ from mcpfw.pipeline.labels import REFUSAL_KEY
 from mcpfw.protocol import headers
 from mcpfw.protocol.messages import Call
 from mcpfw.protocol.refusals import Refusal, Refused
+from mcpfw.sessions.originals import OriginalRequest
 
 _TRY_LATER = "Wait a moment, and then make the same call again. If it keeps failing, tell the user."
 
@@ -23,25 +24,27 @@ _NEXT_STEPS = {
     Refusal.RATE_LIMITED: _TRY_LATER,
     Refusal.OVERLOADED: _TRY_LATER,
     Refusal.CANNOT_DECIDE: _TRY_LATER,
-    Refusal.REPLY_BLOCKED: "To read something, ask for a smaller or different part of it, or tell the user.",
+    Refusal.REPLY_BLOCKED: "Follow the advice above if there is any. "
+    "Otherwise tell the user, and do not try to get what was withheld in another way.",
 }
 _HAS_RUN = "The tool ran, so any change that it makes may have been made. Do not repeat a change without checking."
 
 
-def explained(exchange: Exchange, refused: Refused, call: Call) -> Refused:
-    """`call` is the request that the refusal answers."""
+def explained(exchange: Exchange, refused: Refused, request: OriginalRequest) -> Refused:
+    """`request` is the one that the refusal answers."""
     if refused.result is not None or not exchange.ref:
         return refused
     refused = replace(refused, headers={**refused.headers, headers.REF: exchange.ref})
-    if exchange.ruleset.policy.refuses_with_results and refused.refusal in _NEXT_STEPS and _awaits_tool_result(call):
-        return replace(refused, result=_tool_result(exchange, refused, call))
+    if exchange.ruleset.policy.refuses_with_results and refused.refusal in _NEXT_STEPS and _awaits_tool_result(request):
+        return replace(refused, result=_tool_result(exchange, refused, request.call))
     return replace(refused, detail=f"{refused.detail} (ref {exchange.ref})".lstrip())
 
 
-def _awaits_tool_result(call: Call) -> bool:
+def _awaits_tool_result(request: OriginalRequest) -> bool:
     """A client that starts or polls a task expects another form of result. A resumed stream has no message."""
-    is_own_or_resumed = call.id is not None if call.message.get("method") == "tools/call" else call.kind is None
-    return call.method == "tools/call" and is_own_or_resumed and "task" not in call.params
+    call = request.call
+    is_call_or_resumed = call.method == "tools/call" and call.message.get("method") in ("tools/call", None)
+    return is_call_or_resumed and request.id is not None and "task" not in call.params
 
 
 def _tool_result(exchange: Exchange, refused: Refused, call: Call) -> dict[str, Any]:

@@ -12,6 +12,7 @@ from mcpfw.pipeline.recording import Recorder
 from mcpfw.pipeline.relay import Relay
 from mcpfw.pipeline.revocation import RevocationWatch
 from mcpfw.protocol.messages import Caller
+from mcpfw.sessions.originals import OriginalRequest
 from mcpfw.upstream.server import Server
 from mcpfw.upstream.transport import Response
 
@@ -36,7 +37,9 @@ class Pipeline:
         except Exception as error:
             refused = exchange.fail(error)
             self._recorder.note_refusal(exchange)
-            request.refuse(explained(exchange, refused, exchange.call), exchange.request_id)
+            request.refuse(
+                explained(exchange, refused, OriginalRequest(exchange.call, exchange.call.id)), exchange.request_id
+            )
         except asyncio.CancelledError:
             exchange.is_cancelled = True
             self._recorder.note_disconnection(exchange)

@@ -202,7 +202,7 @@ class StreamRelay:
             raise error
         # With its id kept, a blocked event is not replayed when the client resumes.
         event_id = self._event_id if self._event_id and self._is_harmless(self._event_id) else None
-        refused = explained(self._exchange, self._exchange.fail(error), self._request.call)
+        refused = explained(self._exchange, self._exchange.fail(error), self._request)
         self._add_own(refused.body(self._request.id), event_id)
         await self._sink.flush()
 

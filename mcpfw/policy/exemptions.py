@@ -2,17 +2,15 @@
 
 import copy
 import hashlib
-import re
 from fnmatch import fnmatchcase
 from typing import Any, Self
 
 from mcpfw.policy.selector import Selector
-from mcpfw.protocol.tree import Path
+from mcpfw.protocol.tree import Path, steps_of
 from mcpfw.protocol.wirejson import utf8
 
 MARKER_SIGNAL = "redaction_marker"
 
-_STEP = re.compile(r"[^.\[\]]+")
 _LONGEST_KEY = 1024
 
 
@@ -26,7 +24,7 @@ class Exemption:
         self._side = entry.get("side", "reply")
         self._signals = frozenset(entry.get("signals", ()))
         self._hashes = frozenset(digest.lower() for digest in entry.get("sha256", ()))
-        self._paths = [_STEP.findall(path.removeprefix("$")) for path in entry.get("paths", ())]
+        self._paths = [steps_of(path.removeprefix("$")) for path in entry.get("paths", ())]
 
     def for_server(self, name: str) -> Self:
         view = copy.copy(self)

@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 
 from mcpfw.config.files import Place, YamlFile
 from mcpfw.policy.decisions import STRICTNESS, Decision
+from mcpfw.policy.drafting.text_arguments import declares_string, is_named_like_a_path
 from mcpfw.policy.model import Policy
 from mcpfw.policy.patterns import Globs, fold_key
 from mcpfw.policy.rules import Rule
 from mcpfw.policy.servers import split, tool_globs
-from mcpfw.policy.text_places import steps_of
 from mcpfw.policy.unsafe_forms import unsafe_forms
 from mcpfw.protocol.revisions import ALL_METHODS
-from mcpfw.protocol.tree import value_at, walk
+from mcpfw.protocol.tree import steps_of, value_at, walk
 from mcpfw.util.errors import suggestion
 
 Problem = tuple[Place, str]
@@ -65,7 +65,8 @@ def warnings_for_servers(file: YamlFile, policy: Policy, catalogs: Mapping[str, 
 def _warnings(file: YamlFile, policy: Policy, servers: list[_Server]) -> list[str]:
     found = [*_idle_rules(policy, servers), *_unsafe_conditions(policy)]
     if servers:
-        found = [*_idle_patterns(file.value, servers), *_unknown_arguments(file.value, policy, servers), *found]
+        idle = [*_idle_patterns(file.value, servers), *_unknown_arguments(file.value, policy, servers)]
+        found = [*idle, *_wrong_text_arguments(file.value, servers), *found]
     return [f"{file.where(place)}: {problem}" for place, problem in found]
 
 
@@ -94,11 +95,6 @@ def _unknown_arguments(written: Any, policy: Policy, servers: list[_Server]) -> 
     for key in value_at(written, "argument_constraints", "max_numeric") or ():
         if fold_key(key) not in folded:
             yield ("argument_constraints", "max_numeric", key), f"no tool has this argument{_hint(key, anywhere)}"
-    for index, entry in enumerate(value_at(written, "argument_constraints", "text_arguments") or ()):
-        for at, place in enumerate(entry["arguments"]):
-            if name := next((step for step in steps_of(place) if step != "*" and step not in anywhere), None):
-                where = ("argument_constraints", "text_arguments", index, "arguments", at)
-                yield where, f"no tool has the argument {name}{_hint(name, anywhere)}"
     for index, rule in enumerate(policy.rules):
         calls = _calls_of(index, servers)
         if not calls or any(call.tool is None for call in calls):  # only tools have pinned schemas
@@ -107,6 +103,24 @@ def _unknown_arguments(written: Any, policy: Policy, servers: list[_Server]) -> 
         for name in dict.fromkeys(map("".join, _ARGUMENT.findall(rule.when or ""))):
             if name and name not in known:
                 yield ("rules", index, "when"), f"no tool of this rule has the argument {name}{_hint(name, known)}"
+
+
+def _wrong_text_arguments(written: Any, servers: list[_Server]) -> Iterator[Problem]:
+    section = ("argument_constraints", "text_arguments")
+    for index, entry in enumerate(value_at(written, *section) or ()):
+        tools = [
+            tool
+            for server in servers
+            for name, tool in server.tools.items()
+            if any(fnmatchcase(name, server.tool_glob(pattern) or "") for pattern in entry["tools"])
+        ]
+        for at, argument in enumerate(entry["arguments"] if tools else ()):
+            place = (*section, index, "arguments", at)
+            if not any(declares_string(tool, argument) for tool in tools):
+                hint = _hint(argument, {name for tool in tools for name in _declared(tool, nested=False)})
+                yield place, f"no tool of this entry has a string at {argument}{hint}"
+            elif any(map(is_named_like_a_path, steps_of(argument))):
+                yield place, f"{argument} is named like a path, and as text it may name any protected one"
 
 
 def _declared(definition: dict[str, Any], *, nested: bool) -> Iterator[str]:

@@ -80,7 +80,7 @@ class PathGlobs:
         entries = list(entries)
         self._globs = _path_globs(entry for entry in entries if isinstance(entry, str))
         self._with_exceptions = [
-            (_path_globs([entry["pattern"]]), _path_globs(entry["except"]))
+            (_path_globs([entry["pattern"]]), _path_globs(entry.get("except", ())))
             for entry in entries
             if not isinstance(entry, str)
         ]

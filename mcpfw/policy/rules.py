@@ -121,7 +121,7 @@ def _strictest(rules: Iterable[Rule], variables: dict[str, Any], *, composed: bo
             condition = condition.in_nfc or condition
         holds = condition.holds(variables) if condition else True
         if holds is None:
-            return Outcome(Decision.DENY, f"rules: {rule.id} (error)", _CANNOT_JUDGE)
+            return Outcome(Decision.DENY, f"rules: {rule.id} (error)", f"{_CANNOT_JUDGE}. {rule.message}".rstrip(". "))
         if holds and strictest is None:
             strictest = Outcome(rule.decision, f"rules: {rule.id}", rule.message)
             if rule.decision is Decision.DENY:

@@ -1,19 +1,12 @@
 """The arguments that the policy names as text. Path patterns are not tried on them."""
 
-import re
 from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
 from mcpfw.policy.patterns import Globs
 from mcpfw.policy.servers import globs_for_server
-
-_STEP = re.compile(r"[^.\[\]]+")
-
-
-def steps_of(written: str) -> list[str]:
-    """`edits.*.newText` and `edits[*].newText` have the same three."""
-    return _STEP.findall(written)
+from mcpfw.protocol.tree import steps_of
 
 
 class TextPlace:

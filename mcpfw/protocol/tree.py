@@ -1,9 +1,15 @@
 """Walking and rebuilding JSON values."""
 
+import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
 Path = tuple[str | int, ...]
+
+
+def steps_of(written: str) -> list[str]:
+    """`edits.0.newText` and `edits[0].newText` have the same three."""
+    return re.findall(r"[^.\[\]]+", written)
 
 
 def walk(value: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:

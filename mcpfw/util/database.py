@@ -60,7 +60,8 @@ def connect_to_read(path: Path, schema: DatabaseSchema) -> sqlite3.Connection:
         elif version < len(schema.migrations):
             raise ConfigError(f"{path}: is not a database of this release; `mcpfw serve` makes or upgrades it")
     except sqlite3.Error as error:
-        raise ConfigError(f"{path}: cannot be read ({error}); check AUDIT_DB_PATH, or run `mcpfw serve`") from None
+        advice = "run this in the firewall's folder, once `mcpfw serve` has run there, or check AUDIT_DB_PATH"
+        raise ConfigError(f"{path}: cannot be read ({error}); {advice}") from None
     return connection
 
 

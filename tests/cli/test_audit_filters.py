@@ -42,6 +42,7 @@ async def day(fleet, upstream, tmp_path):
         (("--tool", "se*", "--decision", "approval_required"), ["shell/send_email approval_required"]),
         (("--tool", "files/read_*", "--decision", "blocked", "--since", "1h"), ["files/read_file blocked"] * 2),
         (("--tool", "shell*"), ["files/shell deny"] * 4),
+        (("--tool", "[!s]*", "--decision", "allow"), ["files/read_file allow"] * 2),
         (("--until", "1h"), []),
         (("--since", "2999-01-01"), []),
         (("--caller", "' OR 1 --"), []),

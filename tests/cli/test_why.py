@@ -145,6 +145,22 @@ async def test_with_several_servers_it_prints_the_records_and_names_the_server(q
     assert (await at(fw, "other").call("read_file")).blocked_for == ["github_token"]
 
 
+async def test_no_exemption_is_offered_for_a_tool_that_is_no_longer_pinned(quick, firewall, upstream, tmp_path):
+    upstream.reply(text(github_token()))
+    blocked = await (await firewall(POLICY, TOOLS, folder=tmp_path)).client.call("read_file")
+    fw = await firewall(POLICY, TOOLS[1:], folder=tmp_path)
+    printed = (await quick("why", blocked.ref, **folder_settings(fw, POLICY, {}))).out
+    assert "mcpfw scan" in printed and "In policy.yaml" not in printed
+
+
+async def test_it_explains_what_report_mode_would_have_stopped(quick, firewall, tmp_path):
+    policy = POLICY + "filters: [{name: policy, mode: report}]"
+    fw = await firewall(policy, TOOLS, folder=tmp_path)
+    await fw.client.call("search", {"words": ["/etc/app.yml"]})
+    printed = (await quick("why", (await fw.audit())[0]["ref"], **folder_settings(fw, policy, {}))).out
+    assert '- {tools: ["search"], arguments: ["words.*"]}' in printed
+
+
 async def test_a_reference_that_finds_nothing(quick, firewall, tmp_path):
     await firewall(folder=tmp_path)
     assert "no record with the reference" in (await quick("why", "ab" * 16)).one_line

@@ -25,6 +25,7 @@ def in_base64(value):
         lambda read: json.dumps({"settings": read}),
         lambda read: read.replace("[", "\\[").replace("]", "\\]"),
         lambda read: quote(read),
+        lambda read: base64.encodebytes(f"{'a' * 35}{read}".encode()).decode(),
         *(lambda read, lead=lead: in_base64(lead + read) for lead in ("", "a", "ab")),
     ],
 )

@@ -114,6 +114,11 @@ def test_a_changing_word_that_is_not_the_tools_verb_is_no_claim(text):
         ({"action": {"enum": ["list", "close"]}}, "change things"),
         ({"action": {"anyOf": [{"const": "list"}, {"const": "delete"}]}}, "change things"),
         ({"method": {"enum": ["GET", "POST"]}}, "change things"),
+        ({"http_method": {"enum": ["GET", "DELETE"]}}, "change things"),
+        *(({name: {"type": "boolean"}}, "change things") for name in ("remove", "prune", "archive", "update")),
+        ({"key": STRING, "options": {"properties": {"delete": {"type": "boolean"}}}}, "change things"),
+        ({"exec": STRING}, "query or code"),
+        ({"q": {**STRING, "description": "SQL statement to run"}}, "query or code"),
         ({"operation": STRING}, "change things"),
         ({"mark_as_read": {"type": ["boolean", "null"]}}, "change things"),
         ({"url": STRING}, "carry data out"),
@@ -129,6 +134,11 @@ def test_an_argument_can_make_a_read_need_approval(properties, reason):
     ruling, note = judge_for_work(definition("get_items", properties, annotations=READ_ONLY))
     assert ruling is HOLD
     assert reason in note
+
+
+def test_a_download_to_a_path_is_a_write():
+    assert decision("s3_get_object", {"key": STRING}, description="Downloads an object") is ALLOW
+    assert decision("s3_get_object", {"target_path": STRING}, description="Downloads an object") is HOLD
 
 
 def test_ordinary_arguments_leave_a_read_allowed():

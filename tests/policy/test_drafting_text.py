@@ -178,3 +178,9 @@ def test_a_schema_of_any_shape_gives_only_places_named_as_text(schema, descripti
 def test_the_query_of_a_search_is_text(name, description, is_text):
     schema = {"type": "object", "properties": {"query": {"type": "string", "description": description}}}
     assert text_arguments({"name": name, "inputSchema": schema}) == ["query"] * is_text
+
+
+def test_patterns_of_files_to_leave_out_are_text():
+    globs = {"type": "array", "items": {"type": "string"}, "description": "Glob patterns of files"}
+    schema = {"type": "object", "properties": {"excludePatterns": globs, "ignore_file": globs, "include": globs}}
+    assert text_arguments({"name": "directory_tree", "inputSchema": schema}) == ["excludePatterns.*"]

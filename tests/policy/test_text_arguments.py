@@ -48,10 +48,26 @@ async def test_an_entry_can_be_for_one_server(fleet, upstream):
     assert (await at(fw, "b").call("write", {"content": "/etc/x"})).refusal == (200, -31040)
 
 
-def test_a_misspelt_argument_gets_a_warning():
-    file = YamlFile("policy.yaml", "argument_constraints: {text_arguments: [{tools: [write], arguments: [contnet]}]}")
-    (warning,) = warnings(file, policy_from(file), {each["name"]: each for each in TOOLS})
-    assert "no tool has the argument contnet" in warning and "content?" in warning
+@pytest.mark.parametrize(
+    ("argument", "said"),
+    [
+        ("content", None),
+        ("edits.*.new", None),
+        ("notes.*.text", None),  # the schema leaves this open
+        ("contnet", "has a string at contnet; did you mean content?"),
+        ("new", "has a string at new"),
+        ("edits.new", "has a string at edits.new"),
+        ("edits", "has a string at edits"),
+        ("path", "is named like a path"),
+    ],
+)
+def test_an_argument_that_is_no_text_gets_a_warning(argument, said):
+    string = {"type": "string"}
+    edits = {"type": "array", "items": {"properties": {"new": string}}}
+    tools = {"write": tool("write", {"path": string, "content": string, "edits": edits, "notes": {"type": "object"}})}
+    entry = f"{{tools: [write], arguments: ['{argument}']}}"
+    file = YamlFile("policy.yaml", f"argument_constraints: {{text_arguments: [{entry}]}}")
+    assert [said in warning for warning in warnings(file, policy_from(file), tools)] == [True] * bool(said)
 
 
 @pytest.mark.parametrize(
@@ -63,6 +79,9 @@ def test_a_misspelt_argument_gets_a_warning():
         ),
         *((path, False) for path in (".env.example", "/app/.env.local.example", "/app/.env.sample", "src/env.ts")),
         ("/home/me/.ssh/.env.example", True),  # an exception is to its own pattern only
+        ("HEAD:.env", True),
+        ("HEAD:.env.local", True),
+        ("HEAD:.env.example", False),
         ("/app/.env.example/../.env.local", True),
         ("/app/.env.local\0.example", True),
         ("/app/.env.local%00.example", True),

@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.credentials import github_token
 from tests.support.defaults import POLICY, TOOLS, tool
-from tests.support.messages import MODERN, REFUSAL_KEY, event, progress, result, text
+from tests.support.messages import MODERN, REFUSAL_KEY, event, notification, progress, result, text
 
 RESULTS = POLICY + "refusals: results\n"
 TRACEPARENT = {"traceparent": f"00-{'ab' * 16}-{'cd' * 8}-01"}
@@ -81,8 +81,8 @@ async def test_what_is_not_for_the_model_stays_an_error(firewall, upstream):
     assert (await fw.client.request("resources/read", {"uri": "note://a"})).refusal == (200, -31040)
     assert (await fw.client.call(headers={"Mcp-Name": "other"})).refusal == (400, -32020)
     assert (await fw.legacy.call("shell", task={"ttl": 1000})).refusal == (200, -31040)
-    notification = {"jsonrpc": "2.0", "method": "tools/call", "params": {"name": "shell"}}
-    assert "error" in (await fw.legacy.send(notification)).json
+    without_id = {"jsonrpc": "2.0", "method": "tools/call", "params": {"name": "shell"}}
+    assert "error" in (await fw.legacy.send(without_id)).json
     upstream.stream()
     assert (await fw.client.call()).refusal == (502, -31050)
 
@@ -124,3 +124,18 @@ async def test_the_place_is_named_and_only_pinned_keys_are_recorded(firewall, ar
     fw = await firewall(tools=[*TOOLS, tool("read_all", {"files": files})])
     assert f": {told}: " in (await fw.client.call("read_all", arguments)).error["message"]
     assert (await fw.audit())[0]["place"] == recorded
+
+
+async def test_a_key_elsewhere_in_the_request_is_not_taken_for_the_place(fw):
+    params = {github_token(): {"password": None}, "name": "search", "arguments": {"old": {"password": None}}}
+    params["arguments"]["new"] = {"password": "x"}
+    assert ": arguments.new.password: " in (await fw.client.request("tools/call", params)).error["message"]
+    assert (await fw.audit())[0]["place"] == "arguments.*.*"
+
+
+async def test_a_blocked_notice_about_a_task_answers_no_call(firewall, upstream):
+    session = (await firewall(RESULTS)).legacy.with_headers({"Mcp-Session-Id": "session-1"})
+    upstream.reply({"task": {"taskId": "task-1", "status": "working"}})
+    await session.call(task={})
+    upstream.stream(notification("notifications/tasks/status", {"taskId": "task-1", "statusMessage": github_token()}))
+    assert (await session.send(method="GET")).blocked_for == ["github_token"]

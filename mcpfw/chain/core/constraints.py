@@ -9,10 +9,12 @@ from mcpfw.policy.model import ArgumentConstraints
 from mcpfw.policy.text_places import TextPlace
 from mcpfw.policy.unicode import IGNORED_IN_NAMES
 from mcpfw.protocol.messages import Call
-from mcpfw.protocol.tree import Path, value_at, walk
+from mcpfw.protocol.tree import Path, value_at
 
 # Not a bare word: a key named `etc` is no folder.
 _PATH_LIKE = re.compile(rf"\A{IGNORED_IN_NAMES}*+\.|\A[A-Za-z]:|[/\\%]")
+
+Trail = tuple[Any, str | int]  # the trail to the container, or None, and the step from there
 
 
 def check_constraints(
@@ -20,53 +22,55 @@ def check_constraints(
 ) -> RefuseAt | RequireApproval | None:
     needs_approval = None
     # Each value goes with the lowest limit of the keys above it: `amount: {value: 5000}` is an amount.
-    pending: list[tuple[Any, Limit | None, TextPlace | None]] = [
-        (value, None, texts) for value in constrained_values(call)
+    pending: list[tuple[Any, Trail, Limit | None, TextPlace | None]] = [
+        (value, (None, name), None, texts) for name, value in constrained_values(call).items()
     ]
     while pending:
-        value, limit, text = pending.pop()
+        value, trail, limit, text = pending.pop()
         if isinstance(value, dict):
             for key, item in value.items():
                 ceiling = None
                 if key not in limits.plain_keys:
                     denied, ceiling = limits.denies_key(key), limits.numeric_limit(key)
                     if denied and item is not None:
-                        return _denied(call, key, "denied_keys", "this key names a secret; leave it out")
+                        return _denied((trail, key), "denied_keys", "this key names a secret; leave it out")
                     if _PATH_LIKE.search(key) or len(key) > limits.max_string_length:  # some tools take a map of paths
-                        pending.append((key, None, None))
+                        pending.append((key, (trail, key), None, None))
                     elif not denied and ceiling is None:
                         limits.note_plain_key(key)
                 if ceiling is None:
                     inner = limit and limit.for_member(key)
                 else:
                     inner = Limit(min(ceiling, limit.ceiling) if limit else ceiling)
-                pending.append((item, inner, text and text.member(key)))
+                pending.append((item, (trail, key), inner, text and text.member(key)))
         elif isinstance(value, list):
             each = text and text.item()
-            pending += [(item, limit, each) for item in value]
+            pending += [(item, (trail, index), limit, each) for index, item in enumerate(value)]
         elif isinstance(value, str):
             if len(value) > limits.max_string_length:
                 why = f"it is longer than {limits.max_string_length} characters; send it in smaller parts"
-                return _denied(call, value, "max_string_length", why)
+                return _denied(trail, "max_string_length", why)
             if not (text and text.is_text) and (pattern := limits.denied_paths.match(value)):
-                return _denied(call, value, f"denied_path_patterns: {pattern}", "it names a protected path")
+                is_tried_from_root = pattern.startswith("/") and not value.startswith("/")
+                advice = "; if you mean another file, give its full path" if is_tried_from_root else ""
+                return _denied(trail, f"denied_path_patterns: {pattern}", f"it names a protected path{advice}")
         if limit and not limit.allows(value):
             needs_approval = RequireApproval(f"argument_constraints.max_numeric: above {limit.ceiling}")
     return needs_approval
 
 
-def constrained_values(call: Call) -> list[Any]:
+def constrained_values(call: Call) -> dict[str, Any]:
+    """By the protocol's name for each."""
     if call.method == "tools/call":
-        return [call.arguments]
+        return {"arguments": call.arguments}
     subscribed = value_at(call.params, "notifications", "resourceSubscriptions")
-    return [call.arguments, call.params.get("uri"), subscribed, call.params.get("argument"), call.params.get("context")]
+    others = {name: call.params.get(name) for name in ("uri", "argument", "context")}
+    return {"arguments": call.arguments, "resourceSubscriptions": subscribed, **others}
 
 
-def place_of(call: Call, found: str) -> Path:
-    """Where this key or string stands in `params`. It goes by identity, since an equal string may be text."""
-    return next((path for path, value in walk(call.params) if path and (value is found or path[-1] is found)), ())
-
-
-def _denied(call: Call, found: str, rule: str, why: str) -> RefuseAt:
+def _denied(trail: Trail | None, rule: str, why: str) -> RefuseAt:
+    place: Path = ()
+    while trail:
+        trail, place = trail[0], (trail[1], *place)
     reason = f"argument_constraints.{rule}"
-    return RefuseAt(f"{why} ({reason})", reason=reason, place=place_of(call, found))
+    return RefuseAt(f"{why} ({reason})", reason=reason, place=place)

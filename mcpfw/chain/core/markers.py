@@ -35,10 +35,13 @@ class MarkerCheck(CoreFilter):
         self._has_marker = re.compile("|".join(branches)).search
 
     def on_request(self, call: Call) -> Verdict:
-        if call.method != "tools/call" or not any(map(call.all_text.__contains__, self._clues)):
+        if call.method != "tools/call":
+            return _PASS
+        unwrapped = call.all_text.translate(None, b"\r\n")  # Base64 is often cut into lines
+        if not any(map(unwrapped.__contains__, self._clues)):
             return _PASS
         for path, value in walk(call.arguments, ("arguments",)):
-            text = value if isinstance(value, str) else ""
+            text = value.replace("\r", "").replace("\n", "") if isinstance(value, str) else ""
             if self._has_marker(f"{path[-1]} {text}") and not self.setup.policy.exempts(
                 "request", call.method, call.tool, MARKER_SIGNAL, ("params", *path)
             ):

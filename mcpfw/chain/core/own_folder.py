@@ -5,12 +5,16 @@ from collections.abc import Iterator
 from typing import Any
 
 from mcpfw.chain.core.base import CoreFilter
-from mcpfw.chain.core.constraints import constrained_values, place_of
+from mcpfw.chain.core.constraints import constrained_values
 from mcpfw.chain.verdicts import Pass, RefuseAt, Verdict
 from mcpfw.protocol.messages import Call
+from mcpfw.protocol.tree import walk
 
 _PASS = Pass()
-_WHY = "it names the firewall's own folder or one of its files, which no policy can allow"
+_WHY = (
+    "it names the firewall's own folder or one of its files, which no policy can allow; "
+    "if it is only text, write it without that path"
+)
 _PATH_LIKE = re.compile(r"[./\\%]")  # some tools take a map of paths, but a key named `data` is no folder
 
 
@@ -19,10 +23,12 @@ class OwnFolderCheck(CoreFilter):
         own = self.setup.own_folder
         if own is None or call.kind not in ("request", "notification"):
             return _PASS
-        found = next(filter(own.is_named_by, dict.fromkeys(_strings(constrained_values(call)))), None)
-        return (
-            _PASS if found is None else RefuseAt(_WHY, reason="the firewall's own folder", place=place_of(call, found))
-        )
+        values = constrained_values(call)
+        found = next(filter(own.is_named_by, dict.fromkeys(_strings(list(values.values())))), None)
+        if found is None:
+            return _PASS
+        place = next(path for path, value in walk(values) if path and found in (value, path[-1]))
+        return RefuseAt(_WHY, reason="the firewall's own folder", place=place)
 
 
 def _strings(values: list[Any]) -> Iterator[str]:

@@ -9,7 +9,7 @@ from mcpfw.cli.why.stopped import Stopped
 from mcpfw.policy.builtin import builtin_document
 from mcpfw.policy.decisions import Decision
 from mcpfw.policy.drafting.draft import list_key, text_item
-from mcpfw.policy.drafting.reads import judge_for_work
+from mcpfw.policy.drafting.profiles import WORK
 from mcpfw.policy.drafting.text_arguments import may_name_a_path
 from mcpfw.policy.exemptions import MARKER_SIGNAL
 from mcpfw.policy.patterns import fold_key
@@ -42,7 +42,7 @@ def _unlisted(stopped: Stopped, _: str) -> str:
         return _not_pinned(stopped)
     if stopped.policy.tools.ruling(stopped.tool["name"]) is not stopped.policy.tools.unlisted:
         return "The policy now lists this tool, so try the call again."
-    was_denied, reads = stopped.policy.tools.default is Decision.DENY, judge_for_work(stopped.tool)[0] is Decision.ALLOW
+    was_denied, reads = stopped.policy.tools.default is Decision.DENY, WORK.judge(stopped.tool)[0] is Decision.ALLOW
     key = list_key(Decision.APPROVAL_REQUIRED if was_denied and not reads else Decision.ALLOW)
     stopped.editor.add(("tools", key), [f"- {quoted(stopped.tool_glob)}"])
     return f"No list names this tool. Add it to tools.{key}."
@@ -77,7 +77,8 @@ def _rule(stopped: Stopped, name: str) -> str:
     if failed:
         return (
             f"The condition of the rule at {rule.place} could not be worked out for this call. Guard an optional "
-            "argument with has(args.NAME), and try the call with `mcpfw policy explain`."
+            "argument with has(args.NAME). pathInside, url and addresses also fail on a relative path, and on any "
+            "value that servers read in different ways. Try the call with `mcpfw policy explain`."
         )
     if rule.reports:
         return (
@@ -87,7 +88,7 @@ def _rule(stopped: Stopped, name: str) -> str:
 
 
 def _protected_path(stopped: Stopped, pattern: str) -> str:
-    place = re.sub(r"\[\d+\]", "[]", stopped.event["place"] or "")
+    place = re.sub(r"\[\d+\]", "[]", stopped.place)
     # A `*` on record is a key that the tool does not declare, or that is itself the path.
     is_declared = stopped.tool_glob and place.startswith("arguments.") and "*" not in place
     argument = place.removeprefix("arguments.").replace("[]", ".*")
@@ -96,21 +97,26 @@ def _protected_path(stopped: Stopped, pattern: str) -> str:
         return f"If {argument} holds text, and the tool never opens or runs it, name it as a text argument."
     entries = _constraint_list(stopped, "denied_path_patterns")
     for index, entry in enumerate(entries):
-        old = {"pattern": entry, "except": []} if isinstance(entry, str) else entry
+        old = {"pattern": entry} if isinstance(entry, str) else entry
         if old["pattern"] == pattern:
-            exceptions = ", ".join(map(quoted, [*old["except"], "/the/path/to/open"]))
+            exceptions = ", ".join(map(quoted, [*old.get("except", ()), "/the/path/to/open"]))
             stopped.editor.remove([(_CONSTRAINTS, "denied_path_patterns", index)])
             item = f"- {{pattern: {quoted(pattern)}, except: [{exceptions}]}}"
             stopped.editor.add((_CONSTRAINTS, "denied_path_patterns"), [item])
-            return "To open one path, make it an exception. The audit does not keep the path, so fill it in."
+            return (
+                "To open one file, make it an exception. The audit does not keep its path, so fill the full path in. "
+                "The agent must then give the full path too."
+            )
     return _CHANGED
 
 
 def _denied_key(stopped: Stopped, _: str) -> str:
-    key = (stopped.event["place"] or "*").rpartition(".")[2]
-    if key == "*":
+    steps, denied = stopped.place.split("."), stopped.policy.constraints.denied_keys
+    if steps[-1] == "*":
         return "The tool does not declare this key. Have the agent leave it out."
-    if not (found := stopped.policy.constraints.denied_keys.match(fold_key(key))):
+    endings = (".".join(steps[start:]) for start in reversed(range(len(steps))))  # a key may have a dot in it
+    key = next((ending for ending in endings if denied.match(fold_key(ending))), "")
+    if not (found := denied.match(fold_key(key))):
         return _CHANGED
     index = list(map(fold_key, _constraint_list(stopped, "denied_keys"))).index(found)
     stopped.editor.remove([(_CONSTRAINTS, "denied_keys", index)])
@@ -145,51 +151,57 @@ def _set_constraint(stopped: Stopped, key: str, value: str) -> None:
 
 
 def _credential(stopped: Stopped, finds: str) -> str:
-    is_request, places = "decision" in stopped.event, list(dict.fromkeys(_PLACE_OF_FIND.findall(finds)))
+    side = "request" if "decision" in stopped.event else "reply"
+    places = list(dict.fromkeys(_PLACE_OF_FIND.findall(finds)))
     signals = [signal for signal in stopped.event["signals"] if signal in SECRET_SIGNALS]
+    if "firewall_secret" in signals:
+        return "It is one of the firewall's own secrets. Change nothing here, and find out how it got there."
     advice = "If it is a real secret, change nothing."
-    if not is_request:
-        can_redact = not stopped.policy.redacts_secrets and "firewall_secret" not in signals
-        advice = (
-            "If it is a real secret, `secrets: redact` under output lets the rest through." if can_redact else advice
-        )
-        advice += " If not, `mcpfw scan FILE` gives an exemption for that one value."
-    if not places or not signals or "firewall_secret" in signals:
+    if side == "reply" and not stopped.policy.redacts_secrets:
+        advice = "If it is a real secret, `secrets: redact` under output lets the rest of the reply through."
+    advice += " If not, save the text in a file: `mcpfw scan FILE` gives an exemption for that one value"
+    advice += ", to which you add `side: request`." if side == "request" else "."
+    if not places or not signals or not _exempt(stopped, side, signals, places):
         return advice
-    _exempt(stopped, "request" if is_request else "reply", signals, places)
     more = " There were more finds than the audit lists, so it may not be enough." if " more" in finds else ""
-    return f"{advice} This exemption lets every value of that kind pass at that place.{more}"
+    any_key = ", where * is any key" if any("*" in place for place in places) else ""
+    wider = f"The exemption below is wider: it lets every secret of that kind pass at that place{any_key}."
+    return f"{advice} {wider}{stopped.reach}{more}"
 
 
 def _marker(stopped: Stopped, _: str) -> str:
-    if "*" not in stopped.event["place"]:
-        _exempt(stopped, "request", [MARKER_SIGNAL], [f"params.{stopped.event['place']}"])
+    if "*" not in stopped.place:
+        _exempt(stopped, "request", [MARKER_SIGNAL], [f"params.{stopped.place}"])
     return (
         "The agent tried to write back a redaction marker, which would destroy the secret that it stands for. Usually "
         "nothing needs to change: it should edit only its own lines. Exempt it only if the marker itself is wanted."
     )
 
 
-def _exempt(stopped: Stopped, side: str, signals: list[str], places: list[str]) -> None:
-    keys = (
-        f"side: {side}, {stopped.selector}, signals: {json.dumps(signals)}, paths: [{', '.join(map(quoted, places))}]"
-    )
-    stopped.editor.add(("exemptions",), [f"- {{{keys}}}"])
+def _exempt(stopped: Stopped, side: str, signals: list[str], places: list[str]) -> bool:
+    """Whether an exemption that is narrow enough could be written."""
+    if stopped.selector:
+        keys = f"side: {side}, {stopped.selector}, signals: {json.dumps(signals)}"
+        stopped.editor.add(("exemptions",), [f"- {{{keys}, paths: [{', '.join(map(quoted, places))}]}}"])
+    return stopped.selector is not None
 
 
 def _reply_limit(stopped: Stopped, _: str) -> str:
+    """The size on record is only what the server declared, or as much as was read, so it does not set the limit."""
+    if not stopped.selector:
+        return "Raise the limit for these replies under output.limits in the policy."
     own, limits = stopped.policy.size_limits(stopped.event["method"], stopped.event["tool_name"]), stopped.limits
     values = {key: value for key in ("max_bytes", "max_nodes", "max_depth") if (value := getattr(own, key, None))}
     if "response_too_large" in stopped.event["signals"]:
-        values["max_bytes"] = 2 * max(
-            stopped.event["response_bytes"], values.get("max_bytes", limits.max_response_bytes)
+        values["max_bytes"] = max(
+            2 * values.get("max_bytes", limits.max_response_bytes), WORK.limits.max_response_bytes
         )
     else:
-        values["max_nodes"] = 4 * values.get("max_nodes", limits.max_json_nodes)
+        values["max_nodes"] = max(2 * values.get("max_nodes", limits.max_json_nodes), WORK.limits.max_json_nodes)
         values["max_depth"] = min(200, 2 * values.get("max_depth", limits.max_json_depth))
     keys = ", ".join(f"{key}: {value}" for key, value in values.items())
     stopped.editor.add(("output", "limits"), [f"- {{{stopped.selector}, {keys}}}"], first=True)
-    return "Raise the limit for these replies alone. The firewall stopped reading at the limit, so more may be needed."
+    return f"Raise the limit for these replies alone.{stopped.reach}"
 
 
 def _server_request(stopped: Stopped, kind: str) -> str:

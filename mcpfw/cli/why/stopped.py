@@ -1,6 +1,5 @@
 """A call or reply that was stopped, with what a remedy needs to know of the folder."""
 
-import glob
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -11,6 +10,7 @@ from mcpfw.config.settings import LimitSettings
 from mcpfw.policy.drafting.draft import tool_pattern
 from mcpfw.policy.load import policy_from
 from mcpfw.policy.model import Policy
+from mcpfw.protocol.revisions import ALL_METHODS
 from mcpfw.protocol.tree import value_at
 from mcpfw.util.text import quoted
 
@@ -45,11 +45,21 @@ class Stopped:
         return tool_pattern(self.tool["name"], self.server) if self.tool else None
 
     @property
-    def selector(self) -> str:
-        """The key of a policy entry that covers this tool, or this method."""
+    def selector(self) -> str | None:
+        """The key of a policy entry that covers this tool or method. None if only a far wider one can be written."""
         if self.tool_glob:
             return f"tools: [{quoted(self.tool_glob)}]"
-        return f"methods: [{quoted(glob.escape(self.event['method']))}]"
+        method = self.event["method"]
+        return f"methods: [{quoted(method)}]" if method in ALL_METHODS and method != "tools/call" else None
+
+    @property
+    def reach(self) -> str:
+        """A sentence for a selector that cannot name its server."""
+        return " It covers this method on every server." if self.server and not self.tool_glob else ""
+
+    @property
+    def place(self) -> str:
+        return self.event["place"] or "*"
 
     @property
     def server_flag(self) -> str:

@@ -9,7 +9,7 @@ from mcpfw.policy.drafting import words
 from mcpfw.policy.drafting.schemas import ANY_INDEX, Place, arguments_of, has_type, list_of, text_of
 from mcpfw.policy.drafting.words import word_set, words_of
 
-_CODE_ARGUMENTS = words.CODE_WORDS | word_set("cmd command commands statement statements")
+_CODE_ARGUMENTS = words.CODE_WORDS | word_set("args argv cmd command commands exec statement statements stmt")
 _QUERY_LANGUAGE = re.compile(r"\b(?:\w*sql\w*|cypher|graphql|gremlin|sparql)\b", re.IGNORECASE).search
 
 # Before "url", these make it an address to call. Other words usually make it the name of an item: `issue_url`.
@@ -23,9 +23,15 @@ _LONGEST_VERB = 16
 _OUTPUT_WORDS = word_set("dest destination download export out output save")
 _SAVES = re.compile(r"\b(?:sav(?:e[ds]?|ing)|writ(?:e|es|ten)|(?:download|export|store)(?:ed|d)? to)\b", re.I).search
 _ACTION_ARGUMENTS = word_set("action op operation subcommand verb")
-_CHANGING_SWITCHES = word_set(
-    "ack acknowledge apply clear consume create delete fix install mark overwrite persist purge reset save send write"
+# As switches, these shape the answer: `sort_descending`, `follow_links`, `use_cache`.
+_SHAPING_VERBS = word_set(
+    """
+    add allow annotate clean compact complete compress convert crop dedupe deduplicate disable enable fill follow
+    generate hide new redact refresh retry sort start strip trim truncate use
+    """
 )
+_CHANGING_SWITCHES = (words.CHANGING_VERBS | word_set("archive commit merge push")) - _SHAPING_VERBS
+_DOWNLOADS = re.compile(r"\W*(?:download|export)s?\b", re.IGNORECASE).match
 
 
 class _Argument(NamedTuple):
@@ -55,7 +61,9 @@ def runs_code(tool: dict[str, Any]) -> bool:
             continue
         if argument.name[-1] in _CODE_ARGUMENTS or argument.name in (["code"], ["function"]):
             return True
-        if argument.name[-1] == "query" and _QUERY_LANGUAGE(f"{argument.description} {text_of(tool, 'description')}"):
+        if argument.name[-1] in ("query", "q") and _QUERY_LANGUAGE(
+            f"{argument.description} {text_of(tool, 'description')}"
+        ):
             return True
     return False
 
@@ -72,10 +80,11 @@ def fetches_url(tool: dict[str, Any]) -> bool:
 
 def changing_argument(tool: dict[str, Any]) -> str | None:
     """What an argument can make the tool change, in a few words."""
+    downloads = _DOWNLOADS(text_of(tool, "description"))
     for argument in _arguments(tool):
-        if _is_output_file(argument):
+        if _is_output_file(argument) or (downloads and argument.name[-1] in words.PATH_WORDS):
             return "can save to a file"
-        if not argument.nested and (_chooses_change(argument) or _switches_change(argument)):
+        if _switches_change(argument) or (not argument.nested and _chooses_change(argument)):
             return "can make it change things"
     return None
 
@@ -125,7 +134,7 @@ def _is_output_file(argument: _Argument) -> bool:
 
 def _chooses_change(argument: _Argument) -> bool:
     key = "".join(argument.name)
-    if key not in _ACTION_ARGUMENTS and key not in ("method", "mode"):
+    if key not in _ACTION_ARGUMENTS and key not in ("method", "httpmethod", "requestmethod", "mode"):
         return False
     listed = (choice for schema in argument.schemas for choice in list_of(schema, "enum"))
     choices = list(islice(listed, _MAX_CHOICES))

@@ -44,8 +44,9 @@ argument_constraints:
 
   # No argument may name one of these paths.
   denied_path_patterns:
-{_BUILTIN_PATHS}    - "*/.envrc"
-    - pattern: "*/.env.*"
+{_BUILTIN_PATHS}    - "*:.env"  # as in git's HEAD:.env
+    - "*[/:].envrc"
+    - pattern: "*[/:].env.*"
       except: ["*.example", "*.sample", "*.template", "*.dist", "*.schema"]
 
   # These arguments hold text, which may mention any path. Review them: none may be one that a tool opens or runs.

@@ -7,6 +7,7 @@ from typing import Any
 from mcpfw.policy.drafting.powers import runs_code
 from mcpfw.policy.drafting.schemas import ANY_INDEX, Arguments, Place, arguments_of, has_type, list_of, text_of
 from mcpfw.policy.drafting.words import CODE_WORDS, MAX_TEXT_LENGTH, PATH_WORDS, URL_WORDS, word_set, words_of
+from mcpfw.protocol.tree import steps_of
 
 MAX_PLACES = 100
 _MAX_ALTERNATIVES = 16
@@ -29,8 +30,10 @@ _EDIT_NAMES = frozenset((side, word) for side in ("old", "new") for word in ("st
 _LOCATION_WORDS = PATH_WORDS | URL_WORDS | word_set("glob globs location")
 _COMMAND_WORDS = CODE_WORDS | word_set("args argv bash cmd command commands exec run shell statement stdin terminal")
 # As an argument's own name these suggest a path, though `file_text` and `files.*.content` are text.
-_FILE_WORDS = word_set("dest file files from input output pattern patterns root target to")
-_RUNNING_TOOL_WORDS = _COMMAND_WORDS | word_set("process repl ssh tmux")
+_EXCLUDING_WORDS = word_set("exclude excludes ignore")
+_PATTERN_WORDS = word_set("glob globs pattern patterns")
+_FILE_WORDS = word_set("dest file files from input output pattern patterns ref rev revision root target to")
+_RUNNING_TOOL_WORDS = _COMMAND_WORDS | word_set("keys process python repl ssh tmux")
 _RISKY_NAME_WORDS = _LOCATION_WORDS | _COMMAND_WORDS | word_set("attachment attachments code destination source src")
 
 _MENTIONS_FILE = re.compile(
@@ -52,7 +55,24 @@ def text_arguments(tool: dict[str, Any]) -> list[str]:
     is_search = "search" in words_of(text_of(tool, "name")) and not runs_code(tool)
     named = (place for place in arguments.schemas if _named_as_text(place) or (is_search and place == ("query",)))
     places = [place for place in islice(named, MAX_PLACES) if _holds_text(place, arguments, tool)]
-    return [".".join(step or "*" for step in place) for place in places]
+    exclusions = (place for place in arguments.schemas if _is_exclusion(place) and _leads_only_there(place, arguments))
+    places += [place for place in islice(exclusions, MAX_PLACES) if has_type(arguments.schemas[place], "string")]
+    return [".".join(step or "*" for step in place) for place in places[:MAX_PLACES]]
+
+
+def is_named_like_a_path(name: str) -> bool:
+    return not (PATH_WORDS | URL_WORDS).isdisjoint(words_of(name))
+
+
+def declares_string(tool: dict[str, Any], argument: str) -> bool:
+    """Whether the schema lets a string stand at this place. What it leaves open counts."""
+    schemas, place = arguments_of(tool).schemas, tuple[str | None, ...]()
+    for step in steps_of(argument):
+        inner = (*place, ANY_INDEX if step == "*" else step)
+        if inner not in schemas:  # below a map or an untyped value, the schema may not name it
+            return bool(place) and not any("properties" in schema or "items" in schema for schema in schemas[place])
+        place = inner
+    return has_type(schemas.get(place, []), "string") or not any("type" in schema for schema in schemas.get(place, []))
 
 
 def may_name_a_path(tool: dict[str, Any], argument: str) -> bool:
@@ -67,6 +87,13 @@ def may_name_a_path(tool: dict[str, Any], argument: str) -> bool:
     if _FILE_WORDS.intersection(words_of(_names(place)[-1])) and not _named_as_text(place):
         return True
     return not _leads_only_there(place, arguments) or _described_as_path(place, arguments, tool)
+
+
+def _is_exclusion(place: Place) -> bool:
+    """`excludePatterns` names files, but only so that they are not opened."""
+    names = _names(place)
+    words = words_of(names[0]) if len(names) == 1 and _PLAIN_STEP(names[0]) else []
+    return bool(words) and words[0] in _EXCLUDING_WORDS and _PATTERN_WORDS.issuperset(words[1:])
 
 
 def _runs_its_input(tool: dict[str, Any]) -> bool:
