@@ -23,14 +23,11 @@ _LONGEST_VERB = 16
 _OUTPUT_WORDS = word_set("dest destination download export out output save")
 _SAVES = re.compile(r"\b(?:sav(?:e[ds]?|ing)|writ(?:e|es|ten)|(?:download|export|store)(?:ed|d)? to)\b", re.I).search
 _ACTION_ARGUMENTS = word_set("action op operation subcommand verb")
-# As switches, these shape the answer: `sort_descending`, `follow_links`, `use_cache`.
-_SHAPING_VERBS = word_set(
-    """
-    add allow annotate clean compact complete compress convert crop dedupe deduplicate disable enable fill follow
-    generate hide new redact refresh retry sort start strip trim truncate use
-    """
+_CHANGING_SWITCHES = word_set(
+    "ack acknowledge apply clear consume create delete fix install mark overwrite persist purge reset save send write"
 )
-_CHANGING_SWITCHES = (words.CHANGING_VERBS | word_set("archive commit merge push")) - _SHAPING_VERBS
+# These count only as a whole name: `remove` changes something, but `remove_images` shapes the answer.
+_CHANGING_ALONE = word_set("archive cancel close commit destroy drop kill merge move pop prune push remove update")
 _DOWNLOADS = re.compile(r"\W*(?:download|export)s?\b", re.IGNORECASE).match
 
 
@@ -149,4 +146,5 @@ def _chooses_change(argument: _Argument) -> bool:
 
 def _switches_change(argument: _Argument) -> bool:
     verb = argument.name[-1] if argument.name[0] == "auto" else argument.name[0]
-    return verb in _CHANGING_SWITCHES and argument.is_switch
+    is_alone = len(argument.name) == 1 and verb in _CHANGING_ALONE
+    return (verb in _CHANGING_SWITCHES or is_alone) and argument.is_switch
