@@ -61,6 +61,7 @@ INPUTS: dict[str, Callable[[], str]] = {
     "Secrets on one line": lambda: "kind: Secret " + " " * 60,
     "Secrets in Secrets": lambda: "".join(" " * (99 - depth) + "kind: Secret\n" for depth in range(99)),
     "Secrets with no start": lambda: '"kind":"Secret",' + "{}" * 30,
+    "closing lines": lambda: "a b\n" * 150 + "-----END PRIVATE" + " KEY-----",
     "short prefixes": lambda: " s." + "a" * 24 + " EAAA" + "A" * 60,
     # As close together as the budget lets them be. Closer ones are refused sooner.
     "masked members": lambda: '"secret":"***",'.ljust(33),

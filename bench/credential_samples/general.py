@@ -19,6 +19,7 @@ def general(dice: Dice) -> list[Sample]:
             _pem(f"RSA {_KEY}", "\nProc-Type: 4,ENCRYPTED\nDEK-Info: AES-128-CBC,00\n\n<b64>\n"),
             _pem(f"PGP {_KEY} BLOCK", "\n     2\t<b64>\n"),
         ],
+        ("private_key_ending", "private_key"): [f"«<b64>»\n-----END {_KEY}-----"],
         ("bearer_token", "bearer_credential"): ["Bearer «<a40>»", "bearer  «<a16>/<a9>==»"],
         ("jwt", "jwt_credential"): [f"{_JWT_HEADER}.{_JWT_CLAIMS}.<u43>"],
         ("openai_style_key", "openai_style_key"): ["sk-<a48>", "sk-proj-<a18>_<a17>-<a19>"],

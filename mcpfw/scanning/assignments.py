@@ -7,7 +7,8 @@ from mcpfw.scanning.budget import STEP, Budget
 from mcpfw.scanning.detectors import Span
 from mcpfw.scanning.extents import Extent, opening_quote, read_on
 from mcpfw.scanning.names import SENSITIVE_NAME, is_about_paging
-from mcpfw.scanning.values import is_disguised, is_literal, looks_generated
+from mcpfw.scanning.randomness import looks_generated
+from mcpfw.scanning.values import is_disguised, is_literal
 
 _OTHER_NAME = rb"token|[_.-](?:pass|pwd)|(?:access|encryption|signing|master|license|app)[_.-]?key|key_base"
 _QUOTE = rb"""(?:\\*["'])?"""

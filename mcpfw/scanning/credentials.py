@@ -6,16 +6,18 @@ import re
 from mcpfw.scanning.assignments import Assignment
 from mcpfw.scanning.detectors import Detector, TokenFormat
 from mcpfw.scanning.extents import WHOLE, WHOLE_WORD, followed_by
+from mcpfw.scanning.key_endings import KeyEnding
 from mcpfw.scanning.kubernetes import SecretInJson, SecretInYaml
 from mcpfw.scanning.links import OutsideSignedLinks
 from mcpfw.scanning.literals import BareToken, QuotedToken
 from mcpfw.scanning.members import NamedValue
 from mcpfw.scanning.providers import PROVIDERS
 from mcpfw.scanning.public import is_publishable
+from mcpfw.scanning.randomness import looks_generated
 from mcpfw.scanning.settings import SETTINGS
 from mcpfw.scanning.tokens import FILLER
 from mcpfw.scanning.urls import UrlPassword
-from mcpfw.scanning.values import is_literal, is_placeholder, looks_generated
+from mcpfw.scanning.values import is_literal, is_placeholder
 
 JWT = "jwt_credential"
 
@@ -157,6 +159,6 @@ FORMATS: tuple[Detector, ...] = (
     ),
 )
 
-# These go by the place of a value alone. Their find is dropped if another detector's covers it, so that a provider's
-# key raises the provider's signal only, and one exemption is enough for it.
-FALLBACKS: tuple[Detector, ...] = (SecretInYaml(), SecretInJson(), *SETTINGS, QuotedToken(), BareToken())
+# These go by the place of a value alone. Their find is dropped if another detector's covers it, so that a whole key
+# raises its own signal only, and one exemption is enough for it.
+FALLBACKS: tuple[Detector, ...] = (KeyEnding(), SecretInYaml(), SecretInJson(), *SETTINGS, QuotedToken(), BareToken())

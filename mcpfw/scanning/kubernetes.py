@@ -38,19 +38,22 @@ _NEWLINE = re.compile(rb"\n|\\++n")
 _MARGIN = re.compile(rb"(?: *+\d++(?:\t|\\++t|[:|]|\xe2\x86\x92))?(?P<indent>[+-]?(?:[ >]|- )*+)")
 _SECTION = re.compile(rb"(?:data|stringData): *+(?:(?P<flow>\{(?!\{))|#|\Z)")
 _ENTRY = re.compile(rb"""(?:\\*+["'])?[\w.-]++(?:\\*+["'])? *+:(?: ++(?:!!\w++ ++)?|\Z)""")
-_FLOW_ENTRY = re.compile(rb""": *+(?:\\*+"(.*?)\\*+"|'(.*?)'|([^\s,}]++))""")
-_OPENING = re.compile(rb"""\\*+["']""")
+_FLOW_VALUE = re.compile(rb""": *+(?:(?P<quote>\\{0,63}+["'])|(?P<bare>[^\s,}]++))""")
+_OPENING = re.compile(rb"""\\{0,63}+["']""")
 _BLOCK = re.compile(rb"[|>][-+\d]*+ *+(?:#|\Z)")
 _PLAIN = re.compile(rb"(?:[^ ]++| ++(?!#))*+")
 _BLANK_SETTING = re.compile(rb"[\w.-]++(?::|: <[^<>]*+>)")  # a line of a file that is kept in a Secret
 _BREAKS = (b"---", b"```", b"\0")
 _JSON_MARK = re.compile(rb'"\\*+|[{}]')  # for text that is read backwards
+_SHORTEST_VALUE = 4  # a PIN
 _LONGEST_OBJECT = 2 * 1024 * 1024  # Kubernetes refuses a Secret of over 1 MiB
 
 
 def _is_value(value: str) -> bool:
-    """Anything but a blank to fill in, a template, a sealed value or a certificate."""
-    if not value or is_placeholder(value) or (_NOT_A_VALUE.search(value[:256]) and not is_disguised(value)):
+    """Anything but a few characters, a blank to fill in, a template, a sealed value or a certificate."""
+    if len(value) < _SHORTEST_VALUE or is_placeholder(value):
+        return False
+    if _NOT_A_VALUE.search(value[:256]) and not is_disguised(value):
         return False
     # In a Secret, a link or a JSON document is a value too.
     if is_stand_in(value) and not value.startswith("{") and "://" not in value and not is_random(value):
@@ -143,7 +146,7 @@ class SecretInYaml:
             if section is None:
                 if head := _SECTION.match(line.content):
                     section, entry = line.indent, None
-                    yield from _flow_values(line, head.end()) if head["flow"] else ()
+                    yield from _flow_values(line, head.end(), budget) if head["flow"] else ()
                 continue
             key = _ENTRY.match(line.content) if entry is None or line.indent <= entry else None
             if key:
@@ -175,9 +178,12 @@ def _scalar(line: bytes, start: int) -> Span:
     return start, start + len(plain[0].rstrip())
 
 
-def _flow_values(line: _Line, start: int) -> Iterator[Span]:
-    for entry in _FLOW_ENTRY.finditer(line.content, start, start + 4096):
-        first, last = entry.span(entry.lastindex or 0)
+def _flow_values(line: _Line, at: int, budget: Budget) -> Iterator[Span]:
+    while value := _FLOW_VALUE.search(line.content, at):
+        budget.spend(STEP // 4)
+        string = rest_of_string(value["quote"]).match(line.content, value.end()) if value["quote"] else None
+        first, last = string.span(1) if string else value.span("bare")
+        at = (string or value).end()
         if _is_value(line.content[first:last].decode(errors="replace")):
             yield line.start + first, line.start + last
 

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-from mcpfw.scanning.names import SENSITIVE_NAME, words_of
+from mcpfw.scanning.names import SENSITIVE_NAME, is_for_a_password, words_of
 from mcpfw.scanning.randomness import is_random, looks_generated
 
 # "Password" in languages that use Latin letters, without accents or word endings. Other scripts need no list.
@@ -18,6 +18,9 @@ _PASSWORD_WORDS = """
     lihim na salita, ekigambo, kigambo, nyagbe, passwoat, paasiwaad, paswde, kecap konci, hua huna, focal faire,
     inombolo yokuvula, kalmar shiga, oro asina, jecha iccitii, salason
 """
+# These stems also start names and English words, such as Sandiego. Alone, they count only as the whole word.
+_AMBIGUOUS_STEM = re.compile("sandi|hasl|hesl|gesl|parol|clave|crae|sifr|senha")
+_WHOLE_WORD = re.compile(r"(?:sandi|h[ae]sl[oa]|gesl[oa]|parol(?:[aei]|ini)?|claves?|crae|sifr[ae]|senhas?)(?![a-z!])")
 _FOREIGN_PASSWORD = re.compile("|".join(re.escape(word.strip()) for word in _PASSWORD_WORDS.split(",")))
 _WITHOUT_ACCENTS = str.maketrans("\u0142\u00f0\u00f8\u0111\u0131\u2019", "ldodi'")
 _ENGLISH_CAPTION = re.compile(SENSITIVE_NAME + r"\Z", re.IGNORECASE)
@@ -37,6 +40,8 @@ _ESCAPE = re.compile(r"\\+u([0-9a-fA-F]{4})")
 _BEYOND_LATIN = re.compile("[\u0370-\u1dff\u2c00-\U0003ffff]")
 _NOT_IN_A_WORD = re.compile(r"[0-9@#$%^&*+=_~|]")
 _WORD_WITH_DIGITS = re.compile(r"[a-z][0-9@$]+[a-z]|[a-z][0-9]{2}")
+_YEAR_AT_END = re.compile(r"[0-9]{4}\Z")
+_CODE_IN_GROUPS = re.compile(r"[A-Za-z0-9]{4,5}(?: [A-Za-z0-9]{4,5}){3,}")
 _SCHEME = re.compile(r"(?:bearer|basic|token) \S+\Z", re.IGNORECASE)
 _COMPOUND = re.compile(r"API|[A-Z][A-Za-z]*+-[A-Za-z]")  # such as API-nyckel
 _ASCII_WORD = re.compile(r"[!-~]{10,}")
@@ -62,19 +67,24 @@ def _is_caption(word: str, name: str) -> bool:
     if _BEYOND_LATIN.search(word) or (word.istitle() and _ENGLISH_CAPTION.match(word.rstrip(":"))):
         return True
     is_capitalised = word[0].isupper() and not word.endswith("!")
-    if not _is_for_a_password(name) and (not word.isascii() or word.istitle() or _COMPOUND.match(word)):
+    if not is_for_a_password(name) and (not word.isascii() or word.istitle() or _COMPOUND.match(word)):
         return True
-    if foreign := _FOREIGN_PASSWORD.search(_plain(word)):
+    plain = _plain(word)
+    if foreign := _FOREIGN_PASSWORD.search(plain):
+        if word.isascii() and _AMBIGUOUS_STEM.fullmatch(foreign[0]) and not _is_in_an_interface(name):
+            return _WHOLE_WORD.match(plain) is not None
         return is_capitalised or (foreign.start() <= 1 and len(word) - foreign.end() <= 3)
     return word.istitle() and _is_in_an_interface(name)
 
 
 def _is_sentence(text: str, name: str) -> bool:
     if _BEYOND_LATIN.search(text):
-        return True
+        return not _YEAR_AT_END.search(text)
+    if _CODE_IN_GROUPS.fullmatch(text) and not text.replace(" ", "").isalpha():
+        return False
     if _SCHEME.match(text) and not _ABOUT_SECRETS.search(text, 6) and "authori" in name.lower():
         return False
-    if not _is_for_a_password(name):  # keys and tokens have no spaces
+    if not is_for_a_password(name):  # keys and tokens have no spaces
         return "secret" not in name.lower() or not text.islower() or _ABOUT_SECRETS.search(text) is not None
     is_short = len(text.split()) < 6
     if is_short and (_WORD_WITH_DIGITS.search(text) or text[-1].isdigit()):
@@ -82,11 +92,6 @@ def _is_sentence(text: str, name: str) -> bool:
     if _is_in_an_interface(name) or _ABOUT_PASSWORDS.search(text) or _FOREIGN_PASSWORD.search(_plain(text)):
         return True
     return text[0].isupper() and (text[-1] in ".?:" or _ABOUT_SECRETS.search(text) is not None)
-
-
-def _is_for_a_password(name: str) -> bool:
-    ending = name[-16:].lower()
-    return not name or "pass" in ending or "pwd" in ending
 
 
 def _is_in_an_interface(name: str) -> bool:

@@ -17,7 +17,7 @@ _SECRET_PARAMETER = re.compile(rb"secret_?(?:access_?)?key" + _EQUALS, re.IGNORE
 # How GitHub links to an image in an issue.
 _IMAGE_LINK = re.compile(rb"private-user-images\.githubusercontent\.com\\*+/[\w\\/.-]++\?jwt=\Z")
 _LINK = re.compile(rb"""[^\x00-\x20"'<>)|]*+""")
-_SECRET_KEY = re.compile(rb"(?<![\w+/%.-])[A-Za-z0-9+/]{40}(?![\w+/%=.-])")
+_SECRET_KEY = re.compile(rb"(?<![\w+/%.-])[A-Za-z0-9+/]{40}(?![\w+/%=-]|\.\w)")
 _LONGEST_LINK = 4096
 _NEAR = 128
 
@@ -45,10 +45,7 @@ def _is_in_a_signed_link(text: bytes, at: int, budget: Budget) -> bool:
     budget.spend(end - start)
     if not _SIGNED.search(text, start, end) or _SECRET_PARAMETER.search(text, start, end):
         return False
-    near = [
-        *_SECRET_KEY.finditer(text, max(0, start - _NEAR), start),
-        *_SECRET_KEY.finditer(text, end, end + 2 * _NEAR),
-    ]
+    near = _SECRET_KEY.finditer(text, max(0, start - _NEAR), end + 2 * _NEAR)
     return not any(
         key.start() < end + _NEAR and not key[0].islower() and is_random(key[0].decode(), 30) for key in near
     )

@@ -8,7 +8,7 @@ from mcpfw.scanning.budget import STEP, Budget
 from mcpfw.scanning.detectors import Span
 from mcpfw.scanning.extents import WHOLE, Extent
 from mcpfw.scanning.members import rest_of_string
-from mcpfw.scanning.names import is_about_paging, is_public, is_sensitive, may_hold_a_token
+from mcpfw.scanning.names import has_a_token_as_id, is_public, is_sensitive, may_hold_a_token
 from mcpfw.scanning.values import is_token
 
 _PASSWORD = rb"(?i:pass(?:word|wd|phrase)?|pwd|secret)"
@@ -63,7 +63,7 @@ class QuotedToken:
         if not is_closed or not is_token(value, in_json=in_json, least=10 if sensitive else 14):
             return
         parent = _PARENT.search(text, max(0, head.start() - _REACH), head.start())
-        if sensitive or not (parent and is_about_paging(parent[1].decode())):
+        if sensitive or not (parent and has_a_token_as_id(parent[1].decode())):
             yield string.span(1)
 
 

@@ -17,7 +17,8 @@ _SENSITIVE = re.compile(SENSITIVE_NAME + r"\Z", re.IGNORECASE)
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _HINTS_AT_PUBLIC = re.compile("pub|hashed|anon|site", re.IGNORECASE)
 _PUBLIC = re.compile(
-    r"\b(?:publishable|hashed)\b|\b(?:pub|anon|site) ?key\Z|\A(?!.*(?:secret|private)).*\bpublic.*(?:key|token)\Z"
+    r"\b(?:publishable|hashed)\b|\b(?:pub|anon|site) ?key\Z"
+    r"|\A(?!.*(?:secret|private)).*\bpublic(?: .*)?(?:key|token)\Z"
 )
 _LONGEST = 96
 
@@ -37,6 +38,7 @@ _OTHER_TOKENS = _PAGING | _set(
     captcha recaptcha link key cache search query result card cart checkout order payment transaction transfer purchase
     file folder document doc node parent obj object pad eos bos unk sep cls mask"""
 )
+_OBJECTS_WITH_TOKENS = _set("upload cart checkout order card attachment")
 # The same for the word that stands before `key`.
 _OTHER_KEYS = _PAGING | _set(
     """cache idempotency idempotence partition sort primary foreign unique row range hash index lookup shard routing
@@ -66,8 +68,21 @@ def is_public(name: str) -> bool:
     return _HINTS_AT_PUBLIC.search(name[-_LONGEST:]) is not None and bool(_PUBLIC.search(" ".join(words_of(name))))
 
 
+def is_for_a_password(name: str) -> bool:
+    """With no name, as in a URL, a value is taken for a password."""
+    ending = name[-16:].lower()
+    return not name or "pass" in ending or "pwd" in ending
+
+
 def is_about_paging(name: str) -> bool:
-    return not _PAGING.isdisjoint(words_of(name))
+    """In a variable such as `SYNC_SERVICE_TOKEN`, only the word before the last says what kind of token it is."""
+    words = words_of(name)
+    return not _PAGING.isdisjoint(words[-2:] if name.isupper() else words)
+
+
+def has_a_token_as_id(parent: str) -> bool:
+    """Whether the `token` of an object under the name `parent` is a place in a list, or the object's id."""
+    return parent in _OBJECTS_WITH_TOKENS or is_about_paging(parent)
 
 
 def may_hold_a_token(name: str, *, in_json: bool) -> bool:
@@ -84,7 +99,7 @@ def _may_hold_a_token(name: str, in_json: bool) -> bool:
     if is_public(name):
         return False
     if last == "token":
-        return _OTHER_TOKENS.isdisjoint(before)
+        return _OTHER_TOKENS.isdisjoint(before[-1:] if name.isupper() else before)
     if last != "key" or not before:
         return last in ("pass", "pwd")
     return before[-1] in _SECRET_KEYS if in_json and not name.isupper() else before[-1] not in _OTHER_KEYS

@@ -18,7 +18,7 @@ _PUBLISHABLE = re.compile(
     | (?:sandbox-)?sq0id[pb]-[\w-]{22}                          # Square
     | pk-lf-[0-9a-f-]{36}                                       # Langfuse
     | (?:public(?:-token)?|link)-(?:live|test|sandbox|development|production)-[0-9a-f-]{36}  # Plaid, Stytch
-    | (?:[a-z]{1,12}[_-])?(?:publishable|public|pub)[_-][\w-]{1,64}""",
+    | (?:[a-z]{1,12}[_-])?(?:publishable|public)[_-][\w-]{1,64}""",
     re.VERBOSE,
 )
 _JWT = re.compile(r"eyJ[\w-]{1,200}\.([\w-]{1,400})\.[\w-]{1,100}")
@@ -29,7 +29,7 @@ _ID_OR_DIGEST = re.compile(
     | (?:sha\d{1,3}|md5|h1)[:-].* | (?:ssh|ecdsa)-.* | age1[a-z0-9]{58}""",
     re.VERBOSE,
 )
-_TYPED_ID = re.compile(r"(?!(?:key|sk|rk|secret|token|pat|api|live|test)_)[a-z]{2,8}_[A-Za-z0-9]{8,32}")
+_TYPED_ID = re.compile(r"(?:[a-z]{0,4}auth[a-z]?|ch|pi|py|pay|tr|txn)_[A-Za-z0-9]{8,32}")
 _APPROVAL_CODE = re.compile(r"\d{1,12}|(?:[a-z]+[_-])*(?:authori[sz]ation|auth|code|id)(?:[_-][a-z]+)*")
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 

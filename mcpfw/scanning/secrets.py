@@ -18,7 +18,7 @@ from mcpfw.scanning.extents import Beyond
 from mcpfw.scanning.kubernetes import PARSED_SECRET, holds_a_secret_object, secret_values
 from mcpfw.scanning.matches import Match, without_repeats
 from mcpfw.scanning.members import SensitiveMember
-from mcpfw.scanning.names import is_about_paging, is_sensitive, may_hold_a_token
+from mcpfw.scanning.names import has_a_token_as_id, is_sensitive, may_hold_a_token
 from mcpfw.scanning.own import SIGNAL as OWN_SIGNAL
 from mcpfw.scanning.own import own_detectors
 from mcpfw.scanning.partners import PARTNERS
@@ -274,7 +274,7 @@ def _locate(value: Any, found: dict[str, list[Match]], names: set[str], budget: 
 def _is_unclaimed_token(value: str, path: Path, found: dict[str, list[Match]]) -> bool:
     """As with the FALLBACKS, a value that a detector has found whole is not found again."""
     parent = path[-2] if len(path) > 1 else None
-    if (isinstance(parent, str) and is_about_paging(parent)) or not is_token(value, in_json=True):
+    if (isinstance(parent, str) and has_a_token_as_id(parent)) or not is_token(value, in_json=True):
         return False
     return not any(match.span[0] == 0 and (match.reach or 0) >= len(value) for match in found.get(value, ()))
 

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from mcpfw.scanning.budget import Budget
 from mcpfw.scanning.detectors import Span
 from mcpfw.scanning.extents import followed_by
-from mcpfw.scanning.values import is_literal, looks_generated
+from mcpfw.scanning.randomness import looks_generated
+from mcpfw.scanning.values import is_literal
 
 _USER = rb"""[^\x00-\x20/\\:?#"'<>`]"""
 _PASSWORD = rb"""[^\x00-\x20/\\@"'<>`]"""

@@ -5,21 +5,23 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 from mcpfw.scanning.labels import is_label
-from mcpfw.scanning.names import is_public, words_of
+from mcpfw.scanning.names import is_for_a_password, is_public, words_of
 from mcpfw.scanning.public import is_authorization_id, is_id_or_digest, is_publishable, is_uuid
 from mcpfw.scanning.randomness import LONGEST_JUDGED, is_random
 from mcpfw.scanning.randomness import looks_generated as looks_generated
 
 _PLACEHOLDER = re.compile(
     r"""(?:(?:bearer|basic|token)(?:\ +|\Z))?
-    (?: [\W_]*+ | x+ | [\w-]{0,12}(?:[*•]{3,}+|\.{3}|…)\w{0,4}                   # empty, masked or cut short
+    (?: [\W_]*+ | x+ | [\w-]{0,12}(?:[*•]{3,}+|\.{3,}+|…)\w{0,4}                 # empty, masked or cut short
       | [\w-]{0,12}x{8,}+ | [a-z_-]{0,12}[_-]x{3,}+ | [\w/+]{0,32}(?-i:EXAMPLE(?:KEY)?)
       | \$\{(?:.*\}|\w*) | \$\(.*\) | (?-i:\$[A-Z_][A-Z0-9_]*|\$[a-z_]+) | %\w+% | %(?:\(\w+\))?s
       | \{\{.*\}\} | \{[\w.]+\} | <[^<>]*> | \[(?:redacted:)?[a-z\ _-]+\]           # to be filled in
+      | &lt;[a-z\ _-]+&gt;
       | [\W_]*+(?:redacted|hidden|masked|removed|omitted|filtered|placeholder)[\W_]*+
       | null|none|nil|undefined|true|false|yes|no|n/a|unset|not\ set|required|optional|enabled|disabled
       | str|string|text|number|integer|boolean|object
       | (?:your|insert|enter|replace)[-_\ ][a-z_\ -]+(?:64)?
+      | (?:[a-z]{1,8}_)?(?:your|some)[a-z]{0,12}(?:token|secret|key|password)(?:1234\d*)?
       | (?-i:(?:[A-Z]+_)+(?:KEY|TOKEN|SECRET|PASSWORD))                          # the name of a variable
       | (?:[~^]|[<>]=?)\d+(?:\.[\dx]+){1,2} | \d{1,3}\.\d{1,3}\.\d{1,3}          # a dependency's version
     )""",
@@ -54,7 +56,7 @@ _PUBLISHED = re.compile(r"[A-Za-z0-9+/]{30}EXAMPLEKEY")
 _REFERENCE = re.compile(r"[$%#]?[{(\[]|<.*>|\$[A-Z_]+\Z|~?\.{0,2}/[\w.-]+/|[a-z]+://|arn:|vault:|ENC[\[(]")
 # What tests put in a secret's place: a few letters, or words that say what it is.
 _STUB = re.compile(
-    r"""[a-z]{1,3} | (?:[a-z]\d?[a-z]{0,11}[_-]){0,5}(?:token|secret|key|password) | Basic\ [^A-Za-z0-9+/].*
+    r"""[a-z]{1,3} | \d{1,2} | (?:[a-z]\d?[a-z]{0,11}[_-]){0,5}(?:token|secret|key|password) | Basic\ [^A-Za-z0-9+/].*
     | (?:test|tok|wrong|invalid|fake|dummy)(?:[_-][a-z]{1,12}){1,6}""",
     re.VERBOSE,
 )
@@ -65,6 +67,9 @@ _MARK = re.compile(
     r"|fake|dummy|(?<![a-z])(?:sample|mock|hidden|todo)(?![a-z])|change.?me|replace.?me|not.?(?:a.?)?real|goes.?here",
     re.IGNORECASE,
 )
+# People put these in passwords too, as in `hidden-dragon`. They mark a value only beside a word for what it stands for.
+_EVERYDAY_MARK = re.compile(r"removed|censored|masked|filtered|stripped|fake|sample|mock|hidden|todo", re.IGNORECASE)
+_SUBJECT = re.compile(r"token|secret|key|pass|pwd|hash|value|auth|cred|api|jwt|bearer|client|test", re.IGNORECASE)
 _PLAIN_WORDS = re.compile(r"[\[<(*_]*+(?:[A-Za-z]++\d{0,3}+[-_. /:]*+)++(?:\d{1,3}|12345\d*+)?[\]>)*=]*+")
 _RUN_OF_ONE = re.compile(r"([A-Za-z0])\1{7,}|([xXYZ#*])\2{3,}|(\d)\3{15,}")
 _CUT_SHORT = re.compile(r"(?:Bearer )?eyJ[\w-]*+(?:\.[\w-]++)?(?:\.{3}|…)|[\w-]{0,12}(?:\.{3}[\w-]{0,12}+){2,}")
@@ -86,12 +91,19 @@ def is_placeholder(value: str) -> bool:
     value = value.strip()
     if _PLACEHOLDER.fullmatch(value):
         return not is_disguised(value)
-    if _MARK.search(value) and _PLAIN_WORDS.fullmatch(value):
+    if _is_marked(value) and _PLAIN_WORDS.fullmatch(value):
         return not is_random(_MARK.sub(" ", value), 10) and not is_disguised(value)
     rest = _RUN_OF_ONE.sub(" ", value)
-    if 2 * len(rest) < len(value) or (rest != value and "#" in value):
+    if 2 * len(rest) < len(value) or "####" in value:
         return not is_random(rest, 8)
     return _CUT_SHORT.fullmatch(value) is not None
+
+
+def _is_marked(value: str) -> bool:
+    marks = _MARK.findall(value)
+    if marks and all(map(_EVERYDAY_MARK.fullmatch, marks)):
+        return value == marks[0] or _SUBJECT.search(value) is not None
+    return bool(marks)
 
 
 def is_stub(value: object) -> bool:
@@ -112,7 +124,11 @@ def is_disguised(value: str) -> bool:
 
 def is_literal(value: str, name: str = "") -> bool:
     """Whether a value in a configuration line or a URL is the secret itself."""
-    return not (is_stand_in(value) or is_stub(value) or _is_harmless(value, name))
+    if is_stand_in(value) or is_stub(value) or _is_harmless(value, name):
+        return False
+    # Translations are not kept in URLs or in variables of the environment.
+    is_never_a_caption = (not name or name.isupper()) and " " not in value
+    return is_never_a_caption or not is_label(value, name)
 
 
 def is_stand_in(value: str) -> bool:
@@ -131,7 +147,7 @@ def is_secret(leaf: object, members: Iterable[str] = (), name: str = "") -> bool
     """Whether `leaf` is a secret, given that these nested `members` lead to it from the sensitive `name`."""
     if type(leaf) is int and leaf >= 1000:
         leaf = str(leaf)
-    if not isinstance(leaf, str) or _is_harmless(leaf, name[-96:]):
+    if not isinstance(leaf, str) or _is_harmless(leaf, name[-96:]) or is_label(leaf, name[-96:]):
         return False
     names = [member[-64:] for member in members]
     if any(map(_is_descriptive, names)):
@@ -140,13 +156,15 @@ def is_secret(leaf: object, members: Iterable[str] = (), name: str = "") -> bool
 
 
 def _is_harmless(value: str, name: str) -> bool:
-    if is_placeholder(value) or is_public(name) or is_label(value, name):
+    if is_placeholder(value) or is_public(name):
         return True
     if len(value) > 2 * LONGEST_JUDGED:
         return False
     if _LOCATION.fullmatch(value):
         return not is_random(value)
-    return is_publishable(value) or is_authorization_id(value, name) or _is_a_name(value, name)
+    if is_publishable(value) and not (name and is_for_a_password(name)):
+        return True
+    return is_authorization_id(value, name) or _is_a_name(value, name)
 
 
 def _is_a_name(value: str, name: str) -> bool:

@@ -19,6 +19,8 @@ from tests.support.messages import progress, result, text
 REDACT = POLICY + "output: {secrets: redact}\n"
 DICE = Dice(3)
 ID, SECRET, MARKER = aws_access_key(), DICE("<a12>/<a14>+<a12>"), "[REDACTED:aws_access_key]"
+# The others are cut off at one end.
+WHOLE = [each for each in SAMPLES if not each.text.startswith("so {") and each.detector != "private_key_ending"]
 KEYS = [sample for sample in SAMPLES if sample.detector.endswith("_private_key")]
 
 
@@ -44,9 +46,7 @@ def carried(value, levels):
 
 @pytest.mark.parametrize("levels", range(3))
 def test_a_whole_secret_of_any_kind_is_taken_out_where_it_stands(levels):
-    for sample in SAMPLES:
-        if sample.text.startswith("so {"):  # this one is cut off
-            continue
+    for sample in WHOLE:
         after = cleaned({"a": carried(sample.text, levels), "b": "kept"})
         assert isinstance(after, dict) and after["b"] == "kept", sample
         left = after["a"]
@@ -58,7 +58,7 @@ def test_a_whole_secret_of_any_kind_is_taken_out_where_it_stands(levels):
 @pytest.mark.parametrize("encode", [b64, lambda plain: b64(f"a {plain}").rstrip("="), quote])
 def test_encoding_does_not_make_an_extent_unknown(encode):
     unknown = [sample for sample in SAMPLES if isinstance(cleaned([encode(sample.text), "kept"]), str)]
-    assert [sample.text[:4] for sample in unknown] == ["so {"]
+    assert unknown == [sample for sample in SAMPLES if sample not in WHOLE]
 
 
 @pytest.mark.parametrize("key", KEYS, ids=lambda key: key.detector)
@@ -80,6 +80,7 @@ OF_UNKNOWN_EXTENT = {
     "two blocks": (blocks(LINES[0], "\n".join(LINES[1:])), "private_key"),
     "at other depths": ({"a": {"b": "\n".join(LINES[:2])}, "c": "\n".join(LINES[2:])}, "private_key"),
     "beside a whole copy": (text(KEYS[0].text, structuredContent={"lines": LINES}), "private_key"),
+    "its last lines": (text("\n".join(LINES[1:])), "private_key"),
     "longer than a match": (text("\n".join([LINES[0], *[LINES[1]] * 300, *LINES[2:]])), "private_key"),
     "broken by a rule": (text("\n".join([*LINES[:2], "----- page 2 -----", *LINES[2:]])), "private_key"),
     "a member over two blocks": (blocks('{"password": "hunter2', 'and more"}'), "sensitive_key"),

@@ -50,6 +50,7 @@ MEMBERS = [
     # Scrubbed or marked
     *(("access_token", word) for word in ("access_token_removed", "SCRUBBED_VALUE", "X" * 32 + "-us2", "b" * 32)),
     *(("password", word) for word in ("EXAMPLE-PASSWORD", "XXXX", "fakehash", "fakehashedsecret2", "dummy-pass")),
+    *(("password", word) for word in ("yourpassword", "test_YourApiKey", "MySecret....", "hidden-value")),
     ("password", "[REDACTED:sensitive_key]"),
     ("refresh_token", "1234-" + "1" * 30),
     ("access_token", "__TEST_ACCESS_TOKEN_3"),
@@ -87,6 +88,7 @@ TEXTS = [
     'const STORAGE_KEY = "<a24>", tokenKey = "oauth2AccessTokenV2";',
     "connect({\n  password: configureHTTPMTLSClient,\n  token: await getTokenFromX509Store(),\n})",
     'login(user, password="hunter2")',
+    "login(user, password='&lt;password&gt;')",
     "docker run -u 1000:1000 app; docker exec -u www-data:staff app; curl -u ann:$TOKEN -u user:password",
     "Authorization: Token YOUR_API_TOKEN_GOES_HERE",
     '<input type="password" name="password" value=""/><a password="${db.password}"/> login <password> now',
@@ -97,6 +99,7 @@ TEXTS = [
     "kind: ConfigMap\nsource:\n  kind: Secret\n  name: db\ndata:\n  a: <b24>\n",
     "kind: Secret\nstringData:\n  app.yml: |\n    azure:\n      tenantId: <tenant ID>\n",
     "client.get(\n    HTTP_AUTHORIZATION=self.credentials\n)",
+    "kind: Secret\nstringData:\n  user: git\n  replicas: '2'\n",
     "kind: SealedSecret\ndata:\n  a: <b24>\n",
     encoded(DICE('{"k":"<a40>","offset":200}')),
 ]
@@ -108,8 +111,10 @@ def test_a_text_that_holds_no_secret(template):
     assert scan([text, json.dumps(text)]) == []
 
 
-def test_a_paging_token_under_its_parent():
-    assert scan({"pagination": {"token": DICE("<a32>")}}) == []
+@pytest.mark.parametrize("parent", ["pagination", "upload", "cart"])
+def test_a_token_that_its_parent_shows_to_be_an_id(parent):
+    value = {parent: {"token": DICE("<a32>")}}
+    assert scan([value, json.dumps(value)]) == []
 
 
 @pytest.mark.parametrize(("role", "found"), [("anon", set()), ("service_role", {"jwt_credential", "sensitive_key"})])
@@ -131,6 +136,8 @@ def test_a_presigned_link(link):
     forms = [link, f"![a]({link})", json.dumps({"url": link}), link.replace("&", "&amp;"), link.replace("&", "\\u0026")]
     assert scan([*forms, quote(link, safe="")]) == []
     for text in (f"{link} {KEY_ID}", f"{link}\n{SECRET_KEY}", f"{link}&SecretAccessKey={SECRET_KEY}"):
+        assert "aws_access_key" in signals(text)
+    for text in (f"{link},{SECRET_KEY}", f"{link}&k={SECRET_KEY}", f"{link} and {SECRET_KEY}."):
         assert "aws_access_key" in signals(text)
 
 
