@@ -1,6 +1,8 @@
 """Reading the audit. Each read has a connection of its own, so it can run in any thread and holds up no call."""
 
+import sqlite3
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -34,8 +36,7 @@ class AuditReader:
         bounds = {test: value for test, value in (("id < ?", before), ("id > ?", after)) if value is not None}
         order = "DESC" if after is None else "ASC"
         query = f"SELECT {COLUMNS} FROM records WHERE {' AND '.join([condition, *bounds])} ORDER BY id {order} LIMIT ?"
-        with reading(self._path, SCHEMA) as connection:
-            connection.text_factory = text_or_bytes
+        with self._connection() as connection:
             rows = connection.execute(query, [*values, *bounds.values(), limit]).fetchall()
         return [as_event(row[0], Record(*row[1:-1]), row[-1]) for row in rows]
 
@@ -43,17 +44,21 @@ class AuditReader:
         """All that are there now, oldest first. No snapshot is held while the caller works."""
         condition, values = selection.as_sql()
         query = f"SELECT {COLUMNS} FROM records WHERE {condition} AND id > ? AND id <= ? ORDER BY id LIMIT {_WINDOW}"
-        with reading(self._path, SCHEMA) as connection:
-            connection.text_factory = text_or_bytes
+        with self._connection() as connection:
             after, end = 0, read_head(connection).id
             while rows := connection.execute(query, [*values, after, end]).fetchall():
                 yield from (as_event(row[0], Record(*row[1:-1]), row[-1]) for row in rows)
                 after = rows[-1][0]
 
     def last_id(self) -> int:
+        with self._connection() as connection:
+            return read_head(connection).id
+
+    @contextmanager
+    def _connection(self) -> Iterator[sqlite3.Connection]:
         with reading(self._path, SCHEMA) as connection:
             connection.text_factory = text_or_bytes
-            return read_head(connection).id
+            yield connection
 
 
 def as_event(record_id: int, record: Record, link: str) -> dict[str, Any]:

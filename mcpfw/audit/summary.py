@@ -5,10 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-REPORTED = "would "
-"""How the reason of a filter or rule in report mode starts."""
-
-_STOPPING = ("deny", "approval_required", "blocked")
+_REPORTED = "would "  # how the reason of a filter or rule in report mode starts
 _PLACES = re.compile(r" at [^\s,]+| and \d+ more")  # they differ from call to call
 
 
@@ -44,14 +41,14 @@ def objections(event: dict[str, Any]) -> Iterator[tuple[str, str]]:
     """What stopped this call or reply, or would have, each with its reason."""
     verdict, reasons = event.get("decision") or event.get("outcome"), []
     for reason in event["reasons"]:
-        if reason.startswith(REPORTED) and "would_block" in event["signals"]:
+        if reason.startswith(_REPORTED) and "would_block" in event["signals"]:
             result, _, rest = reason.partition(": ")
             yield result, rest
         elif not reason.startswith("tools.allow: "):
             reasons.append(reason)
     if verdict == "approval_required":  # the last reason says how the wait ended
         yield verdict, "; ".join(reasons[:-1] or reasons)
-    elif verdict in _STOPPING:  # an output of format 1 has no reasons
+    elif verdict in ("deny", "blocked"):  # an output of format 1 has no reasons
         yield verdict, reasons[-1] if reasons else ", ".join(event["signals"])
 
 

@@ -131,10 +131,8 @@ class Stage:
         if not self.reports or isinstance(verdict, Flag):
             return verdict
         action = {Rewrite: "rewrite", RequireApproval: "require approval"}.get(type(verdict), "block")
-        reason, place = (
-            f"would {action}: {verdict.reason or self.name}",
-            verdict.place if isinstance(verdict, RefuseAt) else (),
-        )
+        reason = f"would {action}: {verdict.reason or self.name}"
+        place = verdict.place if isinstance(verdict, RefuseAt) else ()
         return Reported([*verdict.signals, WOULD_BLOCK], reason=reason, place=place)
 
 

@@ -6,16 +6,16 @@ import stringprep
 from collections.abc import Iterable, Iterator
 from urllib.parse import unquote
 
-from mcpfw.policy.patterns import Globs
+from mcpfw.policy.patterns import MAX_DECODINGS, Globs
 from mcpfw.policy.unicode import fold, folded_paths, normalized, without_ignored
 from mcpfw.policy.windows import windows_reading
+from mcpfw.protocol.urls import DEFAULT_PORTS, resolved_segments
 
 _URI = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*:)?(//[^/?#]*)?([^?#]*)(.*)", re.DOTALL)
 _DROPPED = str.maketrans({"\t": None, "\r": None, "\n": None, "\\": "/"})  # as URL parsers read them
 _BLANKS = "".join(map(chr, range(33)))
-_DEFAULT_PORTS = {"http:": "80", "https:": "443", "ws:": "80", "wss:": "443", "ftp:": "21"}
+_DEFAULT_PORTS = {f"{scheme}:": str(port) for scheme, port in DEFAULT_PORTS.items()}
 _SEGMENT_END = re.compile("[/?#:=]")
-_MAX_DECODINGS = 3
 
 
 class NameLists:
@@ -81,7 +81,7 @@ class UriLists(NameLists):
 
 
 def _decodings(text: str) -> Iterator[str]:
-    for _ in range(_MAX_DECODINGS + 1):
+    for _ in range(MAX_DECODINGS + 1):
         yield text.strip(_BLANKS).translate(_DROPPED)
         if (decoded := unquote(text)) == text:
             return
@@ -134,13 +134,7 @@ def _as_url(uri: str) -> str:
         kept = "".join(c for c in authority if not stringprep.in_table_b1(c))
         authority = normalized(kept, "NFKC").casefold().replace("\u3002", ".")
     first, *segments = path.split("/")
-    left: list[str] = []
-    for segment in segments:
-        if segment == "..":
-            del left[-1:]
-        elif segment != ".":
-            left.append(segment)
-    return scheme + authority + "/".join([first, *left]) + rest
+    return scheme + authority + "/".join([first, *resolved_segments(segments)]) + rest
 
 
 def _plain_host(uri: str) -> str:

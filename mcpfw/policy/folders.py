@@ -9,11 +9,11 @@ import re
 import string
 from urllib.parse import unquote
 
+from mcpfw.policy.patterns import MAX_DECODINGS
 from mcpfw.policy.unicode import fold, normalized
 
 MAX_PATH_LENGTH = 4096
 
-_MAX_DECODINGS = 3
 _DRIVE = re.compile(r"[A-Za-z]:[/\\]")
 _LOWER_ASCII = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 _BLANKS = " \u1680\u2028\u2029\"'"  # some servers trim quotes too; NFKC turns the other spaces into plain ones
@@ -100,7 +100,7 @@ def _joined(base: str, path: str) -> str:
 
 def _loosely(text: str) -> str:
     longest = 2 * len(text) + 32  # NFKC can turn one character into 18, and so multiply the work
-    for _ in range(_MAX_DECODINGS + 1):
+    for _ in range(MAX_DECODINGS + 1):
         text = normalized(text, "NFKC")
         if len(text) > longest:
             raise ValueError("the path grows too much when it is normalised")

@@ -11,6 +11,8 @@ from urllib.parse import unquote
 from mcpfw.policy.unicode import fold, folded_paths, normalized, without_ignored
 from mcpfw.policy.windows import windows_reading
 
+MAX_DECODINGS = 3  # rounds of percent-decoding that a path or a URI is given
+
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+|[^\W_]")
 _KEY_SEPARATORS = str.maketrans("", "", "_-. ")
 _FILE_URL = re.compile(r"file:(?://[^/]*)?")
@@ -19,7 +21,6 @@ _FILE_SCHEME = re.compile(r"[\0- ]*+" + r"[\t\r\n]*+".join("file:"))
 _DRIVE = re.compile(r"\A/*+(?:[?.]/)?[a-z][:|](?=/)")
 _ONE_PLAIN_NAME = re.compile(r"\w[^/\\%:|\x00-\x1f]*+(?<! )").fullmatch
 _UNC_PREFIX = re.compile(r"\A//[?.]/unc(?=/)")
-_MAX_DECODINGS = 3
 
 
 class Globs:
@@ -132,7 +133,7 @@ def _readings(text: str) -> Iterator[str]:
 
 def path_spellings(text: str) -> Iterator[str]:
     """Folded and with forward slashes, as it stands and after each round of percent-decoding."""
-    for _ in range(_MAX_DECODINGS + 1):
+    for _ in range(MAX_DECODINGS + 1):
         for spelling in folded_paths(text):
             yield spelling.replace("\\", "/")
         if "%" not in text or (decoded := unquote(text)) == text:

@@ -2,14 +2,15 @@
 
 import re
 import string
+from collections.abc import Iterable
 from typing import NamedTuple
 from urllib.parse import quote
 
 from mcpfw.protocol.hosts import read_host
 
 MAX_URL_LENGTH = 8192
+DEFAULT_PORTS = {"http": 80, "https": 443, "ws": 80, "wss": 443, "ftp": 21}
 
-_DEFAULT_PORTS = {"http": 80, "https": 443, "ws": 80, "wss": 443, "ftp": 21}
 _URL = re.compile(
     r"""(?P<scheme>[A-Za-z][A-Za-z0-9+.-]*+)://
         (?P<host>\[[^\]/?\#]*+\]|[^:/?\#]*+) (?::(?P<port>[0-9]{0,5}+))?
@@ -52,9 +53,20 @@ def read_url(text: str) -> Url:
     return Url(scheme, "", None, _path(path), query, fragment)
 
 
+def resolved_segments(segments: Iterable[str]) -> list[str]:
+    """Without `.` and `..`. As in the URL Standard, `..` undoes an empty segment too."""
+    kept: list[str] = []
+    for segment in segments:
+        if segment == "..":
+            del kept[-1:]
+        elif segment != ".":
+            kept.append(segment)
+    return kept
+
+
 def _port(written: str, scheme: str) -> int | None:
     if not written:
-        return _DEFAULT_PORTS.get(scheme)
+        return DEFAULT_PORTS.get(scheme)
     if not 0 < int(written) < 65536:
         raise ValueError("the port is out of range")
     return int(written)
@@ -69,12 +81,7 @@ def _path(written: str) -> str:
     segments = path.split("/")[1:]
     if ".." in segments and "//" in path:  # a server that merges the slashes first goes up one more level
         raise ValueError("the path has both // and ..")
-    kept: list[str] = []
-    for segment in segments:
-        if segment == "..":
-            del kept[-1:]
-        elif segment != ".":
-            kept.append(segment)
+    kept = resolved_segments(segments)
     if path.endswith(("/.", "/..")):
         kept.append("")
     return "/" + "/".join(kept)

@@ -7,8 +7,7 @@ from functools import lru_cache
 from mcpfw.scanning.labels import is_label
 from mcpfw.scanning.names import is_for_a_password, is_public, words_of
 from mcpfw.scanning.public import is_authorization_id, is_id_or_digest, is_publishable, is_uuid
-from mcpfw.scanning.randomness import LONGEST_JUDGED, is_random
-from mcpfw.scanning.randomness import looks_generated as looks_generated
+from mcpfw.scanning.randomness import LONGEST_JUDGED, is_random, looks_generated
 
 _PLACEHOLDER = re.compile(
     r"""(?:(?:bearer|basic|token)(?:\ +|\Z))?

@@ -1,7 +1,7 @@
 """Refuses a call to a stdio server that names the firewall's own files. No policy can switch it off."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from mcpfw.chain.core.base import CoreFilter
@@ -24,14 +24,14 @@ class OwnFolderCheck(CoreFilter):
         if own is None or call.kind not in ("request", "notification"):
             return _PASS
         values = constrained_values(call)
-        found = next(filter(own.is_named_by, dict.fromkeys(_strings(list(values.values())))), None)
+        found = next(filter(own.is_named_by, dict.fromkeys(_strings(values.values()))), None)
         if found is None:
             return _PASS
         place = next(path for path, value in walk(values) if path and found in (value, path[-1]))
         return RefuseAt(_WHY, reason="the firewall's own folder", place=place)
 
 
-def _strings(values: list[Any]) -> Iterator[str]:
+def _strings(values: Iterable[Any]) -> Iterator[str]:
     pending = list(values)
     while pending:
         value = pending.pop()

@@ -12,8 +12,8 @@ from typing import NamedTuple
 from mcpfw.cli.clients.references import HOLE
 from mcpfw.config.variables import names_a_secret
 from mcpfw.protocol.errors import InspectionError
+from mcpfw.scanning.randomness import looks_generated
 from mcpfw.scanning.secrets import SecretScanner
-from mcpfw.scanning.values import looks_generated
 
 _HINTS_AT_A_SECRET = re.compile(
     r"token|secret|key|pass|pwd|(?<![a-z])(?:pw|pat|pin|sig|jwt)(?![a-z])|cred|auth|cookie|session|bearer|private|dsn"

@@ -8,7 +8,7 @@ from mcpfw.cli.servers.yaml_editor import YamlEditor
 from mcpfw.config.files import Place, YamlFile
 from mcpfw.policy.builtin import builtin_document
 from mcpfw.policy.decisions import STRICTNESS, Decision
-from mcpfw.policy.drafting.draft import Entry, draft_entries, list_key
+from mcpfw.policy.drafting.draft import Entry, draft_entries, limits_item, list_key
 from mcpfw.policy.drafting.profiles import Profile
 from mcpfw.policy.load import policy_from
 from mcpfw.policy.model import Policy
@@ -70,12 +70,20 @@ def add_server(policy: YamlEditor, name: str, tools: Iterable[dict[str, Any]], p
 
 
 def raise_list_limits(policy: YamlEditor, needs: Mapping[str, int]) -> None:
-    """Only the first entry that covers `tools/list` applies, so the new one goes first and keeps that one's values."""
-    current = policy_from(policy.file).size_limits("tools/list", None)
-    limits = {key: value for key in ("max_bytes", "max_nodes", "max_depth") if (value := getattr(current, key, None))}
+    limits = limits_in(policy_from(policy.file), "tools/list", None)
     if raised := {key: need for key, need in needs.items() if need > limits.get(key, 0)}:
-        keys = ", ".join(f"{key}: {value}" for key, value in (limits | raised).items())
-        policy.add(("output", "limits"), [f"- {{methods: [tools/list], {keys}}}"], first=True)
+        put_limits_first(policy, "methods: [tools/list]", limits | raised)
+
+
+def limits_in(policy: Policy, method: str, tool: str | None) -> dict[str, int]:
+    """The values of the entry of `output.limits` that covers this reply."""
+    entry = policy.size_limits(method, tool)
+    return {key: value for key in ("max_bytes", "max_nodes", "max_depth") if (value := getattr(entry, key, None))}
+
+
+def put_limits_first(policy: YamlEditor, selector: str, limits: Mapping[str, int]) -> None:
+    """Only the first entry that covers a reply applies, so `limits` must also hold what `limits_in` gave."""
+    policy.add(("output", "limits"), [limits_item(selector, limits)], first=True)
 
 
 def remove_server(policy: YamlEditor, name: str) -> int:

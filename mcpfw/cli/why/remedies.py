@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+from mcpfw.cli.servers.policy_edits import limits_in, put_limits_first
 from mcpfw.cli.why.stopped import Stopped
 from mcpfw.policy.builtin import builtin_document
 from mcpfw.policy.decisions import Decision
@@ -190,8 +191,7 @@ def _reply_limit(stopped: Stopped, _: str) -> str:
     """The size on record is only what the server declared, or as much as was read, so it does not set the limit."""
     if not stopped.selector:
         return "Raise the limit for these replies under output.limits in the policy."
-    own, limits = stopped.policy.size_limits(stopped.event["method"], stopped.event["tool_name"]), stopped.limits
-    values = {key: value for key in ("max_bytes", "max_nodes", "max_depth") if (value := getattr(own, key, None))}
+    values, limits = limits_in(stopped.policy, stopped.event["method"], stopped.event["tool_name"]), stopped.limits
     if "response_too_large" in stopped.event["signals"]:
         values["max_bytes"] = max(
             2 * values.get("max_bytes", limits.max_response_bytes), WORK.limits.max_response_bytes
@@ -199,8 +199,7 @@ def _reply_limit(stopped: Stopped, _: str) -> str:
     else:
         values["max_nodes"] = max(2 * values.get("max_nodes", limits.max_json_nodes), WORK.limits.max_json_nodes)
         values["max_depth"] = min(200, 2 * values.get("max_depth", limits.max_json_depth))
-    keys = ", ".join(f"{key}: {value}" for key, value in values.items())
-    stopped.editor.add(("output", "limits"), [f"- {{{stopped.selector}, {keys}}}"], first=True)
+    put_limits_first(stopped.editor, stopped.selector, values)
     return f"Raise the limit for these replies alone.{stopped.reach}"
 
 
@@ -211,7 +210,6 @@ def _server_request(stopped: Stopped, kind: str) -> str:
     return f"Let servers ask the client for {kind}. This covers every server."
 
 
-_FIX_THE_CALL = "Nothing needs to change here: the agent was told what to correct."
 _REMEDIES: dict[str, str | Callable[[Stopped, str], str]] = {
     "default_decision: ": _unlisted,
     "tools.deny: ": _listed("deny", "require_approval"),
@@ -225,7 +223,7 @@ _REMEDIES: dict[str, str | Callable[[Stopped, str], str]] = {
     "not in the catalog": _not_pinned,
     "quarantined": _not_pinned,
     "unusable schema": "The tool's schema cannot be enforced. The log says why at start-up; the server must change it.",
-    "arguments ": _FIX_THE_CALL,
+    "arguments ": "Nothing needs to change here: the agent was told what to correct.",
     "outbound-secrets: ": _credential,
     "secrets: ": _credential,
     "redaction marker": _marker,

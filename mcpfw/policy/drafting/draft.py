@@ -74,6 +74,11 @@ def text_item(pattern: str, places: Iterable[str]) -> str:
     return f"- {{tools: [{quoted(pattern)}], arguments: [{', '.join(map(quoted, places))}]}}"
 
 
+def limits_item(selector: str, limits: Mapping[str, int]) -> str:
+    keys = ", ".join(f"{key}: {value}" for key, value in limits.items())
+    return f"- {{{selector}, {keys}}}"
+
+
 def _policy_text(head: str, entries: list[Entry], profile: Profile, list_limits: Mapping[str, int] | None) -> str:
     parts = [head]
     for decision, (key, meaning) in _SECTIONS.items():
@@ -83,8 +88,8 @@ def _policy_text(head: str, entries: list[Entry], profile: Profile, list_limits:
     if list_limits or profile.output_keys:
         parts.append(f"\noutput:\n{profile.output_keys}")
     if list_limits:
-        keys = ", ".join(f"{key}: {value}" for key, value in list_limits.items())
-        parts.append(f"  # {_LIST_LIMITS_COMMENT}\n  limits:\n    - {{methods: [tools/list], {keys}}}\n")
+        item = limits_item("methods: [tools/list]", list_limits)
+        parts.append(f"  # {_LIST_LIMITS_COMMENT}\n  limits:\n    {item}\n")
     return "".join(parts)
 
 

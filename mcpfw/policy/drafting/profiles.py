@@ -2,16 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
 from mcpfw.config.settings import LimitSettings
 from mcpfw.policy.builtin import builtin_document
-from mcpfw.policy.drafting.reads import judge_for_work
+from mcpfw.policy.drafting.reads import Judgement, judge_for_work, judge_strictly
 from mcpfw.policy.drafting.text_arguments import text_arguments
-from mcpfw.policy.load import load_policy
-from mcpfw.policy.model import Decision, ToolLists
-from mcpfw.protocol.tree import value_at
 from mcpfw.util.text import quoted
 
 _MIB = 1024 * 1024
@@ -60,33 +56,13 @@ _WORK_OUTPUT = """\
 
 @dataclass(frozen=True)
 class Profile:
-    judge: Callable[[dict[str, Any]], tuple[Decision, str]]  # a tool's decision, and a note for whoever reviews it
+    judge: Callable[[dict[str, Any]], Judgement]
     text_arguments: Callable[[dict[str, Any]], list[str]]
     limits: LimitSettings
     policy_keys: str  # YAML that follows the tool lists; the entries of `text_arguments` follow it
     output_keys: str  # YAML under `output`
 
 
-@cache
-def _builtin_lists() -> ToolLists:
-    return load_policy(None).tools
-
-
-def _judge_strictly(tool: dict[str, Any]) -> tuple[Decision, str]:
-    """Annotations come from the server, so they can tighten a decision but never loosen it."""
-    if pattern := _builtin_lists().deny.match_name(tool["name"]):
-        return Decision.DENY, f"the built-in policy denies {pattern}"
-    read_only = value_at(tool, "annotations", "readOnlyHint")
-    says_it_writes = read_only is False or value_at(tool, "annotations", "destructiveHint") is True
-    if _builtin_lists().ruling(tool["name"]).decision is Decision.ALLOW:
-        if says_it_writes:
-            return Decision.APPROVAL_REQUIRED, "named like a read, but the server says that it changes things"
-        return Decision.ALLOW, ""
-    if read_only is True:
-        return Decision.APPROVAL_REQUIRED, "the server claims that it is read-only; allow it if you agree"
-    return Decision.APPROVAL_REQUIRED, ""
-
-
-STRICT = Profile(_judge_strictly, lambda tool: [], LimitSettings(), _STRICT_KEYS, "")
+STRICT = Profile(judge_strictly, lambda tool: [], LimitSettings(), _STRICT_KEYS, "")
 WORK = Profile(judge_for_work, text_arguments, _WORK_LIMITS, _WORK_KEYS, _WORK_OUTPUT)
 PROFILES = {"strict": STRICT, "work": WORK}

@@ -29,9 +29,9 @@ _EDIT_NAMES = frozenset((side, word) for side in ("old", "new") for word in ("st
 
 _LOCATION_WORDS = PATH_WORDS | URL_WORDS | word_set("glob globs location")
 _COMMAND_WORDS = CODE_WORDS | word_set("args argv bash cmd command commands exec run shell statement stdin terminal")
-# As an argument's own name these suggest a path, though `file_text` and `files.*.content` are text.
 _EXCLUDING_WORDS = word_set("exclude excludes ignore")
 _PATTERN_WORDS = word_set("glob globs pattern patterns")
+# As an argument's own name these suggest a path, though `file_text` and `files.*.content` are text.
 _FILE_WORDS = word_set("dest file files from input output pattern patterns ref rev revision root target to")
 _RUNNING_TOOL_WORDS = _COMMAND_WORDS | word_set("keys process python repl ssh tmux")
 _RISKY_NAME_WORDS = _LOCATION_WORDS | _COMMAND_WORDS | word_set("attachment attachments code destination source src")
