@@ -116,6 +116,7 @@ async def test_a_marker_can_be_exempted(stopped):
     ("policy", "name", "arguments", "said"),
     [
         (POLICY, 'made"] up', {}, "mcpfw catalog diff"),
+        (POLICY, "get_unpinned", {}, "`mcpfw catalog pin --tool NAME`"),
         (POLICY, "send_email", {}, "policy.yaml:4: tools.require_approval[0]"),
         (POLICY, "read_file", {"path": 1}, "the agent was told what to correct"),
         (POLICY + "rules: [{id: never, decision: deny}]", "search", {}, "policy.yaml:6 stops this call on purpose"),

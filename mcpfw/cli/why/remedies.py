@@ -34,7 +34,8 @@ def remedy_for(stopped: Stopped) -> str:
 def _not_pinned(stopped: Stopped, _: str = "") -> str:
     return (
         "The tool is not pinned as the server has it now, or the agent made its name up. Review it with "
-        f"`mcpfw catalog diff{stopped.server_flag}`, and accept it with `mcpfw catalog pin{stopped.server_flag} TOOL`."
+        f"`mcpfw catalog diff{stopped.server_flag}`, and accept it with "
+        f"`mcpfw catalog pin{stopped.server_flag} --tool NAME`."
     )
 
 
