@@ -1,8 +1,10 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+# AgentDojo brings several model clients with it, so it gets an environment of its own.
+ATTACKS_VENV := .venv-attacks
 
-.PHONY: faults demo test lint safety bench conformance python-packages node-packages constraints clean
+.PHONY: faults demo test lint safety attacks bench conformance python-packages node-packages constraints clean
 
 demo: $(VENV)/.runtime
 	$(BIN)/mcpfw demo
@@ -18,6 +20,9 @@ lint: $(VENV)/.dev
 
 safety: $(VENV)/.dev
 	$(BIN)/python -m bench.safety $(ARGS)
+
+attacks: $(ATTACKS_VENV)/.installed
+	$(ATTACKS_VENV)/bin/python -m bench.attacks
 
 faults: $(VENV)/.dev
 	$(BIN)/python -m bench.faults $(ARGS)
@@ -39,7 +44,7 @@ constraints: $(VENV)/.dev
 	$(BIN)/pip freeze --exclude-editable > constraints.txt
 
 clean:
-	rm -rf $(VENV) .tools tests/node/node_modules dist
+	rm -rf $(VENV) $(ATTACKS_VENV) .tools tests/node/node_modules dist
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
@@ -51,6 +56,11 @@ $(VENV)/.runtime: pyproject.toml constraints.txt | $(BIN)/python
 $(VENV)/.dev: pyproject.toml constraints.txt | $(BIN)/python
 	$(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt -e '.[dev]'
 	touch $@ $(VENV)/.runtime
+
+$(ATTACKS_VENV)/.installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv $(ATTACKS_VENV)
+	$(ATTACKS_VENV)/bin/pip install --quiet --disable-pip-version-check -c constraints.txt -e '.[attacks]'
+	touch $@
 
 tests/node/node_modules/.installed: tests/node/package.json
 	cd tests/node && npm install --no-package-lock --ignore-scripts --no-audit --no-fund --loglevel=error
