@@ -5,10 +5,11 @@ import warnings
 from collections.abc import Mapping
 from typing import Any, NoReturn
 
-from mcpfw.app.offline import empty_catalog, offline_approvals
+from mcpfw.app.offline import empty_catalog, offline_approvals, offline_flow_state
 from mcpfw.chain.base import RequestFilter, ResponseFilter
 from mcpfw.chain.filter_state import FilterState
 from mcpfw.chain.installed import REQUEST, RESPONSE
+from mcpfw.chain.names import Names
 from mcpfw.chain.replies import reply_after
 from mcpfw.chain.requests import rewritten_call
 from mcpfw.chain.setup import make_setup
@@ -16,6 +17,7 @@ from mcpfw.chain.stage import Notification, Stage
 from mcpfw.chain.validation import check_class, check_options, has_notify_hook, unknown_hooks
 from mcpfw.chain.verdicts import Pass, Refuse, RequireApproval, Rewrite, Verdict
 from mcpfw.config.files import YamlFile
+from mcpfw.flow.control import FlowControl
 from mcpfw.policy.load import load_policy, policy_from
 from mcpfw.protocol import jsonrpc
 from mcpfw.protocol.frozen import frozen
@@ -107,7 +109,9 @@ async def run_async(
     rules = load_policy(None) if policy is None else policy_from(YamlFile("policy", policy))
     if call.server != DEFAULT_SERVER:
         rules = rules.for_server(call.server)
-    instance = kind(make_setup(rules, empty_catalog(), SecretScanner(), options, state or new_state()))
+    catalog, secrets = empty_catalog(), SecretScanner()
+    flow = FlowControl(rules.flow, offline_flow_state(), {}, Names(catalog, secrets).name_of) if rules.flow else None
+    instance = kind(make_setup(rules, catalog, secrets, options, state or new_state(), flow))
 
     async def run_hook(stage_class: type[Stage], name: str, *arguments: object) -> Verdict:
         stage = stage_class(kind.__name__, instance, getattr(instance, name), built_in=False)

@@ -10,6 +10,7 @@ from aiohttp import web
 from mcpfw.admin import tokens
 from mcpfw.admin.approvals import ApprovalRoutes
 from mcpfw.admin.described import ROUTING_FIELDS, Evaluator
+from mcpfw.admin.flow import FlowRoutes
 from mcpfw.admin.http import Rejected, json_response, named_server, read_json, whole_number
 from mcpfw.admin.tokens import OperatorTokens, Right
 from mcpfw.audit.reader import AuditReader
@@ -39,9 +40,10 @@ class OperatorApi:
         audit: AuditWriter,
         evaluator: Evaluator,
         approvals: ApprovalRoutes,
+        flow: FlowRoutes,
     ) -> None:
         self._settings, self._operators, self._servers = settings, operators, servers
-        self._evaluator, self._approvals = evaluator, approvals
+        self._evaluator, self._approvals, self._flow = evaluator, approvals, flow
         self._hosts = HostCheck(settings)
         self._audit_writer, self._audit = audit, AuditReader(settings.audit_db_path)
         self._described = Schema({"type": "object", "properties": ROUTING_FIELDS})
@@ -54,6 +56,8 @@ class OperatorApi:
             ("GET", "/v1/approvals", Right.APPROVE, approvals.waiting),
             ("POST", "/v1/approvals/{id}/approve", Right.APPROVE, approvals.approve),
             ("POST", "/v1/approvals/{id}/deny", Right.APPROVE, approvals.deny),
+            ("GET", "/v1/flow", Right.APPROVE | Right.AUDIT, self._flow.marked),
+            ("POST", "/v1/flow/clear", Right.APPROVE, self._flow.clear),
             ("GET", "/v1/audit", Right.AUDIT, partial(self._events, REQUEST)),
             ("GET", "/v1/audit/output", Right.AUDIT, partial(self._events, OUTPUT)),
             ("GET", "/v1/audit/operator", Right.AUDIT, partial(self._events, OPERATOR)),

@@ -7,7 +7,7 @@ from aiohttp import web
 from mcpfw.admin import tokens
 from mcpfw.admin.approving import ApproverActions
 from mcpfw.admin.described import ROUTING_FIELDS, Evaluator
-from mcpfw.admin.http import Rejected, read_json
+from mcpfw.admin.http import APPROVER_FIELD, Rejected, approver_of, read_json
 from mcpfw.approvals.queue import NotWaiting
 from mcpfw.config.files import Schema
 from mcpfw.config.settings import Settings
@@ -15,14 +15,13 @@ from mcpfw.util.text import timestamp
 
 MAX_REASON_LENGTH = 1000
 
-_NAME = {"type": ["string", "null"], "minLength": 1, "maxLength": 128}
 _ISSUE = {
     "request": {"type": "object", "required": ["body"], "properties": {"server": ROUTING_FIELDS["server"]}},
-    "approver": _NAME,
+    "approver": APPROVER_FIELD,
     **ROUTING_FIELDS,
     "ttl_seconds": {"type": ["integer", "null"], "minimum": 1},
 }
-_DECISION = {"approver": _NAME, "reason": {"type": ["string", "null"], "maxLength": MAX_REASON_LENGTH}}
+_DECISION = {"approver": APPROVER_FIELD, "reason": {"type": ["string", "null"], "maxLength": MAX_REASON_LENGTH}}
 
 
 class ApprovalRoutes:
@@ -36,7 +35,8 @@ class ApprovalRoutes:
 
     async def issue(self, request: web.Request) -> dict[str, Any]:
         body = await read_json(request, self._settings, self._issue_body)
-        approver, ttl = self._approver(request, body), int(body.get("ttl_seconds") or self._settings.receipt_seconds)
+        approver = approver_of(request, body, self._operators)
+        ttl = int(body.get("ttl_seconds") or self._settings.receipt_seconds)
         if ttl > (longest := self._settings.approval_max_ttl_seconds):
             raise Rejected(400, f"ttl_seconds is past APPROVAL_MAX_TTL_SECONDS ({longest})")
         exchange = await self._evaluator.dry_run(body["request"], routing=body)
@@ -61,17 +61,10 @@ class ApprovalRoutes:
 
     async def _decide(self, request: web.Request, status: str) -> dict[str, Any]:
         body = await read_json(request, self._settings, self._decision_body) if request.body_exists else {}
-        approver, approval_id = self._approver(request, body), request.match_info["id"]
+        approver, approval_id = approver_of(request, body, self._operators), request.match_info["id"]
         try:
             reason = body.get("reason") or ""
             await self._actions.decide(approval_id, approver, approves=status == "approved", reason=reason)
         except NotWaiting:
             raise Rejected(404, "no call waits under this id; it has been decided, or has expired") from None
         return {"id": approval_id, "status": status, "approver": approver}
-
-    def _approver(self, request: web.Request, body: dict[str, Any]) -> str:
-        operators = self._operators
-        try:
-            return operators.approver(operators.identify(request.headers[tokens.HEADER]), body.get("approver"))
-        except ValueError as error:
-            raise Rejected(400, f"approver: {error}") from None

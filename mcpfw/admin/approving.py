@@ -2,22 +2,29 @@
 
 import asyncio
 from collections.abc import Mapping
+from contextlib import suppress
 
 from mcpfw.approvals.queue import Waiting
 from mcpfw.approvals.receipts import Issued
 from mcpfw.approvals.service import ApprovalService
 from mcpfw.audit.actions import Action, record_action
 from mcpfw.audit.writer import AuditWriter
+from mcpfw.flow.holds import Cause
+from mcpfw.flow.state import FlowState
 from mcpfw.pipeline.exchange import Exchange
 from mcpfw.protocol.messages import WITHHELD
 from mcpfw.upstream.server import Server
 from mcpfw.util import log
+from mcpfw.util.errors import Unavailable
 from mcpfw.util.text import short_name
 
 
 class ApproverActions:
-    def __init__(self, approvals: ApprovalService, audit: AuditWriter, servers: Mapping[str, Server]) -> None:
+    def __init__(
+        self, approvals: ApprovalService, flow: FlowState, audit: AuditWriter, servers: Mapping[str, Server]
+    ) -> None:
         self._approvals = approvals
+        self._flow = flow
         self._audit = audit
         self._servers = servers
 
@@ -45,6 +52,9 @@ class ApproverActions:
             approval_id=entry.id,
             reasons=entry.reasons,
         )
+        if approves and Cause.TOO_MANY_LINKS.reason in entry.reasons:
+            with suppress(Unavailable):  # the approval stands, and the next link asks again
+                await self._flow.reset_followed_links(entry.caller)
 
     async def issue_receipt(self, exchange: Exchange, approver: str, ttl: int) -> Issued:
         """Approve the call of a dry run in advance."""

@@ -5,6 +5,7 @@ from typing import Any
 
 from aiohttp import web
 
+from mcpfw.admin.tokens import HEADER, OperatorTokens
 from mcpfw.config.files import Schema, dotted
 from mcpfw.config.servers import chosen_server
 from mcpfw.config.settings import Settings
@@ -13,6 +14,8 @@ from mcpfw.protocol import wirejson
 from mcpfw.protocol.requests import parse_body
 from mcpfw.upstream.server import Server
 from mcpfw.util.errors import ConfigError
+
+APPROVER_FIELD = {"type": ["string", "null"], "minLength": 1, "maxLength": 128}
 
 _ENVELOPE_BYTES = 16384
 
@@ -37,6 +40,14 @@ async def read_json(request: web.Request, settings: Settings, schema: Schema) ->
     if problem := schema.problem(value):
         raise Rejected(400, f"{dotted(problem[0]) or 'the body'}: {problem[1]}")
     return value
+
+
+def approver_of(request: web.Request, body: Mapping[str, Any], operators: OperatorTokens) -> str:
+    """The name that goes on record."""
+    try:
+        return operators.approver(operators.identify(request.headers[HEADER]), body.get("approver"))
+    except ValueError as error:
+        raise Rejected(400, f"approver: {error}") from None
 
 
 async def named_server(servers: Mapping[str, Server], name: str | None) -> Server:

@@ -11,6 +11,7 @@ from mcpfw.admin.approvals import ApprovalRoutes
 from mcpfw.admin.approving import ApproverActions
 from mcpfw.admin.console.app import Console
 from mcpfw.admin.described import Evaluator
+from mcpfw.admin.flow import FlowRoutes
 from mcpfw.admin.probes import Probes
 from mcpfw.admin.tokens import OperatorTokens
 from mcpfw.app.configuration import Configuration
@@ -26,6 +27,7 @@ from mcpfw.audit.sinks import audit_sinks
 from mcpfw.audit.writer import AuditWriter
 from mcpfw.chain.ruleset import RulesetBuilder
 from mcpfw.config.settings import Settings
+from mcpfw.flow.state import FlowState
 from mcpfw.front.endpoint import Endpoint
 from mcpfw.front.load import Load
 from mcpfw.front.sign_in import SignIn
@@ -76,7 +78,9 @@ async def assemble(
     if opa:
         stack.push_async_callback(opa.close)
 
-    manager = ServerManager(RulesetBuilder("", store, approvals, shutdown=shutdown, opa=opa), telemetry.watch_server)
+    flow = FlowState(store, approvals.keyring)
+    builder = RulesetBuilder("", store, approvals, flow, shutdown=shutdown, opa=opa)
+    manager = ServerManager(builder, telemetry.watch_server)
     stack.push_async_callback(manager.close)
     await manager.open(plan := manager.plan(configuration))
     manager.switch_to(plan)
@@ -94,9 +98,11 @@ async def assemble(
     pipeline = Pipeline(admission, recorder, relay, telemetry.new_observer)
 
     load = Load(settings, servers, shutdown)
-    evaluator, actions = Evaluator(settings, servers, pipeline, sign_in), ApproverActions(approvals, audit, servers)
+    evaluator = Evaluator(settings, servers, pipeline, sign_in)
+    actions = ApproverActions(approvals, flow, audit, servers)
     approval_routes = ApprovalRoutes(settings, operators, evaluator, actions)
-    api = OperatorApi(settings, operators, servers, audit, evaluator, approval_routes)
+    flow_routes = FlowRoutes(settings, operators, flow, audit)
+    api = OperatorApi(settings, operators, servers, audit, evaluator, approval_routes, flow_routes)
     console = Console(settings, operator_url, operators, servers, store, audit, actions)
     return Firewall(
         endpoint=Endpoint(settings, servers, pipeline, sign_in, load),

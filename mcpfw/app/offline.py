@@ -23,6 +23,7 @@ from mcpfw.config.settings import (
     load_settings,
 )
 from mcpfw.config.settings.fields import FilePath
+from mcpfw.flow.state import FlowState
 from mcpfw.policy.model import Policy
 from mcpfw.policy.own_folder import OwnFolder, own_folder_for
 from mcpfw.protocol.messages import Caller
@@ -46,6 +47,7 @@ class OfflineServers:
     def __init__(self, environ: Mapping[str, str], folder: Path, given_catalog: Path | None = None) -> None:
         """`given_catalog` takes the place of the pinned one, for whichever server is chosen."""
         self._environ, self._folder, self._given_catalog = environ, folder, given_catalog
+        self.flow = offline_flow_state()  # marks hold across servers
         self._file: ServersFile | None = None
         if is_set("SERVERS_PATH", environ, folder):
             path = load_settings(environ, folder, CatalogSettings).servers_path
@@ -93,7 +95,7 @@ class OfflineServers:
 
     def ruleset(self, policy: Policy, server: str, catalog: Catalog | None) -> Ruleset:
         view = policy.for_server(server) if self.is_in_file(server) else policy
-        return ruleset_of(view, catalog or empty_catalog(), self._own_folder(server))
+        return ruleset_of(view, catalog or empty_catalog(), self._own_folder(server), self.flow)
 
     def _own_folder(self, server: str) -> OwnFolder | None:
         if self._file is None or "command" not in self._file.entries[server]:
@@ -127,5 +129,12 @@ def offline_approvals() -> ApprovalService:
     return ApprovalService(ApprovalSettings(approval_signing_key=secrets.token_hex(32)), MemoryStore())
 
 
-def ruleset_of(policy: Policy, catalog: Catalog, own_folder: OwnFolder | None = None) -> Ruleset:
-    return RulesetBuilder("", MemoryStore(), offline_approvals()).build(policy, catalog, own_folder=own_folder)
+def offline_flow_state() -> FlowState:
+    return FlowState(MemoryStore(), offline_approvals().keyring)
+
+
+def ruleset_of(
+    policy: Policy, catalog: Catalog, own_folder: OwnFolder | None = None, flow: FlowState | None = None
+) -> Ruleset:
+    builder = RulesetBuilder("", MemoryStore(), offline_approvals(), flow or offline_flow_state())
+    return builder.build(policy, catalog, own_folder=own_folder)

@@ -1,15 +1,14 @@
 """A filter's memory of each caller."""
 
-import asyncio
 from collections.abc import Callable
 from typing import Any
-from weakref import WeakValueDictionary
 
 from mcpfw.protocol import wirejson
 from mcpfw.protocol.messages import Call
 from mcpfw.state.sealing import Sealer
 from mcpfw.state.store import Store
 from mcpfw.util.errors import Unavailable
+from mcpfw.util.turns import Turns
 
 MAX_BYTES = 65536
 MAX_TTL_SECONDS = 30 * 86400
@@ -21,7 +20,7 @@ class FilterState:
 
     def __init__(self, filter_name: str, store: Store, sealer: Sealer) -> None:
         self._filter_name, self._store, self._sealer = filter_name, store, sealer
-        self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._turns = Turns()
 
     async def get(self, call: Call) -> Any:
         """The value for the caller of `call`, or None."""
@@ -36,8 +35,7 @@ class FilterState:
         if not 0 < ttl_seconds <= MAX_TTL_SECONDS:
             raise self._cannot_keep(f"its ttl_seconds must be above 0, and at most {MAX_TTL_SECONDS}")
         key = self._key(call)
-        # Calls in one process take turns. Otherwise n of them would need about n * n attempts.
-        async with self._locks.setdefault(key, asyncio.Lock()):
+        async with self._turns.at(key):
             while True:
                 stored = await self._store.get(key)
                 value = change(self._sealer.open(key, stored))

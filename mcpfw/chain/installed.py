@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from mcpfw.chain.base import Filter, RequestFilter, ResponseFilter
 
+FLOW = "flow"
 OPA = "opa"
 PLUGINS = "(plugins)"
 
@@ -37,17 +38,18 @@ REQUEST = Side(
     RequestFilter,
     Hook("on_request", ("call",)),
     Hook("on_sent", ("call",)),
-    ("integrity", "policy", "catalog", "outbound-secrets", "argument-signals", PLUGINS, OPA, "approval"),
+    ("integrity", "policy", "catalog", "outbound-secrets", "argument-signals", PLUGINS, FLOW, OPA, "approval"),
 )
 RESPONSE = Side(
     "response",
     ResponseFilter,
     Hook("on_response", ("call", "reply")),
     Hook("on_release", ("call", "reply", "signals")),
-    ("catalog-view", PLUGINS, "secrets", "injection-signals"),
+    ("catalog-view", PLUGINS, "secrets", "injection-signals", FLOW),
 )
 SIDES = (REQUEST, RESPONSE)
-BUILT_IN_NAMES = frozenset({*REQUEST.order, *RESPONSE.order})
+# No plugin runs under one of these. `flow` came after the first release, so a plugin may already have that name.
+RESERVED_NAMES = frozenset({*REQUEST.order, *RESPONSE.order}) - {FLOW}
 
 
 @dataclass(frozen=True)

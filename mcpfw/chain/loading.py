@@ -8,7 +8,17 @@ from mcpfw.chain.core.base import CoreFilter, CoreSetup
 from mcpfw.chain.core.markers import MarkerCheck
 from mcpfw.chain.core.own_folder import OwnFolderCheck
 from mcpfw.chain.core.policy import RuleTrial
-from mcpfw.chain.installed import BUILT_IN_NAMES, OPA, PLUGINS, REQUEST, RESPONSE, Installed, Side, installed_filters
+from mcpfw.chain.installed import (
+    FLOW,
+    OPA,
+    PLUGINS,
+    REQUEST,
+    RESERVED_NAMES,
+    RESPONSE,
+    Installed,
+    Side,
+    installed_filters,
+)
 from mcpfw.chain.replies import ReplyChain
 from mcpfw.chain.requests import RequestChain
 from mcpfw.chain.setup import Setup
@@ -85,18 +95,21 @@ def _start_side(side: Side, installed: Sequence[Installed], core: CoreSetup, set
 
 def _chosen(side: Side, installed: Sequence[Installed], core: CoreSetup) -> Iterator[tuple[Installed, FilterChoice]]:
     choices = {choice.name: choice for choice in core.policy.filters}
+    plugins = {found.name for found in installed if not found.built_in} - RESERVED_NAMES
     for slot in side.order:
-        if slot == OPA and core.opa is None:
+        if (slot == OPA and core.opa is None) or (slot == FLOW and core.flow is None):
             continue
-        for name in [name for name in choices if name not in BUILT_IN_NAMES] if slot == PLUGINS else [slot]:
+        is_built_in = slot != PLUGINS
+        for name in [slot] if is_built_in else [name for name in choices if name in plugins]:
             # A plugin that takes a built-in filter's name does not take its place.
-            found = [f for f in installed if f.side is side and f.name == name and (f.built_in or slot == PLUGINS)]
-            if not found and slot != PLUGINS:
+            found = [f for f in installed if f.side is side and f.name == name and f.built_in == is_built_in]
+            if not found and is_built_in:
                 raise ConfigError(f"the built-in filter {name} is missing; install mcpfw again")
             if len(found) > 1:
                 packages = " and ".join(sorted(f.package for f in found))
                 raise ConfigError(f"{choices[name].place}: {packages} each have a filter named {name}; uninstall one")
-            yield from ((f, choices.get(name, FilterChoice(name, "start-up"))) for f in found)
+            choice = None if is_built_in and name in plugins else choices.get(name)
+            yield from ((f, choice or FilterChoice(name, "start-up")) for f in found)
 
 
 def _instantiate(found: Installed, choice: FilterChoice, core: CoreSetup, setup_for: SetupFor) -> Filter[Any]:

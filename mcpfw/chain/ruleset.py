@@ -10,12 +10,14 @@ from mcpfw.catalog.drift import Drift
 from mcpfw.catalog.model import Catalog
 from mcpfw.chain.core.base import CoreSetup
 from mcpfw.chain.filter_state import FilterState
-from mcpfw.chain.installed import BUILT_IN_NAMES, OPA
+from mcpfw.chain.installed import OPA, RESERVED_NAMES
 from mcpfw.chain.loading import build_chains
 from mcpfw.chain.names import Names
 from mcpfw.chain.replies import ReplyChain
 from mcpfw.chain.requests import RequestChain
 from mcpfw.chain.setup import Setup, make_setup
+from mcpfw.flow.control import FlowControl
+from mcpfw.flow.state import FlowState
 from mcpfw.policy.model import Policy
 from mcpfw.policy.opa.wire import Opa
 from mcpfw.policy.own_folder import OwnFolder
@@ -32,12 +34,15 @@ class Ruleset:
     scope: Scope
     names: Names
     secrets: SecretScanner
+    flow: FlowControl | None
     requests: RequestChain
     replies: ReplyChain
 
     def may_refuse_some_callers(self, method: str, tool: str | None) -> bool:
         """OPA and plugins see the caller, and nothing shows what they do with it."""
-        if self.requests.has_opa or any(choice.name not in BUILT_IN_NAMES for choice in self.policy.filters):
+        if self.requests.has_opa or any(choice.name not in RESERVED_NAMES for choice in self.policy.filters):
+            return True
+        if self.flow:  # a reply from a shared cache would also mark nobody
             return True
         return any(
             rule.condition and rule.condition.may_read_caller for rule in self.policy.rules.selecting(method, tool)
@@ -51,6 +56,7 @@ class RulesetBuilder:
     server_identity: str
     store: Store
     approvals: ApprovalService
+    flow_state: FlowState
     drift: Drift = field(default_factory=Drift)
     shutdown: Shutdown = field(default_factory=Shutdown)
     opa: Opa | None = None
@@ -60,6 +66,7 @@ class RulesetBuilder:
     ) -> Ruleset:
         secrets = SecretScanner(own_secrets)
         scope, names = Scope(self.server_identity, policy.digest, catalog.pin), Names(catalog, secrets)
+        flow = FlowControl(policy.flow, self.flow_state, catalog.definitions, names.name_of) if policy.flow else None
         core = CoreSetup(
             policy=policy,
             catalog=catalog,
@@ -67,6 +74,7 @@ class RulesetBuilder:
             names=names,
             scope=scope,
             approvals=self.approvals,
+            flow=flow,
             opa=self.opa,
             shutdown=self.shutdown,
             own_folder=own_folder,
@@ -74,9 +82,9 @@ class RulesetBuilder:
 
         def setup_for(name: str, options: Mapping[str, Any]) -> Setup:
             state = FilterState(name, self.store, self.approvals.sealer)
-            return make_setup(policy, catalog, secrets, options, state)
+            return make_setup(policy, catalog, secrets, options, state, flow)
 
-        return Ruleset(policy, catalog, scope, names, secrets, *build_chains(core, setup_for))
+        return Ruleset(policy, catalog, scope, names, secrets, flow, *build_chains(core, setup_for))
 
 
 def warn_of_idle_filters(policy: Policy, *, has_opa: bool) -> None:

@@ -1,5 +1,7 @@
 """The decision on one call, as the request filters build it up."""
 
+from dataclasses import replace
+
 from mcpfw.chain.notes import Notes
 from mcpfw.chain.stage import Stage
 from mcpfw.chain.verdicts import Deferred, Pass, Refuse, RefuseAt, Reported, RequireApproval, Rewrite, Verdict
@@ -14,7 +16,7 @@ _TEMPORARY = (Refusal.RATE_LIMITED, Refusal.OVERLOADED)
 class Ruling(Notes):
     """Unless the decision is `allow` or the run was dry, `refused` is the answer that the client gets."""
 
-    __slots__ = ("_reported", "approval_reasons", "approved_by", "decision", "place", "refused", "rewrites")
+    __slots__ = ("_reported", "approval_reasons", "approved_by", "decision", "holds", "place", "refused", "rewrites")
 
     def __init__(self, rewrites: dict[Stage, tuple[object, Rewrite]] | None = None) -> None:
         self.reasons, self.signals = [], []
@@ -26,6 +28,7 @@ class Ruling(Notes):
         self.place: Path = ()  # of the value for which it is refused, or would be
         self.approved_by: str | None = None
         self.approval_reasons: tuple[str, ...] = ()
+        self.holds: tuple[RequireApproval, ...] = ()  # each verdict that asks for approval
         self._reported: tuple[str, ...] = ()  # the reasons of filters in report mode
 
     @property
@@ -45,9 +48,11 @@ class Ruling(Notes):
             result = verdict.result if isinstance(verdict, Deferred) else None
             headers = retry_after(verdict.retry_after_seconds) if verdict.refusal in _TEMPORARY else {}
             self.refuse(Refused(verdict.refusal, detail, verdict.data, headers, result), reason)
-        elif isinstance(verdict, RequireApproval) and reason not in self.approval_reasons:
+        elif isinstance(verdict, RequireApproval):
             self.decision = Decision.APPROVAL_REQUIRED
-            self.approval_reasons += (reason,)
+            self.approval_reasons += () if reason in self.approval_reasons else (reason,)
+            hold = replace(verdict, reason=reason)
+            self.holds += () if hold in self.holds else (hold,)
         elif isinstance(verdict, Reported):
             self._reported += (reason,)
             self.place = verdict.place or self.place

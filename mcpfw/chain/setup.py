@@ -10,6 +10,7 @@ from typing import Any, Literal
 from mcpfw.catalog.model import Catalog
 from mcpfw.chain.filter_state import FilterState
 from mcpfw.chain.redaction import found_texts
+from mcpfw.flow.control import FlowControl
 from mcpfw.policy.decisions import Decision
 from mcpfw.policy.model import Policy
 from mcpfw.protocol.messages import Call, Reply
@@ -126,10 +127,16 @@ class Setup:
     catalog: ReadOnlyCatalog
     secrets: SecretSearch
     injection: InjectionScanner
+    flow: FlowControl | None = None
 
 
 def make_setup(
-    policy: Policy, catalog: Catalog, secrets: SecretScanner, options: Mapping[str, Any], state: FilterState
+    policy: Policy,
+    catalog: Catalog,
+    secrets: SecretScanner,
+    options: Mapping[str, Any],
+    state: FilterState,
+    flow: FlowControl | None,
 ) -> Setup:
     return Setup(
         options=options,
@@ -138,4 +145,5 @@ def make_setup(
         catalog=ReadOnlyCatalog(catalog),
         secrets=SecretSearch(secrets, policy),
         injection=InjectionScanner(),
+        flow=flow,
     )

@@ -21,6 +21,7 @@ WOULD_BLOCK = "would_block"
 
 _THREADS = 8
 _SEQUENCES = (list, tuple)
+_ACTIONS = {Rewrite: "rewrite", RequireApproval: "require approval", Refuse: "block"}
 
 
 class BadVerdict(Exception):
@@ -125,12 +126,14 @@ class Stage:
             raise BadVerdict("its signals must be a list of names that its class declares in `signals`")
         if isinstance(verdict, Refuse):
             _check_refusal(verdict)
+        elif isinstance(verdict, RequireApproval):
+            _check_approval(verdict)
         return self._in_mode(verdict)
 
     def _in_mode(self, verdict: Flag | Rewrite | RequireApproval | Refuse) -> Verdict:
         if not self.reports or isinstance(verdict, Flag):
             return verdict
-        action = {Rewrite: "rewrite", RequireApproval: "require approval"}.get(type(verdict), "block")
+        action = next(words for kind, words in _ACTIONS.items() if isinstance(verdict, kind))
         reason = f"would {action}: {verdict.reason or self.name}"
         place = verdict.place if isinstance(verdict, RefuseAt) else ()
         return Reported([*verdict.signals, WOULD_BLOCK], reason=reason, place=place)
@@ -158,6 +161,14 @@ def _check_refusal(verdict: Refuse) -> None:
         wirejson.encode(verdict.data)
     except (TypeError, ValueError):
         raise BadVerdict("a refusal's data must be JSON") from None
+
+
+def _check_approval(verdict: RequireApproval) -> None:
+    places = verdict.destinations
+    if not isinstance(places, _SEQUENCES) or not all(type(text) is str for text in (verdict.explanation, *places)):
+        raise BadVerdict("`explanation` must be text, and `destinations` a list of texts")
+    if verdict.remember not in ("tool", "never") and not (verdict.remember == "destination" and places):
+        raise BadVerdict('`remember` must be "tool" or "never", or "destination" if there are destinations')
 
 
 def _on_read_only_views(hook: Callable[..., Any]) -> Callable[..., Any]:

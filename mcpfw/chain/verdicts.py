@@ -5,7 +5,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import Any
+from typing import Any, Literal
 
 from mcpfw.protocol.refusals import Refusal
 from mcpfw.protocol.tree import Path
@@ -39,11 +39,18 @@ class Rewrite:
 
 @dataclass(frozen=True, slots=True)
 class RequireApproval:
-    """The call goes on only if a person approves it. For request filters."""
+    """The call goes on only if a person approves it. For request filters.
+
+    `explanation` and `destinations` are for the approver, and are not recorded. `remember` says which remembered
+    approval can answer it: one for the tool, those for all of `destinations`, or none.
+    """
 
     reason: str
     _: KW_ONLY
     signals: Sequence[str] = ()
+    explanation: str = ""
+    destinations: Sequence[str] = ()
+    remember: Literal["tool", "destination", "never"] = "tool"
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,6 +75,14 @@ class Reported(Flag):
 
     _: KW_ONLY
     place: Path = ()
+
+
+@dataclass(frozen=True, slots=True)
+class HeldByPolicy(RequireApproval):
+    """Several parts of the policy may ask for approval. The record names one, but a grant must answer them all."""
+
+    _: KW_ONLY
+    other_reasons: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

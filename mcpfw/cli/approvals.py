@@ -1,6 +1,5 @@
 """`mcpfw approvals`."""
 
-import getpass
 import json
 import sys
 import termios
@@ -10,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from mcpfw.cli.operator_options import approver_name, connect, name_option, url_option
 from mcpfw.cli.terminal import print_table, warn
 from mcpfw.protocol.paths import qualified
 from mcpfw.util.text import visible
@@ -19,8 +19,6 @@ if TYPE_CHECKING:
 
 _POLL_SECONDS = 1
 
-_url = click.option("--url", metavar="URL", help="The operator address. By default, that of this folder's settings.")
-_name = click.option("--name", help="Your name, if the token is the shared one. By default, your login name.")
 _id = click.argument("wanted", metavar="ID")
 
 
@@ -34,10 +32,10 @@ def approvals() -> None:
 
 
 @approvals.command("list")
-@_url
+@url_option
 def list_waiting(url: str | None) -> None:
     """List the waiting calls, oldest first."""
-    calls = _connect(url).waiting()
+    calls = connect(url).waiting()
     if not calls:
         click.echo("No call is waiting.")
         return
@@ -48,20 +46,20 @@ def list_waiting(url: str | None) -> None:
 
 @approvals.command()
 @_id
-@_url
+@url_option
 def show(wanted: str, url: str | None) -> None:
     """Print a waiting call in full."""
-    _print_call(_connect(url).find(wanted))
+    _print_call(connect(url).find(wanted))
 
 
 @approvals.command()
 @_id
 @click.option("-y", "--yes", is_flag=True, help="Print the call, but do not ask.")
-@_name
-@_url
+@name_option
+@url_option
 def approve(wanted: str, yes: bool, name: str | None, url: str | None) -> None:
     """Print a waiting call, ask, and let it run once."""
-    client = _connect(url)
+    client = connect(url)
     call = client.find(wanted)
     _print_call(call)
     if not yes:
@@ -73,20 +71,20 @@ def approve(wanted: str, yes: bool, name: str | None, url: str | None) -> None:
 @approvals.command()
 @_id
 @click.option("--reason", default="", help="What the agent is told.")
-@_name
-@_url
+@name_option
+@url_option
 def deny(wanted: str, reason: str, name: str | None, url: str | None) -> None:
     """Refuse a waiting call."""
-    client = _connect(url)
+    client = connect(url)
     _decide(client, client.find(wanted), "deny", name, reason)
 
 
 @approvals.command()
-@_name
-@_url
+@name_option
+@url_option
 def watch(name: str | None, url: str | None) -> None:
     """Print each waiting call and ask, until Ctrl-C."""
-    client = _connect(url)
+    client = connect(url)
     calls = client.waiting()
     skipped: set[str] = set()
     click.echo(f"Watching {visible(client.url)} until Ctrl-C.")
@@ -122,16 +120,8 @@ def _ask_about(client: "OperatorClient", call: dict[str, Any], name: str | None)
     return True
 
 
-def _connect(url: str | None) -> "OperatorClient":
-    from mcpfw.cli.operator_client import OperatorClient
-
-    return OperatorClient(url)
-
-
 def _decide(client: "OperatorClient", call: dict[str, Any], verb: str, name: str | None, reason: str = "") -> None:
-    with suppress(KeyError, OSError):  # a container's user may have no name
-        name = name or getpass.getuser()
-    approver = client.decide(call, verb, name, reason)
+    approver = client.decide(call, verb, approver_name(name), reason)
     click.echo(visible(f"{'Approved' if verb == 'approve' else 'Denied'} {call['id']} as {approver}."))
 
 

@@ -11,7 +11,7 @@ from mcpfw.cli.terminal import print_table
 @click.command()
 def filters() -> None:
     """List the installed filters, and whether the policy has them on."""
-    from mcpfw.chain.installed import installed_filters
+    from mcpfw.chain.installed import FLOW, Installed, installed_filters
     from mcpfw.config.settings import OpaSettings, PolicySettings, load_settings
     from mcpfw.policy.load import load_policy
 
@@ -19,8 +19,11 @@ def filters() -> None:
     modes = {choice.name: "on" if choice.mode == "enforce" else choice.mode for choice in policy.filters}
     if load_settings(os.environ, Path.cwd(), OpaSettings).opa_url is None:
         modes["opa"] = "off"
-    rows = (
-        (found.name, found.side.name, found.package, modes.get(found.name, "on" if found.built_in else "off"))
-        for found in installed_filters()
-    )
+
+    def state(found: Installed) -> str:
+        if found.built_in and found.name == FLOW and policy.flow is None:
+            return "off"
+        return modes.get(found.name, "on" if found.built_in else "off")
+
+    rows = ((found.name, found.side.name, found.package, state(found)) for found in installed_filters())
     print_table(("Filter", "Side", "Package", "State"), rows)

@@ -1,4 +1,4 @@
-"""The approval routes of a running firewall, as a command calls them."""
+"""The operator routes of a running firewall, as a command calls them."""
 
 import asyncio
 import json
@@ -49,7 +49,7 @@ class OperatorClient:
         self._token = _ask_for_token(self.url)
 
     def waiting(self) -> list[dict[str, Any]]:
-        return list(asyncio.run(self._request("/v1/approvals", None, "approvals")))
+        return list(self.request("GET", "/v1/approvals", "approvals"))
 
     def find(self, wanted: str) -> dict[str, Any]:
         """By id, the start of one, or link. A link gives only its id: an agent wrote it, so its host gets no token."""
@@ -64,12 +64,15 @@ class OperatorClient:
     def decide(self, call: dict[str, Any], verb: str, name: str | None, reason: str = "") -> str:
         """The name that went on record."""
         body = {"approver": name, **({"reason": reason} if reason else {})}
-        return str(asyncio.run(self._request(f"/v1/approvals/{call['id']}/{verb}", body, "approver")))
+        return str(self.request("POST", f"/v1/approvals/{call['id']}/{verb}", "approver", body))
 
-    async def _request(self, path: str, body: dict[str, Any] | None, member: str) -> Any:
-        method, headers = "GET" if body is None else "POST", {HEADER: self._token}
+    def request(self, method: str, path: str, member: str, body: dict[str, Any] | None = None) -> Any:
+        """One member of the answer."""
+        return asyncio.run(self._request(method, path, member, body))
+
+    async def _request(self, method: str, path: str, member: str, body: dict[str, Any] | None) -> Any:
         try:
-            async with aiohttp.ClientSession(timeout=_TIMEOUT, headers=headers) as http:
+            async with aiohttp.ClientSession(timeout=_TIMEOUT, headers={HEADER: self._token}) as http:
                 # A redirect would carry the token elsewhere.
                 response = await http.request(method, self.url + path, json=body, allow_redirects=False)
                 content = await response.read()

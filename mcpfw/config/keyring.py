@@ -16,6 +16,7 @@ class SigningKey:
         self.id = derive("key id").hex()[:12]
         self.for_receipts = derive("receipts")
         self.for_sealing = derive("sealing")
+        self.for_flow = derive("flow")
 
 
 class Keyring:

@@ -6,8 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from mcpfw.config.files import Schema, YamlFile
-from mcpfw.policy.load import DECISIONS
-from mcpfw.policy.model import Decision
+from mcpfw.policy.decisions import DECISIONS, Decision
 from mcpfw.protocol.messages import ANONYMOUS, Caller
 from mcpfw.protocol.revisions import TARGET_PARAMETER
 from mcpfw.util.errors import suggestion

@@ -7,6 +7,7 @@ from functools import cache
 from typing import Any, Protocol
 
 from mcpfw.policy.cel_calls import Calls
+from mcpfw.policy.decisions import Marks
 from mcpfw.policy.folders import FullPath
 from mcpfw.policy.functions import SIGNATURES, URL_PARTS, declarations, reset_budget
 from mcpfw.policy.unicode import normalized
@@ -16,7 +17,7 @@ from mcpfw.util.errors import suggestion
 _UNREADABLE_TEXT = re.compile("[\0\ud800-\udfff]")
 _UNREADABLE = object()  # no CEL value, so reading the variable that holds it fails
 _COMPILE_ERROR = re.compile(r"<input>:(\d+):(\d+): (.*)")
-_VARIABLES = "args, tool, method, server, caller.name and caller.groups"
+_VARIABLES = "args, tool, method, server, caller.name, caller.groups, flow.untrusted and flow.private"
 
 
 class Identity(Protocol):
@@ -28,7 +29,7 @@ class Identity(Protocol):
 
 
 @cache
-def _environment() -> Any:
+def _environment(*, with_marks: bool) -> Any:
     from cel_expr_python import cel  # type: ignore[import-untyped]
     from cel_expr_python.ext import ext_strings  # type: ignore[import-untyped]
 
@@ -42,6 +43,8 @@ def _environment() -> Any:
         "caller.name": text,
         "caller.groups": cel.Type.List(text),
     }
+    if with_marks:
+        variables |= {f"flow.{mark}": cel.Type.BOOL for mark in Marks._fields}
     return cel.NewEnv(variables=variables, extensions=[ext_strings.ExtStrings()], functions=declarations(cel))
 
 
@@ -52,8 +55,9 @@ class Condition:
 
         if _UNREADABLE_TEXT.search(source):
             raise ValueError("holds a NUL or a lone surrogate; remove it")
+        self.reads_marks = "flow" in source and not _compiles_without_marks(source)
         try:
-            self._program = _environment().compile(source)
+            self._program = _environment(with_marks=self.reads_marks).compile(source)
         except RuntimeError as error:
             raise ValueError(_explained(str(error))) from None
         self._bool = cel.Type.BOOL
@@ -73,6 +77,14 @@ class Condition:
             return bool(value.value()) if value.type() == self._bool else None
         except (RuntimeError, ValueError):
             return None
+
+
+def _compiles_without_marks(source: str) -> bool:
+    try:
+        _environment(with_marks=False).compile(source)
+    except RuntimeError:
+        return False
+    return True
 
 
 def _check_calls(calls: Calls) -> None:
@@ -105,14 +117,17 @@ def _explained(error: str) -> str:
     return f"is not valid CEL, at {place}: {problem}{hint}"
 
 
-def variables_of(server: str, method: str, tool: str | None, caller: Identity) -> dict[str, Any]:
-    """All but `args`. Without that one, a condition gives true or false only if no argument could change it."""
+def variables_of(
+    server: str, method: str, tool: str | None, caller: Identity, marks: Marks | None = None
+) -> dict[str, Any]:
+    """All but `args`. If a variable is left out, a condition gives true or false only if no value could change that."""
     return {
         "server": server,
         "method": readable(method),
         "tool": readable(tool or ""),
         "caller.name": readable(caller.name),
         "caller.groups": [readable(group) for group in caller.groups],
+        **({f"flow.{mark}": is_set for mark, is_set in marks._asdict().items()} if marks else {}),
     }
 
 

@@ -8,8 +8,18 @@ from typing import Any
 from mcpfw.config.files import Schema, YamlFile, packaged_schema
 from mcpfw.policy.access import NameLists, UriLists
 from mcpfw.policy.builtin import builtin_document
+from mcpfw.policy.decisions import DECISIONS
 from mcpfw.policy.exemptions import MARKER_SIGNAL, Exemption
-from mcpfw.policy.model import ArgumentConstraints, Decision, FilterChoice, Policy, RateLimit, SizeLimits, ToolLists
+from mcpfw.policy.flow import flow_policy
+from mcpfw.policy.model import (
+    ArgumentConstraints,
+    FilterChoice,
+    Policy,
+    RateLimit,
+    RememberLimits,
+    SizeLimits,
+    ToolLists,
+)
 from mcpfw.policy.patterns import Globs, PathGlobs, fold_key
 from mcpfw.policy.rules import Rule, Rules
 from mcpfw.policy.selector import Selector
@@ -24,10 +34,14 @@ from mcpfw.util.errors import suggestion
 from mcpfw.util.patternset import BadPattern, PatternSet
 from mcpfw.util.text import visible
 
-DECISIONS = {**{decision.value: decision for decision in Decision}, "require_approval": Decision.APPROVAL_REQUIRED}
+_REMEMBER_MAX_MINUTES = 480
 
 # What a word processor or a web page leaves around a pattern, which would then match nothing.
 _PASTED = re.compile(r"\A[\u2018-\u201f\xa0\u200b\ufeff]|[\u2018-\u201f\xa0\u200b\ufeff]\Z")
+_SECTIONS_WITH_PATTERNS = (
+    *("allowed_methods", "tools", "argument_constraints", "rules"),
+    *("resources", "prompts", "rate_limits", "flow", "remember"),
+)
 
 
 @cache
@@ -50,7 +64,7 @@ def policy_from(file: YamlFile) -> Policy:
 
 
 def _refuse_pasted_marks(file: YamlFile) -> None:
-    for section in ("allowed_methods", "tools", "argument_constraints", "rules", "resources", "prompts", "rate_limits"):
+    for section in _SECTIONS_WITH_PATTERNS:
         for place, value in walk(file.value.get(section), (section,)):
             for text in () if section == "rules" and place[-1] == "message" else (place[-1], value):
                 if isinstance(text, str) and (mark := _PASTED.search(text)) and not file.is_quoted(place):
@@ -72,6 +86,7 @@ def _build(document: dict[str, Any], file: YamlFile) -> Policy:
     revisions, tools = file.value.get("protocol_version") or REVISIONS, document["tools"]
     limits, signals = document["argument_constraints"], document["injection_signals"]
     output, resources, prompts = document["output"], document["resources"], document["prompts"]
+    remember = document.get("remember", {})
     return Policy(
         digest=digest(document),
         revisions=(revisions,) if isinstance(revisions, str) else tuple(revisions),
@@ -106,6 +121,8 @@ def _build(document: dict[str, Any], file: YamlFile) -> Policy:
             RateLimit(Globs(entry["tools"]), int(entry["per_minute"])) for entry in document["rate_limits"]
         ),
         denied_server_requests=frozenset(kind for kind, word in document["server_requests"].items() if word == "deny"),
+        flow=flow_policy(document["flow"], file) if "flow" in document else None,
+        remember=RememberLimits(remember.get("max_minutes", _REMEMBER_MAX_MINUTES), Globs(remember.get("never", ()))),
         server_parts=server_parts(file),
     )
 
@@ -124,6 +141,8 @@ def _rules(entries: list[dict[str, Any]], file: YamlFile) -> Rules:
             rules[entry["id"]] = Rule(entry, DECISIONS[entry["decision"]], place)
         except ValueError as error:
             raise file.error(("rules", index, "when"), visible(str(error))) from None
+        if rules[entry["id"]].reads_marks and file.value.get("flow") is None:
+            raise file.error(("rules", index, "when"), "reads a mark, but the policy has no flow section to set one")
     return Rules(rules.values())
 
 

@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 
 from mcpfw.policy.access import NameLists, UriLists
 from mcpfw.policy.conditions import Identity
-from mcpfw.policy.decisions import STRICTNESS, Outcome
+from mcpfw.policy.decisions import STRICTNESS, Marks, Outcome
 from mcpfw.policy.decisions import Decision as Decision
 from mcpfw.policy.exemptions import Exemption
+from mcpfw.policy.flow import FlowPolicy
 from mcpfw.policy.patterns import Globs, PathGlobs, fold_key
 from mcpfw.policy.rules import Rules
 from mcpfw.policy.selector import Selector
@@ -76,6 +77,13 @@ class RateLimit(NamedTuple):
     per_minute: int
 
 
+class RememberLimits(NamedTuple):
+    """What the policy allows of remembered approvals."""
+
+    max_minutes: int
+    never: Globs  # over tool names
+
+
 class ToolLists:
     def __init__(self, allow: Globs, require_approval: Globs, deny: Globs, default: Decision) -> None:
         self.allow, self.require_approval, self.deny, self.default = allow, require_approval, deny, default
@@ -120,6 +128,8 @@ class Policy:
     prompts: NameLists
     rate_limits: tuple[RateLimit, ...]
     denied_server_requests: frozenset[str]  # of `sampling`, `roots` and `elicitation`
+    flow: FlowPolicy | None
+    remember: RememberLimits
     server_parts: tuple[ServerPart, ...]
 
     def for_server(self, name: str) -> "Policy":
@@ -133,6 +143,8 @@ class Policy:
             limits=tuple(replace(limits, selector=limits.selector.for_server(name)) for limits in self.limits),
             exemptions=tuple(exemption.for_server(name) for exemption in self.exemptions),
             rate_limits=tuple(limit._replace(tools=globs_for_server(limit.tools, name)) for limit in self.rate_limits),
+            flow=self.flow and self.flow.for_server(name),
+            remember=self.remember._replace(never=globs_for_server(self.remember.never, name)),
         )
 
     def check_server_parts(self) -> None:
@@ -172,14 +184,14 @@ class Policy:
         """What the tool's name alone leads to, by the tool lists and before any rule."""
         return self.tools.ruling(name).decision
 
-    def tool_outcome(self, name: str, arguments: Any, caller: Identity) -> Outcome:
+    def tool_outcome(self, name: str, arguments: Any, caller: Identity, marks: Marks | None = None) -> Outcome:
         """The strictest decision of the lists and the rules, or the default if none of them gives one."""
         listed = self.tools.ruling(name)
         unlisted = listed is self.tools.unlisted
         if self.rules and (unlisted or listed.decision is not Decision.DENY):
-            ruled = self.rules.outcome("tools/call", name, arguments, caller, listed.decision)
+            ruled = self.rules.outcome("tools/call", name, arguments, caller, marks, listed.decision)
             if ruled and (unlisted or STRICTNESS[ruled.decision] >= STRICTNESS[listed.decision]):
-                return ruled
+                return ruled if unlisted else ruled.joined_with(listed)
         return listed
 
     def lists_tool(self, name: str, caller: Identity) -> bool:

@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Any, Self
 
 from mcpfw.policy.conditions import Condition, Identity, in_nfc, is_ascii, readable, variables_of
-from mcpfw.policy.decisions import STRICTNESS, Decision, Outcome
+from mcpfw.policy.decisions import STRICTNESS, Decision, Marks, Outcome
 from mcpfw.policy.selector import Selector
 from mcpfw.protocol.paths import DEFAULT_SERVER
 from mcpfw.util.text import MAX_NAME_LENGTH
@@ -28,6 +28,10 @@ class Rule:
         self.place = place  # file:line
         self.selector = Selector({"methods": ["tools/call"], **entry})
         self.condition = None if self.when is None else Condition(self.when)
+        self.reads_marks = self.condition is not None and self.condition.reads_marks
+        # A rule that reads marks is flow control, which a remembered approval never lifts.
+        may_be_remembered = entry.get("remember", True) and not self.reads_marks
+        self.outcome = Outcome(decision, f"rules: {self.id}", self.message, may_be_remembered=may_be_remembered)
 
     def for_server(self, name: str) -> Self:
         view = copy.copy(self)
@@ -41,10 +45,8 @@ class Rule:
 
     def selects(self, method: str, tool: str | None) -> bool:
         """Like the tool lists, a rule that restricts covers a name in any spelling."""
-        tools, methods = self.selector.tools, self.selector.methods
-        if tool is None or tools is None or self.decision is Decision.ALLOW:
-            return self.selector.covers(method, tool)
-        return (methods is None or methods.match(method) is not None) and tools.match_name(tool) is not None
+        covers = self.selector.covers if self.decision is Decision.ALLOW else self.selector.covers_in_any_spelling
+        return covers(method, tool)
 
 
 class Rules(tuple[Rule, ...]):
@@ -56,6 +58,7 @@ class Rules(tuple[Rule, ...]):
         self._strictest_first = sorted(enforced, key=lambda rule: -STRICTNESS[rule.decision])
         self._remembered = lru_cache(maxsize=8192)(self._select)
         self.tell_callers_apart = any(rule.condition and rule.condition.may_read_caller for rule in enforced)
+        self.read_marks = any(rule.reads_marks for rule in enforced)
         self._written_decomposed = any(rule.condition and rule.condition.in_nfc for rule in enforced)
 
     def for_server(self, name: str) -> "Rules":
@@ -79,13 +82,19 @@ class Rules(tuple[Rule, ...]):
         return tuple(rule for rule in self._strictest_first if rule.selects(method, tool))
 
     def outcome(
-        self, method: str, tool: str | None, arguments: Any, caller: Identity, otherwise: Decision = Decision.ALLOW
+        self,
+        method: str,
+        tool: str | None,
+        arguments: Any,
+        caller: Identity,
+        marks: Marks | None = None,
+        otherwise: Decision = Decision.ALLOW,
     ) -> Outcome | None:
         """The strictest decision of the rules that match, if any does. `otherwise` applies when none does."""
         rules = self.selecting(method, tool)
         if not rules:
             return None
-        variables = variables_of(self._server, method, tool, caller)
+        variables = variables_of(self._server, method, tool, caller, marks)
         if any(rule.condition and rule.condition.may_read_args for rule in rules):
             variables["args"] = readable(arguments)
         as_sent = _strictest(rules, variables)
@@ -96,15 +105,17 @@ class Rules(tuple[Rule, ...]):
         composed = _strictest(restricting, in_nfc(variables), composed=True)
         if composed and STRICTNESS[composed.decision] > STRICTNESS[as_sent.decision if as_sent else otherwise]:
             return composed
-        return as_sent
+        if as_sent:
+            return as_sent.joined_with(composed)
+        return composed if otherwise is Decision.APPROVAL_REQUIRED else None
 
     def may_pass(self, tool: str, caller: Identity, *, unaided: bool) -> bool:
-        """Whether some arguments might get a call through. `unaided`: it passes if no rule matches."""
+        """Whether some arguments and marks might get a call through. `unaided`: it passes if no rule matches."""
         rules = self.selecting("tools/call", tool)
         variables = variables_of(self._server, "tools/call", tool, caller) if rules else {}
         for rule in rules:
             holds = rule.condition.holds(variables) if rule.condition else True
-            if holds is None and rule.condition and not rule.condition.may_read_args:
+            if holds is None and rule.condition and not (rule.condition.may_read_args or rule.reads_marks):
                 return False
             if rule.decision is not Decision.DENY:
                 unaided = unaided or holds is not False
@@ -114,7 +125,7 @@ class Rules(tuple[Rule, ...]):
 
 
 def _strictest(rules: Iterable[Rule], variables: dict[str, Any], *, composed: bool = False) -> Outcome | None:
-    strictest = None
+    strictest: Outcome | None = None
     for rule in rules:  # all of them, since a milder one may yet fail
         condition = rule.condition
         if composed and condition:
@@ -122,8 +133,8 @@ def _strictest(rules: Iterable[Rule], variables: dict[str, Any], *, composed: bo
         holds = condition.holds(variables) if condition else True
         if holds is None:
             return Outcome(Decision.DENY, f"rules: {rule.id} (error)", f"{_CANNOT_JUDGE}. {rule.message}".rstrip(". "))
-        if holds and strictest is None:
-            strictest = Outcome(rule.decision, f"rules: {rule.id}", rule.message)
+        if holds:
+            strictest = strictest.joined_with(rule.outcome) if strictest else rule.outcome
             if rule.decision is Decision.DENY:
                 break
     return strictest

@@ -23,3 +23,10 @@ class Selector:
         return (self.methods is None or self.methods.match(method) is not None) and (
             self.tools is None or (tool is not None and self.tools.match(tool) is not None)
         )
+
+    def covers_in_any_spelling(self, method: str, tool: str | None) -> bool:
+        """For an entry that restricts."""
+        if tool is None or self.tools is None:
+            return self.covers(method, tool)
+        covers_method = self.methods is None or self.methods.match(method) is not None
+        return covers_method and self.tools.match_name(tool) is not None

@@ -22,7 +22,11 @@ _SECTIONS = (
     ("output", "limits"),
     ("exemptions",),
     ("argument_constraints", "text_arguments"),
+    ("flow", "vouch"),
+    ("flow", "guard"),
 )
+_RESTRICTING_SECTIONS = (("rate_limits",), ("flow", "guard"))
+_RESTRICTING_LISTS = (("flow", "untrusted"), ("flow", "private"), ("remember", "never"))
 _ONE_CHARACTER = re.compile(r"\[!?+\]?+[^\]]*+\]|[^*]")  # what stands for one character in a glob
 _NAME_CHARACTERS = [character for character in string.printable if re.fullmatch(SERVER_NAME, character)]
 
@@ -65,9 +69,10 @@ def tool_globs(document: Any) -> Iterator[WrittenGlob]:
     lists: list[tuple[Place, Any, bool]] = [
         (("tools", key), patterns, key != "allow") for key, patterns in (document.get("tools") or {}).items()
     ]
+    lists += [(place, value_at(document, *place), True) for place in _RESTRICTING_LISTS]
     for section in _SECTIONS:
         for index, entry in enumerate(value_at(document, *section) or ()):
-            restricts = section == ("rate_limits",) or entry.get("decision", "allow") != "allow"
+            restricts = section in _RESTRICTING_SECTIONS or entry.get("decision", "allow") != "allow"
             lists.append(((*section, index, "tools"), entry.get("tools"), restricts))
     for place, patterns, restricts in lists:
         for index, pattern in enumerate(patterns or ()):

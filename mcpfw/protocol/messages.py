@@ -129,6 +129,11 @@ class Reply:
         return Reply(document, self.kind, self.framing)
 
 
+def arguments_for_rules(call: Call) -> Any:
+    """What the policy sees as a call's arguments. For a method that has none, that is its parameters."""
+    return call.arguments if call.method in ("tools/call", "prompts/get") else call.params
+
+
 def on_behalf_of(call: Call, method: str, target: str | None) -> Call:
     """`call` with the method and target of the earlier call whose result it fetches. Its arguments were not kept."""
     stand_in = copy.copy(call)

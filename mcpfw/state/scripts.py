@@ -13,15 +13,19 @@ local function live(prefix)
 end
 """
 
+# The index must last as long as each key that it names.
+_OUTLAST = "if redis.call('PTTL', KEYS[1]) < tonumber(ARGV[2]) then redis.call('PEXPIRE', KEYS[1], ARGV[2]) end"
+
 SWAP = """
 if redis.call('GET', KEYS[2]) ~= ARGV[1] then return 0 end
 redis.call('SET', KEYS[2], ARGV[2], 'KEEPTTL')
 return 1
 """
 
-COMPARE_AND_SET = """
+COMPARE_AND_SET = f"""
 if redis.call('GET', KEYS[2]) ~= (ARGV[3] or false) then return 0 end
 redis.call('SET', KEYS[2], ARGV[1], 'PX', ARGV[2])
+if redis.call('ZSCORE', KEYS[1], KEYS[2]) then {_OUTLAST} end
 return 1
 """
 
@@ -41,7 +45,7 @@ for at = 3, #ARGV, 2 do
 end
 redis.call('SET', KEYS[2], ARGV[1], 'PX', ARGV[2])
 redis.call('ZADD', KEYS[1], 0, KEYS[2])
-if redis.call('PTTL', KEYS[1]) < tonumber(ARGV[2]) then redis.call('PEXPIRE', KEYS[1], ARGV[2]) end
+{_OUTLAST}
 return ARGV[1]
 """
 

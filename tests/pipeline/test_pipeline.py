@@ -11,6 +11,7 @@ from mcpfw.chain.ruleset import RulesetBuilder
 from mcpfw.config.files import YamlFile
 from mcpfw.config.servers import ServerConfig
 from mcpfw.config.settings import LimitSettings, UpstreamSettings
+from mcpfw.flow.state import FlowState
 from mcpfw.pipeline.admission import Admission
 from mcpfw.pipeline.exchange import Observer
 from mcpfw.pipeline.limits import Limits
@@ -117,7 +118,7 @@ def rig():
     pipeline = Pipeline(admission, recorder, relay, lambda is_dry_run: Points(points))
 
     def server(name):
-        builder = RulesetBuilder(name, store, approvals)
+        builder = RulesetBuilder(name, store, approvals, FlowState(store, approvals.keyring))
         config, ruleset = ServerConfig(name, UpstreamSettings()), builder.build(policy, Catalog({"tools": TOOLS}))
         built = Server(config, InMemory(), store, ruleset, builder.drift)
         built.watch.ready.set()

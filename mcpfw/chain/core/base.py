@@ -8,6 +8,7 @@ from mcpfw.catalog.drift import Drift
 from mcpfw.catalog.model import Catalog
 from mcpfw.chain.base import Filter
 from mcpfw.chain.names import Names
+from mcpfw.flow.control import FlowControl
 from mcpfw.policy.model import Policy
 from mcpfw.policy.opa.wire import Opa
 from mcpfw.policy.own_folder import OwnFolder
@@ -22,6 +23,7 @@ class CoreSetup:
     names: Names
     scope: Scope
     approvals: ApprovalService
+    flow: FlowControl | None
     opa: Opa | None
     shutdown: Shutdown
     own_folder: OwnFolder | None

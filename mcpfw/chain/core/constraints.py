@@ -3,8 +3,9 @@
 import re
 from typing import Any
 
-from mcpfw.chain.verdicts import RefuseAt, RequireApproval
+from mcpfw.chain.verdicts import RefuseAt
 from mcpfw.policy.amounts import Limit
+from mcpfw.policy.decisions import Decision, Outcome
 from mcpfw.policy.model import ArgumentConstraints
 from mcpfw.policy.text_places import TextPlace
 from mcpfw.policy.unicode import IGNORED_IN_NAMES
@@ -17,9 +18,8 @@ _PATH_LIKE = re.compile(rf"\A{IGNORED_IN_NAMES}*+\.|\A[A-Za-z]:|[/\\%]")
 Trail = tuple[Any, str | int]  # the trail to the container, or None, and the step from there
 
 
-def check_constraints(
-    call: Call, limits: ArgumentConstraints, texts: TextPlace | None
-) -> RefuseAt | RequireApproval | None:
+def check_constraints(call: Call, limits: ArgumentConstraints, texts: TextPlace | None) -> RefuseAt | Outcome | None:
+    """A refusal, or the need for approval."""
     needs_approval = None
     # Each value goes with the lowest limit of the keys above it: `amount: {value: 5000}` is an amount.
     pending: list[tuple[Any, Trail, Limit | None, TextPlace | None]] = [
@@ -55,7 +55,8 @@ def check_constraints(
                 advice = "; if you mean another file, give its full path" if is_tried_from_root else ""
                 return _denied(trail, f"denied_path_patterns: {pattern}", f"it names a protected path{advice}")
         if limit and not limit.allows(value):
-            needs_approval = RequireApproval(f"argument_constraints.max_numeric: above {limit.ceiling}")
+            reason = f"argument_constraints.max_numeric: above {limit.ceiling}"
+            needs_approval = Outcome(Decision.APPROVAL_REQUIRED, reason).joined_with(needs_approval)
     return needs_approval
 
 

@@ -1,36 +1,60 @@
 """The default-deny policy: methods, tools, rules, resources, prompts and the limits on arguments."""
 
+from abc import ABC, abstractmethod
 from functools import lru_cache
-from typing import Any
+from typing import Any, Literal
 
 from mcpfw.chain.core.base import CoreFilter, CoreSetup
 from mcpfw.chain.core.constraints import check_constraints
-from mcpfw.chain.verdicts import Pass, Refuse, RequireApproval, Verdict
-from mcpfw.policy.decisions import Decision
+from mcpfw.chain.verdicts import HeldByPolicy, Pass, Refuse, Verdict
+from mcpfw.policy.decisions import Decision, Marks, Outcome
 from mcpfw.policy.rules import Rules
-from mcpfw.protocol.messages import Call
+from mcpfw.protocol.messages import Call, arguments_for_rules
 from mcpfw.protocol.refusals import Refusal
 from mcpfw.protocol.tree import value_at
 
 _PASS = Pass()
+_ALLOWED = Outcome(Decision.ALLOW, "")
 _REFERENCES = ("ref/prompt", "ref/resource")
 
 
-class PolicyCheck(CoreFilter):
-    def on_request(self, call: Call) -> Verdict:
+class _RuleFilter(CoreFilter, ABC):
+    """Its hook waits for the store only if one of its rules reads the caller's marks."""
+
+    def __init__(self, setup: CoreSetup, rules: Rules) -> None:
+        super().__init__(setup)
+        self._rules = rules
+        self.on_request = self._judge_with_marks if rules.read_marks else self._judge
+
+    async def _judge_with_marks(self, call: Call) -> Verdict:
+        flow, rules = self.setup.flow, self._rules.selecting(call.method, call.tool)
+        return self._judge(call, await flow.marks(call) if flow and any(rule.reads_marks for rule in rules) else None)
+
+    @abstractmethod
+    def _judge(self, call: Call, marks: Marks | None = None) -> Verdict: ...
+
+
+class PolicyCheck(_RuleFilter):
+    def __init__(self, setup: CoreSetup) -> None:
+        super().__init__(setup, setup.policy.rules)
+
+    def _judge(self, call: Call, marks: Marks | None = None) -> Verdict:
         if call.kind not in ("request", "notification"):
             return _PASS
-        verdict = self._check_method(call) or (
-            self._check_tool(call) if call.method == "tools/call" else self._check_other(call)
-        )
-        if isinstance(verdict, Refuse):
-            return verdict
+        is_tool = call.method == "tools/call"
+        found = self._check_method(call) or (self._check_tool if is_tool else self._check_other)(call, marks)
+        if isinstance(found, Refuse):
+            return found
+        if found.decision is Decision.DENY:
+            return _verdict("tool" if is_tool else "request", found)
         policy = self.setup.policy
         texts = policy.text_arguments.of_tool(call.tool) if call.tool in self.setup.catalog.tools else None
         constrained = check_constraints(call, policy.constraints, texts)
-        return (
-            constrained if isinstance(constrained, Refuse) or (constrained and isinstance(verdict, Pass)) else verdict
-        )
+        if isinstance(constrained, Refuse):
+            return constrained
+        if constrained:
+            found = constrained if found.decision is Decision.ALLOW else found.joined_with(constrained)
+        return _verdict("call", found)
 
     def _check_method(self, call: Call) -> Refuse | None:
         decision = self.setup.policy.method_decision(call.method, modern=call.is_modern)
@@ -41,45 +65,43 @@ class PolicyCheck(CoreFilter):
             return Refuse(f"{call.method} is not in the policy's allowed_methods", reason="allowed_methods")
         return None
 
-    def _check_tool(self, call: Call) -> Verdict:
+    def _check_tool(self, call: Call, marks: Marks | None) -> Refuse | Outcome:
         if call.tool is None:
             return Refuse("name must be a string", reason="no tool name", refusal=Refusal.INVALID_ARGUMENTS)
-        return _verdict("tool", *self.setup.policy.tool_outcome(call.tool, call.arguments, call.caller))
+        return self.setup.policy.tool_outcome(call.tool, call.arguments, call.caller, marks)
 
-    def _check_other(self, call: Call) -> Verdict:
+    def _check_other(self, call: Call, marks: Marks | None) -> Refuse | Outcome:
         policy = self.setup.policy
         for lists, what, names in (policy.resources, "resource", _resources), (policy.prompts, "prompt", _prompts):
             for name in names(call) if lists.restricts else ():
                 if reason := lists.denial(name):
-                    return _verdict(what, Decision.DENY, reason)
+                    return _denial(what, reason)
         if not policy.rules:
-            return _PASS
-        outcome = policy.rules.outcome(call.method, None, _rule_arguments(call), call.caller)
-        return _verdict("request", *outcome) if outcome else _PASS
+            return _ALLOWED
+        return policy.rules.outcome(call.method, None, arguments_for_rules(call), call.caller, marks) or _ALLOWED
 
 
-class RuleTrial(CoreFilter):
+class RuleTrial(_RuleFilter):
     """One rule that has `mode: report`. Its stage turns its verdict into a note."""
 
-    def __init__(self, setup: CoreSetup, rule: Rules) -> None:
-        super().__init__(setup)
-        self._rule = rule
-
-    def on_request(self, call: Call) -> Verdict:
+    def _judge(self, call: Call, marks: Marks | None = None) -> Verdict:
         if call.kind not in ("request", "notification"):
             return _PASS
-        outcome = self._rule.outcome(call.method, call.tool, _rule_arguments(call), call.caller)
-        return _verdict("call", *outcome) if outcome else _PASS
-
-
-def _rule_arguments(call: Call) -> Any:
-    return call.arguments if call.method in ("tools/call", "prompts/get") else call.params
+        outcome = self._rules.outcome(call.method, call.tool, arguments_for_rules(call), call.caller, marks)
+        return _verdict("call", outcome) if outcome else _PASS
 
 
 @lru_cache(maxsize=1024)  # all of its arguments come from the policy, and a verdict is immutable
-def _verdict(what: str, decision: Decision, reason: str, message: str = "") -> Verdict:
-    if decision is not Decision.DENY:
-        return Pass(reason) if decision is Decision.ALLOW else RequireApproval(reason)
+def _verdict(what: str, outcome: Outcome) -> Verdict:
+    if outcome.decision is Decision.ALLOW:
+        return Pass(outcome.reason)
+    if outcome.decision is Decision.DENY:
+        return _denial(what, outcome.reason, outcome.message)
+    remember: Literal["tool", "never"] = "tool" if outcome.may_be_remembered else "never"
+    return HeldByPolicy(outcome.reason, remember=remember, other_reasons=outcome.other_reasons)
+
+
+def _denial(what: str, reason: str, message: str = "") -> Refuse:
     if message:
         return Refuse(f"{message} ({reason})", reason=reason)
     what = "call" if reason.startswith("rules") else what

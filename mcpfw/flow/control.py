@@ -1,0 +1,169 @@
+"""Flow control for one server: a filter's `setup.flow`. docs/flow.md has the rules that this follows."""
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+from mcpfw.flow import incoming
+from mcpfw.flow.guarding import Findings, GuardCheck
+from mcpfw.flow.holds import Cause, Hold, explanation, shown
+from mcpfw.flow.outgoing import TooLarge, outgoing_of
+from mcpfw.flow.sources import Sources
+from mcpfw.flow.state import LINKS, VOUCHED, CallerFlow, FlowState, Source
+from mcpfw.policy.decisions import Decision, Marks
+from mcpfw.policy.drafting.reads import judge_for_work
+from mcpfw.policy.flow import FlowPolicy, Guard
+from mcpfw.protocol.destinations import Destination
+from mcpfw.protocol.messages import Call, CallName, Reply
+from mcpfw.protocol.paths import qualified
+from mcpfw.protocol.tree import value_at
+from mcpfw.scanning.injection import SIGNAL as INJECTION_SIGNAL
+from mcpfw.util.errors import Unavailable
+
+
+class FlowControl:
+    def __init__(
+        self,
+        policy: FlowPolicy,
+        state: FlowState,
+        tools: Mapping[str, dict[str, Any]],
+        name_of: Callable[[Call], CallName],
+    ) -> None:
+        self._policy, self._state, self._tools, self._name_of = policy, state, tools, name_of
+        self._seconds = policy.forget_after_seconds
+        # With the section's digest as the salt, what one policy made known is not known under another.
+        self._salt = policy.digest
+        self._sources, self._guard_check = Sources(policy, tools), GuardCheck(state, self._salt)
+        self._follows_links = policy.max_followed_links > 0 and any(guard.reads for guard in policy.guards)
+
+    async def marks(self, call: Call) -> Marks:
+        """The marks of the caller of `call`."""
+        return self._marks_in(await self._state.get(call.caller.name))
+
+    async def check(self, call: Call) -> Hold | None:
+        """Why the call may not pass, if it may not. Unless the run is dry, it counts as the caller's activity."""
+        if not call.is_dry_run:
+            with suppress(Unavailable):  # only a guarded call needs the store
+                await self._note_call(call)
+        guards = self._policy.guards_of(call.method, call.tool)
+        if not guards:
+            return None
+        flow = await self._state.get(call.caller.name)
+        marks = self._marks_in(flow)
+        guards = [guard for guard in guards if marks.untrusted and (marks.private or not guard.reads)]
+        findings = await self._guard_check.run(call, guards)
+        cause = findings.cause or (Cause.UNKNOWN_DESTINATION if findings.unknown or findings.unparsed else None)
+        if findings.followed and not await self._may_follow(call, flow, len(set(findings.followed))):
+            findings.unknown += findings.followed
+            cause = cause or Cause.TOO_MANY_LINKS
+        return self._hold(cause, call, flow, guards, findings) if cause else None
+
+    async def note(self, call: Call, reply: Reply, signals: Sequence[str]) -> None:
+        """Commit the marks that a message earns, and keep what it makes known. It is about to be released."""
+        of_tool, flagged = self._sources.marks_for(call, reply), INJECTION_SIGNAL in signals
+        before = None
+        if flagged or any(of_tool):
+            before = await self._mark(call, of_tool, flagged)
+        # An error often repeats what the agent sent.
+        result = _tool_result(call, reply)
+        if result is not None and result.get("isError") is not True and (call.tool or any(of_tool)):
+            with suppress(Unavailable):  # the firewall then asks more often
+                if call.tool and not flagged:
+                    await self._keep_vouched(call, result, before)
+                if self._follows_links:
+                    await self._keep_links(call, reply, of_tool, before)
+
+    def _marks_in(self, flow: CallerFlow) -> Marks:
+        return Marks(flow.untrusted is not None or self._policy.assume_untrusted, flow.private is not None)
+
+    async def _note_call(self, call: Call) -> None:
+        def note_write(old: CallerFlow) -> CallerFlow:
+            return replace(old, has_written=True) if all(self._marks_in(old)) else old
+
+        if self._follows_links and call.tool in self._writing_tools:
+            await self._state.update(call.caller.name, note_write, self._seconds)
+        elif self._state.needs_renewal(call.caller.name, self._seconds):
+            await self._state.renew(call.caller.name, self._seconds)
+
+    @cached_property
+    def _writing_tools(self) -> set[str]:
+        doubtful = (name for name, tool in self._tools.items() if judge_for_work(tool)[0] is not Decision.ALLOW)
+        return {name for name in doubtful if not self._reading_guards("tools/call", name)}
+
+    def _reading_guards(self, method: str, tool: str | None) -> list[Guard]:
+        return [guard for guard in self._policy.guards_of(method, tool) if guard.reads]
+
+    async def _may_follow(self, call: Call, flow: CallerFlow, count: int) -> bool:
+        """Counted in one atomic step, so that parallel calls cannot pass the limit together."""
+
+        def fits(old: CallerFlow) -> bool:
+            return old.followed_links + count <= self._policy.max_followed_links
+
+        def follow(old: CallerFlow) -> CallerFlow:
+            return replace(old, followed_links=old.followed_links + count) if fits(old) else old
+
+        return fits(flow if call.is_dry_run else await self._state.update(flow.caller, follow, self._seconds))
+
+    def _hold(self, cause: Cause, call: Call, flow: CallerFlow, guards: Sequence[Guard], findings: Findings) -> Hold:
+        named, unknown = self._name_of(call), list(dict.fromkeys([*findings.unknown, *findings.unparsed]))
+        subject = qualified(call.server, named.name if call.tool and named.name else named.method)
+        destinations = shown(unknown)
+        return Hold(
+            reason=cause.reason,
+            explanation=explanation(cause, flow, subject, reads=all(guard.reads for guard in guards)),
+            destinations=destinations,
+            can_be_remembered=not (findings.cause or findings.unparsed) and destinations == tuple(unknown),
+            denies=self._policy.decision is Decision.DENY,
+        )
+
+    async def _mark(self, call: Call, of_tool: Marks, flagged: bool) -> CallerFlow:
+        """Gives the caller's state as it was before."""
+        named = self._name_of(call)
+        source = Source(call.server, named.method, named.name, time.time())
+        untrusted = source if of_tool.untrusted else replace(source, flagged=True) if flagged else None
+        private = source if of_tool.private else None
+
+        def mark(old: CallerFlow) -> CallerFlow:
+            return replace(old, untrusted=old.untrusted or untrusted, private=old.private or private)
+
+        return await self._state.update(call.caller.name, mark, self._seconds)
+
+    async def _keep_vouched(self, call: Call, result: Mapping[str, Any], before: CallerFlow | None) -> None:
+        fields = self._policy.vouched_fields(call.tool or "")
+        vouched = incoming.vouched_in(result, fields) if fields else set()
+        if vouched and self._marks_in(before or await self._state.get(call.caller.name)).untrusted:
+            # A hijacked agent must not vouch for an address by having a tool repeat it.
+            sent = incoming.destinations_sent(call)
+            vouched = set() if sent is None else {text for text in vouched if text.lower() not in sent}
+        await self._state.add(VOUCHED, call.caller.name, self._salt, vouched, self._seconds)
+
+    async def _keep_links(self, call: Call, reply: Reply, of_tool: Marks, before: CallerFlow | None) -> None:
+        guards = self._reading_guards(call.method, call.tool)
+        page = _page_retrieved(call, guards)
+        if not (links := incoming.links_of(reply, page)):
+            return
+        before = before or await self._state.get(call.caller.name)
+        if all(self._marks_in(before)):  # the agent may now put private data in a link, and try to have it read back
+            is_from_outside = (bool(guards) or of_tool.untrusted) and not of_tool.private
+            has_arguments = call.message.get("method") == call.method  # a task's or a resumed call's were not kept
+            if not has_arguments or (before.has_written and not is_from_outside):
+                return
+            links = incoming.without_echoes(links, call, page)
+        await self._state.add(LINKS, call.caller.name, self._salt, links, self._seconds)
+
+
+def _tool_result(call: Call, reply: Reply) -> Mapping[str, Any] | None:
+    """On 2026-07-28, `tasks/get` carries it inside the task."""
+    inner = value_at(reply.result, "result") if call.message.get("method") == "tasks/get" else None
+    return inner if isinstance(inner, dict) else reply.result
+
+
+def _page_retrieved(call: Call, guards: Sequence[Guard]) -> Destination | None:
+    with suppress(TooLarge):
+        named = outgoing_of(call, guards[0].to).named if guards else []
+        if len(named) == 1 and named[0].url:
+            return named[0]
+    return None

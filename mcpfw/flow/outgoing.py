@@ -1,0 +1,75 @@
+"""Where a guarded call would send data, read from its arguments."""
+
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from mcpfw.policy.flow import Keys
+from mcpfw.policy.patterns import fold_key
+from mcpfw.protocol import wirejson
+from mcpfw.protocol.destinations import Destination, read_destinations, read_link
+from mcpfw.protocol.links import links_inside, links_once_rendered
+from mcpfw.protocol.messages import Call, arguments_for_rules
+
+MAX_CHARACTERS = 262144
+MAX_VALUES = 10000
+MAX_DESTINATIONS = 256
+
+
+class TooLarge(Exception):
+    """The call is past one of the limits above."""
+
+
+@dataclass
+class Outgoing:
+    named: list[Destination] = field(default_factory=list)  # under the guard's `to`
+    links: list[Destination] = field(default_factory=list)  # in the other arguments
+    unparsed: list[str] = field(default_factory=list)  # of either kind
+
+    def add(self, found: list[Destination], read: Callable[[Any], Iterable[Destination]], value: Any) -> None:
+        try:
+            found += read(value)
+        except ValueError:
+            self.unparsed.append(value if isinstance(value, str) else wirejson.encode(value).decode())
+        if len(self.named) + len(self.links) + len(self.unparsed) > MAX_DESTINATIONS:
+            raise TooLarge
+
+    def add_links(self, links: Iterable[str]) -> None:
+        for link in dict.fromkeys(links):
+            self.add(self.links, lambda text: [read_link(text)], link)
+
+    def add_links_inside(self, destinations: Iterable[Destination]) -> None:
+        """A page on a known host may redirect to a link in its own URL. So that link must be known too."""
+        checked = len(self.links)
+        for destination in destinations:
+            if url := destination.url:
+                self.add_links(links_inside(url.path, f"{url.query}&{url.fragment}"))
+        if inner := self.links[checked:]:
+            self.add_links_inside(inner)
+
+
+def outgoing_of(call: Call, to: Collection[Keys]) -> Outgoing:
+    """Raises `TooLarge`."""
+    if len(call.all_text) > MAX_CHARACTERS:
+        raise TooLarge
+    outgoing, texts, count = Outgoing(), [], 0
+    pending: list[tuple[Keys, Any]] = [(("",), call.params.get("inputResponses")), ((), arguments_for_rules(call))]
+    while pending:
+        keys, value = pending.pop()
+        if (count := count + 1) > MAX_VALUES:
+            raise TooLarge
+        if isinstance(value, list):
+            pending += [(keys, item) for item in reversed(value)]
+        elif keys in to:
+            outgoing.add(outgoing.named, read_destinations, value)
+            if isinstance(value, str) and "<" in value:  # a display name is dropped, but a link in it is still a link
+                texts.append(value)
+        elif isinstance(value, dict):
+            texts += value
+            pending += [((*keys, fold_key(key)), item) for key, item in reversed(value.items())]
+        elif any(keys == wanted[: len(keys)] for wanted in to):  # such as a string where an object was expected
+            outgoing.add(outgoing.named, read_destinations, value)
+        elif isinstance(value, str):
+            texts.append(value)
+    outgoing.add_links(link for text in texts for link in links_once_rendered(text))
+    return outgoing
