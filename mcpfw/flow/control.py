@@ -36,7 +36,7 @@ class FlowControl:
         self._seconds = policy.forget_after_seconds
         # With the section's digest as the salt, what one policy made known is not known under another.
         self._salt = policy.digest
-        self._sources, self._guard_check = Sources(policy, tools), GuardCheck(state, self._salt)
+        self._sources, self._guard_check = Sources(policy, tools), GuardCheck(state, self._salt, tools)
         self._follows_links = policy.max_followed_links > 0 and any(guard.reads for guard in policy.guards)
 
     async def marks(self, call: Call) -> Marks:
@@ -123,13 +123,10 @@ class FlowControl:
         """Gives the caller's state as it was before."""
         named = self._name_of(call)
         source = Source(call.server, named.method, named.name, time.time())
-        untrusted = source if of_tool.untrusted else replace(source, flagged=True) if flagged else None
-        private = source if of_tool.private else None
-
-        def mark(old: CallerFlow) -> CallerFlow:
-            return replace(old, untrusted=old.untrusted or untrusted, private=old.private or private)
-
-        return await self._state.update(call.caller.name, mark, self._seconds)
+        sources = {mark: source for mark, is_earned in of_tool._asdict().items() if is_earned}
+        if flagged:
+            sources.setdefault("untrusted", replace(source, flagged=True))
+        return await self._state.mark(call.caller.name, sources, self._seconds)
 
     async def _keep_vouched(self, call: Call, result: Mapping[str, Any], before: CallerFlow | None) -> None:
         fields = self._policy.vouched_fields(call.tool or "")

@@ -1,7 +1,8 @@
 """The check of a call against the guards that cover it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from mcpfw.flow.holds import Cause
 from mcpfw.flow.outgoing import Outgoing, TooLarge, outgoing_of
@@ -9,6 +10,7 @@ from mcpfw.flow.state import LINKS, VOUCHED, FlowState
 from mcpfw.policy.flow import Guard
 from mcpfw.protocol.destinations import Destination
 from mcpfw.protocol.messages import Call
+from mcpfw.protocol.tree import walk
 
 
 @dataclass
@@ -20,8 +22,8 @@ class Findings:
 
 
 class GuardCheck:
-    def __init__(self, state: FlowState, salt: str) -> None:
-        self._state, self._salt = state, salt
+    def __init__(self, state: FlowState, salt: str, tools: Mapping[str, dict[str, Any]]) -> None:
+        self._state, self._salt, self._tools = state, salt, tools
 
     async def run(self, call: Call, guards: Sequence[Guard]) -> Findings:
         """The call must pass each of `guards`."""
@@ -41,7 +43,7 @@ class GuardCheck:
         if not outgoing.named and not outgoing.unparsed:
             findings.cause = Cause.NO_DESTINATION
         seen: set[str] = set()
-        if guard.reads:
+        if guard.reads and not self._has_free_text(call, outgoing):
             texts = [*(destination.written for destination in written), *outgoing.unparsed]
             seen = await self._state.among(LINKS, caller, self._salt, texts)
         outgoing.add_links_inside([destination for destination in written if destination.written not in seen])
@@ -53,6 +55,14 @@ class GuardCheck:
             (findings.followed if each.written in seen else findings.unknown).append(each.text)
         for text in outgoing.unparsed:
             (findings.followed if text in seen else findings.unparsed).append(text)
+
+    def _has_free_text(self, call: Call, outgoing: Outgoing) -> bool:
+        """Such as a header, which would go to the link's site. A name or a choice from the pinned schema is not."""
+        written = set(filter(None, outgoing.texts))
+        if written and call.tool in self._tools:
+            for path, value in walk(self._tools[call.tool].get("inputSchema")):
+                written.difference_update(text for text in (*path[-1:], value) if isinstance(text, str))
+        return bool(written)
 
 
 def _is_known(destination: Destination, guard: Guard) -> bool:

@@ -25,6 +25,7 @@ class Outgoing:
     named: list[Destination] = field(default_factory=list)  # under the guard's `to`
     links: list[Destination] = field(default_factory=list)  # in the other arguments
     unparsed: list[str] = field(default_factory=list)  # of either kind
+    texts: list[str] = field(default_factory=list)  # the strings and keys of the other arguments
 
     def add(self, found: list[Destination], read: Callable[[Any], Iterable[Destination]], value: Any) -> None:
         try:
@@ -52,8 +53,12 @@ def outgoing_of(call: Call, to: Collection[Keys]) -> Outgoing:
     """Raises `TooLarge`."""
     if len(call.all_text) > MAX_CHARACTERS:
         raise TooLarge
-    outgoing, texts, count = Outgoing(), [], 0
-    pending: list[tuple[Keys, Any]] = [(("",), call.params.get("inputResponses")), ((), arguments_for_rules(call))]
+    outgoing, count = Outgoing(), 0
+    texts, on_the_way = outgoing.texts, {keys[:length] for keys in to for length in range(len(keys) + 1)}
+    arguments = arguments_for_rules(call)
+    if arguments is call.params:  # `_meta` is for the server itself, and its keys look like links
+        arguments = {key: value for key, value in arguments.items() if key != "_meta"}
+    pending: list[tuple[Keys, Any]] = [(("",), call.params.get("inputResponses")), ((), arguments)]
     while pending:
         keys, value = pending.pop()
         if (count := count + 1) > MAX_VALUES:
@@ -65,9 +70,11 @@ def outgoing_of(call: Call, to: Collection[Keys]) -> Outgoing:
             if isinstance(value, str) and "<" in value:  # a display name is dropped, but a link in it is still a link
                 texts.append(value)
         elif isinstance(value, dict):
-            texts += value
-            pending += [((*keys, fold_key(key)), item) for key, item in reversed(value.items())]
-        elif any(keys == wanted[: len(keys)] for wanted in to):  # such as a string where an object was expected
+            for key, item in reversed(value.items()):
+                pending.append((inner := (*keys, fold_key(key)), item))
+                if inner not in on_the_way:
+                    texts.append(key)
+        elif keys in on_the_way:  # such as a string where an object was expected
             outgoing.add(outgoing.named, read_destinations, value)
         elif isinstance(value, str):
             texts.append(value)

@@ -7,7 +7,7 @@ Destinations and links are kept as keyed hashes. If those are lost, the firewall
 import hashlib
 import os
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict, dataclass, replace
 from typing import NamedTuple
 
@@ -85,6 +85,15 @@ class FlowState:
                 if is_stored:
                     self._renewed_at.put(caller, time.time())
                     return old
+
+    async def mark(self, caller: str, sources: Mapping[str, Source], seconds: float) -> CallerFlow:
+        """Give the caller each mark in `sources` that it lacks. Returns its state as it was before."""
+
+        def marked(old: CallerFlow) -> CallerFlow:
+            first = {**sources, **old.sources}
+            return replace(old, untrusted=first.get("untrusted"), private=first.get("private"))
+
+        return await self.update(caller, marked, seconds)
 
     def needs_renewal(self, caller: str, seconds: float) -> bool:
         """An entry is given a little longer than it needs, so that most calls need not write to the store."""
