@@ -1,11 +1,13 @@
 """The pipeline with no daemon around it, for commands that explain a decision."""
 
 from collections.abc import Awaitable
+from functools import partial
 from typing import Any
 
 from mcpfw.app.offline import offline_approvals
 from mcpfw.audit.records import Record
 from mcpfw.catalog.drift import Drift
+from mcpfw.chain.replies import Inspection
 from mcpfw.chain.ruleset import Ruleset
 from mcpfw.chain.ruling import Ruling
 from mcpfw.config.servers import ServerConfig
@@ -21,7 +23,7 @@ from mcpfw.pipeline.relay import Relay
 from mcpfw.pipeline.screening import Screening
 from mcpfw.policy.model import Policy
 from mcpfw.protocol import wirejson
-from mcpfw.protocol.messages import Call, Caller
+from mcpfw.protocol.messages import Call, Caller, Reply
 from mcpfw.protocol.paths import DEFAULT_SERVER
 from mcpfw.protocol.requests import build_request
 from mcpfw.protocol.revisions import LEGACY_METHODS, MODERN, MODERN_METHODS, TARGET_PARAMETER, TASK_METHODS
@@ -86,6 +88,24 @@ class DryRuns:
             await remember_task(self._server.store, Call(wirejson.Document(b"", {}), None, {}, caller), task_id)
         content = PreparedRequest(headers, wirejson.encode(message))
         return (await self._pipeline.dry_run(self._server, caller, content)).ruling
+
+    async def replay(self, tool: str, arguments: dict[str, Any], answer: Any, caller: Caller) -> Inspection:
+        """Tell flow control of a call that ran and gave `answer`, whatever the policy says of that call."""
+        ruleset, inspection = self._server.ruleset, Inspection()
+        request, _ = build_request("tools/call", {"name": tool, "arguments": arguments}, MODERN, 1)
+        call = partial(Call, _document(request), "request", {}, caller, server=self._server.name)
+        text = answer if isinstance(answer, str) else wirejson.encode(answer).decode()
+        result = {"jsonrpc": "2.0", "id": 1, "result": {"content": [{"type": "text", "text": text}]}}
+        reply = await ruleset.replies.inspect(call(is_dry_run=True), Reply(_document(result), "result"), inspection)
+        if ruleset.flow:
+            await ruleset.flow.check(call())
+            if not inspection.blocked:
+                await ruleset.flow.note(call(), reply, inspection.signals)
+        return inspection
+
+
+def _document(message: dict[str, Any]) -> wirejson.Document:
+    return wirejson.parse(wirejson.encode(message), wirejson.TRUSTED)
 
 
 def _revision_for(method: str, policy: Policy) -> str:

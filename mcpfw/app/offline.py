@@ -71,13 +71,16 @@ class OfflineServers:
             raise ConfigError(f"a server's name {SERVER_NAME_RULE}")
         return wanted
 
-    def locate(self, wanted: str | None, tool: str | None) -> tuple[str, str | None]:
-        """The server, and its own name for `tool`. If no server is wanted, that may be written `files/read_file`."""
+    def locate(self, wanted: str | None, tool: str | None, usual: str | None = None) -> tuple[str, str | None]:
+        """The server, and its own name for `tool`. If no server is wanted, that may be written `files/read_file`.
+
+        `usual` is the server if neither names one.
+        """
         server, slash, rest = (tool or "").partition("/")
         # The server `default` may be from before the servers file, and so may a case for its tool `a/b`.
         if wanted is None and slash and self._file and (server in self.names or DEFAULT_SERVER not in self.names):
             return self.choose(server), rest
-        return self.choose(wanted), tool
+        return self.choose(wanted or usual), tool
 
     def catalog(self, server: str) -> Catalog | None:
         return Catalog(read_catalog(self._given_catalog)) if self._given_catalog else self.pinned_catalog(server)

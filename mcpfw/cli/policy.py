@@ -58,6 +58,19 @@ def check(file: Path | None, catalog_path: Path | None, server: str | None, stri
 @click.option("--server", metavar="NAME", help="The tool's server, if there are several. Or write TOOL as NAME/TOOL.")
 @click.option("--caller", default="anonymous", show_default=True, help="The caller's name.")
 @click.option("--group", "groups", multiple=True, help="One of the caller's groups. May be repeated.")
+@click.option(
+    "--mark",
+    "marks",
+    multiple=True,
+    type=click.Choice(["untrusted", "private"]),
+    help="A flow control mark that the caller has. May be repeated.",
+)
+@click.option(
+    "--after",
+    multiple=True,
+    metavar="TOOL[=REPLY]",
+    help="A tool that the caller called before, and the text that it got. May be repeated.",
+)
 @_policy_option
 @_catalog_option
 def explain(
@@ -66,6 +79,8 @@ def explain(
     server: str | None,
     caller: str,
     groups: tuple[str, ...],
+    marks: tuple[str, ...],
+    after: tuple[str, ...],
     policy_path: Path | None,
     catalog_path: Path | None,
 ) -> None:
@@ -74,10 +89,13 @@ def explain(
     ARGS is a JSON object, such as '{"to": "sales@example.com"}'.
     """
     from mcpfw.cli import policy_run
+    from mcpfw.policy.cases import EarlierCall, History
     from mcpfw.protocol.messages import Caller
 
     arguments = policy_run.parsed_arguments(args)
-    policy_run.explain(policy_run.Rulesets(policy_path, catalog_path), server, tool, arguments, Caller(caller, groups))
+    earlier = [EarlierCall(name, reply=reply) for name, _, reply in (written.partition("=") for written in after)]
+    rulesets = policy_run.Rulesets(policy_path, catalog_path)
+    policy_run.explain(rulesets, server, tool, arguments, Caller(caller, groups), History(marks, earlier))
 
 
 @policy.command()

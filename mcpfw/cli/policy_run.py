@@ -2,7 +2,8 @@
 
 import asyncio
 import os
-from collections.abc import Collection, Sequence
+import time
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,8 @@ from mcpfw.chain.ruleset import Ruleset
 from mcpfw.chain.ruling import Ruling
 from mcpfw.cli.terminal import COLOURS, warn
 from mcpfw.config.files import YamlFile
-from mcpfw.policy.cases import Case
+from mcpfw.flow.state import Source
+from mcpfw.policy.cases import Case, DescribedCall, History
 from mcpfw.policy.lint import warnings, warnings_for_servers
 from mcpfw.policy.load import load_policy, policy_from
 from mcpfw.protocol import wirejson
@@ -23,6 +25,8 @@ from mcpfw.protocol.messages import Caller
 from mcpfw.protocol.paths import DEFAULT_SERVER
 from mcpfw.util.errors import ConfigError
 from mcpfw.util.text import short_name, visible
+
+_MARK_SECONDS = 3600  # longer than any one case runs
 
 
 class Rulesets:
@@ -79,11 +83,11 @@ def parsed_arguments(text: str) -> dict[str, Any]:
     return arguments
 
 
-def explain(rulesets: Rulesets, server: str | None, tool: str, arguments: dict[str, Any], caller: Caller) -> None:
-    server, name = rulesets.servers.locate(server, tool)
-    ruleset = rulesets.build([server])[server]
-    caller = as_the_daemon_knows(caller, os.environ, Path.cwd())
-    ruling = asyncio.run(DryRuns(ruleset, server).ruling("tools/call", name, arguments, caller))
+def explain(
+    rulesets: Rulesets, server: str | None, tool: str, arguments: dict[str, Any], caller: Caller, history: History
+) -> None:
+    described = DescribedCall("", server, "tools/call", tool, arguments, caller, history)
+    [(ruling, cautions)] = _rulings(rulesets, [described])
     click.echo(f"Decision: {click.style(ruling.decision, COLOURS[ruling.decision], bold=True)}")
     deciding = _deciding(ruling)
     for reason in ruling.reasons:
@@ -92,32 +96,69 @@ def explain(rulesets: Rulesets, server: str | None, tool: str, arguments: dict[s
         click.echo(f"  signals: {', '.join(ruling.signals)}")
     if ruling.refused:
         click.echo(visible(f"  the agent is told: {ruling.refused.message}"))
-    _warn_if_unpinned(ruleset, name or "", "")
+    for hold in () if ruling.refused else ruling.holds:
+        if hold.explanation:
+            click.echo(visible(f"  the approver is told: {hold.explanation}"))
+        for destination in hold.destinations:
+            click.echo(visible(f"  not known: {destination}"))
+    for caution in cautions:
+        warn(caution)
 
 
 def run_cases(rulesets: Rulesets, cases: Sequence[Case]) -> bool:
     """Whether all of them passed."""
-    located = [_located(case, rulesets.servers) for case in cases]
-    built = rulesets.build(dict.fromkeys(server for server, _ in located))
-    dry_runs, failed = {server: DryRuns(ruleset, server) for server, ruleset in built.items()}, 0
-    with asyncio.Runner() as runner:
-        for server, case in located:
-            caller = as_the_daemon_knows(case.caller, os.environ, Path.cwd())
-            ruling = runner.run(dry_runs[server].ruling(case.method, case.target, case.arguments, caller))
-            failed += not _report(case, ruling)
-            if case.method == "tools/call":
-                _warn_if_unpinned(built[server], case.target or "", f"{case.place}: ")
+    failed = 0
+    for case, (ruling, cautions) in zip(cases, _rulings(rulesets, [case.call for case in cases]), strict=True):
+        failed += not _report(case, ruling)
+        for caution in cautions:
+            warn(case.call.placed(caution))
     click.echo(f"{len(cases) - failed} passed, {failed} failed")
     return not failed
 
 
-def _located(case: Case, servers: OfflineServers) -> tuple[str, Case]:
-    """Its server, and the case with that server's own name for the tool."""
+def _rulings(rulesets: Rulesets, calls: Sequence[DescribedCall]) -> Iterator[tuple[Ruling, list[str]]]:
+    """The ruling on each call, and the warnings about how it is described."""
+    located = [_located(call, rulesets.servers) for call in calls]
+    built = rulesets.build(dict.fromkeys(str(step.server) for call in located for step in call.steps))
+    dry_runs = {server: DryRuns(ruleset, server) for server, ruleset in built.items()}
+
+    async def judge(call: DescribedCall) -> tuple[Ruling, list[str]]:
+        caller, history = as_the_daemon_knows(call.caller, os.environ, Path.cwd()), call.history
+        cautions = list(_cautions(call, built))
+        await rulesets.servers.flow.clear(caller.name)
+        given = Source(DEFAULT_SERVER, "an earlier call", None, time.time())
+        await rulesets.servers.flow.mark(caller.name, dict.fromkeys(history.marks, given), _MARK_SECONDS)
+        for step in history.calls:
+            if (await dry_runs[str(step.server)].replay(step.tool, step.arguments, step.reply, caller)).blocked:
+                cautions.append(f"the reply of {short_name(step.tool)} would be blocked, so it marks nobody")
+        return await dry_runs[str(call.server)].ruling(call.method, call.target, call.arguments, caller), cautions
+
+    with asyncio.Runner() as runner:
+        for call in located:
+            yield runner.run(judge(call))
+
+
+def _located(call: DescribedCall, servers: OfflineServers) -> DescribedCall:
+    """With its server and that server's own name for the tool, and the same for each earlier call."""
     try:
-        server, tool = servers.locate(case.server, case.target if case.method == "tools/call" else None)
+        server, tool = servers.locate(call.server, call.tool)
+        earlier = []
+        for step in call.history.calls:
+            its_server, name = servers.locate(step.server, step.tool, usual=server)
+            earlier.append(replace(step, server=its_server, tool=name or ""))
     except ConfigError as error:
-        raise ConfigError(f"{case.place}: {error}") from None
-    return server, case if tool is None else replace(case, target=tool)
+        raise ConfigError(call.placed(str(error))) from None
+    target = call.target if tool is None else tool
+    return replace(call, server=server, target=target, history=replace(call.history, calls=earlier))
+
+
+def _cautions(call: DescribedCall, rulesets: Mapping[str, Ruleset]) -> Iterator[str]:
+    # A misspelt name is denied too, or marks nobody. Either would look like the policy at work.
+    for step in call.steps:
+        if step.tool is not None and step.tool not in rulesets[str(step.server)].catalog.tools:
+            yield f"{short_name(step.tool)} is not in the catalog, so no policy would let it through"
+    if (call.history.marks or call.history.calls) and not rulesets[str(call.server)].flow:
+        yield "the policy has no flow section, so marks and earlier calls change nothing"
 
 
 def _report(case: Case, ruling: Ruling) -> bool:
@@ -127,7 +168,9 @@ def _report(case: Case, ruling: Ruling) -> bool:
         click.echo(f"{click.style('ok', 'green')}    {visible(f'{case.name}: {got}')}")
         return True
     expected = f"{case.expected} by {case.rule}" if case.rule else case.expected
-    click.echo(f"{click.style('FAIL', 'red')}  {visible(f'{case.place}: {case.name}: expected {expected}, got {got}')}")
+    click.echo(
+        f"{click.style('FAIL', 'red')}  {visible(case.call.placed(f'{case.name}: expected {expected}, got {got}'))}"
+    )
     if ruling.refused:
         click.echo(visible(f"      {ruling.refused.message}"))
     return False
@@ -136,9 +179,3 @@ def _report(case: Case, ruling: Ruling) -> bool:
 def _deciding(ruling: Ruling) -> Sequence[str]:
     """Of the reasons, those that led to the decision."""
     return ruling.reasons[-1:] if ruling.refused else ruling.approval_reasons or ruling.reasons
-
-
-def _warn_if_unpinned(ruleset: Ruleset, tool: str, place: str) -> None:
-    # A misspelt name is denied too, which would look like the policy at work.
-    if tool not in ruleset.catalog.tools:
-        warn(f"{place}{short_name(tool)} is not in the catalog, so no policy would let it through")

@@ -1,17 +1,24 @@
 """A file of calls, each with the decision that the policy's author expects."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from mcpfw.config.files import Schema, YamlFile
-from mcpfw.policy.decisions import DECISIONS, Decision
+from mcpfw.policy.decisions import DECISIONS, Decision, Marks
 from mcpfw.protocol.messages import ANONYMOUS, Caller
 from mcpfw.protocol.revisions import TARGET_PARAMETER
 from mcpfw.util.errors import suggestion
 
 _TEXT = {"type": "string", "minLength": 1}
+_EARLIER_CALL = {
+    "type": ["string", "object"],
+    "minLength": 1,
+    "additionalProperties": False,
+    "required": ["tool"],
+    "properties": {"server": _TEXT, "tool": _TEXT, "arguments": {"type": "object"}, "reply": {}},
+}
 _CASE = {
     "type": "object",
     "additionalProperties": False,
@@ -19,6 +26,8 @@ _CASE = {
         **dict.fromkeys(("name", "server", "tool", "method", "target", "caller", "expect", "rule"), _TEXT),
         "arguments": {"type": "object"},
         "groups": {"type": "array", "items": _TEXT},
+        "marks": {"type": "array", "items": {"enum": list(Marks._fields)}},
+        "after": {"type": "array", "items": _EARLIER_CALL},
     },
 }
 _SCHEMA = {
@@ -29,14 +38,48 @@ _SCHEMA = {
 
 
 @dataclass(frozen=True)
-class Case:
-    name: str
-    place: str
+class EarlierCall:
+    tool: str
+    server: str | None = None
+    arguments: dict[str, Any] = field(default_factory=dict)
+    reply: Any = ""  # text, or data that the tool returns as JSON
+
+
+@dataclass(frozen=True)
+class History:
+    """What a caller has done before a call, as far as flow control needs to know."""
+
+    marks: Sequence[str] = ()
+    calls: Sequence[EarlierCall] = ()
+
+
+@dataclass(frozen=True)
+class DescribedCall:
+    place: str  # in a file; empty on the command line
     server: str | None
     method: str
     target: str | None
     arguments: dict[str, Any] | None
     caller: Caller
+    history: History
+
+    @property
+    def tool(self) -> str | None:
+        return self.target if self.method == "tools/call" else None
+
+    @property
+    def steps(self) -> list["EarlierCall | DescribedCall"]:
+        """The earlier calls, and then this one."""
+        return [*self.history.calls, self]
+
+    def placed(self, message: str) -> str:
+        return f"{self.place}: {message}" if self.place else message
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    call: DescribedCall
     expected: Decision
     rule: str | None
 
@@ -74,14 +117,15 @@ def _case(entry: dict[str, Any], place: tuple[str, int], file: YamlFile) -> Case
         raise file.error((*place, "target"), "is for a method that acts on something, such as resources/read")
     if target is None and method in TARGET_PARAMETER:
         raise file.error(place, f"give target: the {TARGET_PARAMETER[method]} that {method} acts on")
-    return Case(
-        name=entry.get("name") or entry.get("tool") or f"{method} {target or ''}".rstrip(),
+    earlier = [EarlierCall(call) if isinstance(call, str) else EarlierCall(**call) for call in entry.get("after", ())]
+    call = DescribedCall(
         place=file.where(place),
         server=entry.get("server"),
         method=method,
         target=target,
         arguments=entry.get("arguments"),
         caller=Caller(entry.get("caller", ANONYMOUS.name), tuple(entry.get("groups", ()))),
-        expected=DECISIONS[entry["expect"]],
-        rule=entry.get("rule"),
+        history=History(entry.get("marks", ()), earlier),
     )
+    name = entry.get("name") or entry.get("tool") or f"{method} {target or ''}".rstrip()
+    return Case(name, call, DECISIONS[entry["expect"]], entry.get("rule"))

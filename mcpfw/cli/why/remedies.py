@@ -7,6 +7,7 @@ from typing import Any
 
 from mcpfw.cli.servers.policy_edits import limits_in, put_limits_first
 from mcpfw.cli.why.stopped import Stopped
+from mcpfw.flow.holds import Cause
 from mcpfw.policy.builtin import builtin_document
 from mcpfw.policy.decisions import Decision
 from mcpfw.policy.drafting.draft import list_key, text_item
@@ -19,6 +20,8 @@ from mcpfw.util.text import quoted
 
 _CONSTRAINTS = "argument_constraints"
 _CHANGED = "The policy no longer has this entry, so try the call again."
+_MARKED = "The agent had read outside text; `mcpfw flow list` says with which tool."
+_CLEAR = "Once the agent has started a new conversation, `mcpfw flow clear` removes its marks."
 _PLACE_OF_FIND = re.compile(r" at ((?:params|result|error|headers)[^\s,]*)(?=,|$| and \d| \()")
 
 
@@ -234,6 +237,17 @@ _REMEDIES: dict[str, str | Callable[[Stopped, str], str]] = {
     "allowed_methods": "Add the method to allowed_methods in the policy.",
     "resources": "Add the resource's URI to resources.allow in the policy, or narrow the entry in resources.deny.",
     "prompts": "Add the prompt's name to prompts.allow in the policy, or narrow the entry in prompts.deny.",
+    Cause.UNKNOWN_DESTINATION.reason: f"{_MARKED} If this destination is yours, approve the call and remember the "
+    "destination, or add it to `known` in the tool's entry under flow.guard. The audit does not keep it. "
+    f"{_CLEAR}",
+    Cause.NO_DESTINATION.reason: f"{_MARKED} The call has none of the arguments that its entry under flow.guard lists "
+    f"in `to`. If it names its destination in another argument, add that one. {_CLEAR}",
+    Cause.GUARDED_TOOL.reason: f"{_MARKED} The tool's entry under flow.guard has no `to`, so every call is stopped. If "
+    f"an argument names its destination, add `to` and `known`. {_CLEAR}",
+    Cause.TOO_LARGE.reason: f"{_MARKED} The call is too large to be checked for links. Have the agent send it in "
+    f"smaller parts. {_CLEAR}",
+    Cause.TOO_MANY_LINKS.reason: "The agent has followed as many links as flow.max_followed_links allows. An approval "
+    f"of this call starts the count again. Raise that limit, or add the site to its guard's `known`. {_CLEAR}",
     "opa: ": "OPA decided this, or could not be asked. See its policy and the firewall's log.",
     "denied by ": "A person denied this call. If it is made again, it asks for approval again.",
     "used receipt": "An approval opens one call, and an identical call has had it. A new call needs a new approval.",
