@@ -168,9 +168,8 @@ def _report(case: Case, ruling: Ruling) -> bool:
         click.echo(f"{click.style('ok', 'green')}    {visible(f'{case.name}: {got}')}")
         return True
     expected = f"{case.expected} by {case.rule}" if case.rule else case.expected
-    click.echo(
-        f"{click.style('FAIL', 'red')}  {visible(case.call.placed(f'{case.name}: expected {expected}, got {got}'))}"
-    )
+    failure = case.call.placed(f"{case.name}: expected {expected}, got {got}")
+    click.echo(f"{click.style('FAIL', 'red')}  {visible(failure)}")
     if ruling.refused:
         click.echo(visible(f"      {ruling.refused.message}"))
     return False
