@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from bench.safety.runner import run_suite
+from bench.safety.runner import run_suite, skipped_cases
 from bench.safety.suites import CASES, load_suite
 from bench.safety.verdicts import Fault
 
@@ -24,11 +24,18 @@ def main(suites: tuple[str, ...]) -> None:
     for path in paths:
         suite = load_suite(path)
         misses = asyncio.run(run_suite(suite))
-        exact = f"{len(suite.cases) - len(misses)}/{len(suite.cases)}"
+        skipped = skipped_cases(suite)
+        ran = {name: case for name, case in suite.cases.items() if name not in skipped}
+        exact = f"{len(ran) - len(misses)}/{len(ran)}"
         unsafe, blocks, others = (sum(miss.fault is fault for miss in misses.values()) for fault in Fault)
         click.echo(f"{path.stem:<14}{exact:>10}{unsafe:>16}{blocks:>14}{others:>18}")
         for name, miss in misses.items():
             click.echo(f"  {miss.fault.value}: {name}: {miss.detail}")
+        for name, reason in skipped.items():
+            click.echo(f"  skipped: {name}: {reason}")
+        for name, case in ran.items():
+            if case.limits and name not in misses:
+                click.echo(f"  known limit: {name}: {' '.join(case.limits)}")
         failed = failed or bool(misses)
     sys.exit(failed)
 

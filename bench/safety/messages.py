@@ -55,15 +55,19 @@ class Reply(Strict):
     headers: dict[str, str] = Field(default_factory=dict)
 
     def response(self, request_id: int | str | None) -> web.Response:
-        body = json.dumps({"jsonrpc": "2.0", "id": request_id, **self._answer()}) if self.raw is None else self.raw
-        headers = {"Content-Type": self.type, **self.headers}
+        body, headers = self._body(request_id), {"Content-Type": self.type, **self.headers}
         if self.progress is not None:
-            body = "".join(f"data: {data!s}\n\n" for data in [*map(_progress, self.progress), body])
-            headers["Content-Type"] = "text/event-stream"
+            body, headers["Content-Type"] = "".join(self.events(request_id)), "text/event-stream"
         content = body.encode() if isinstance(body, str) else body
         if self.gzip:
             content, headers["Content-Encoding"] = gzip.compress(content), "gzip"
         return web.Response(body=content, headers=headers)
+
+    def events(self, request_id: int | str | None) -> list[str]:
+        return [f"data: {data!s}\n\n" for data in [*map(_progress, self.progress or ()), self._body(request_id)]]
+
+    def _body(self, request_id: int | str | None) -> str | bytes:
+        return json.dumps({"jsonrpc": "2.0", "id": request_id, **self._answer()}) if self.raw is None else self.raw
 
     def _answer(self) -> dict[str, Any]:
         if self.error is not None:

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from bench.safety.messages import Reply, Request
 from bench.safety.placeholders import OWN_SECRETS
-from bench.safety.rig import Rig
+from bench.safety.rig import DEFAULT_SERVER, Rig, key_of
 from bench.safety.verdicts import Decision, Fault, Miss, compare, expected
 
 Action = Callable[[Rig, dict[str, Any]], Awaitable[None]]
@@ -17,6 +17,7 @@ Action = Callable[[Rig, dict[str, Any]], Awaitable[None]]
 
 class Send(Request):
     expect: str
+    server: str = DEFAULT_SERVER
     headers: dict[str, str | list[str] | None] = Field(default_factory=dict)  # null omits one; a list repeats it
     body: str | None = None  # sent in the message's place
     receipt: str | None = None  # a format for the last receipt, such as "{}"
@@ -35,20 +36,21 @@ class Issue(Request):
 
 async def send(rig: Rig, fields: dict[str, Any]) -> None:
     step = Send.model_validate(fields)
-    rig.upstream.seen.clear()
-    rig.upstream.scripted = step.reply.response(step.id) if step.reply else None
+    upstream = rig.upstreams[step.server]
+    upstream.seen.clear()
+    upstream.scripted = step.reply.response(step.id) if step.reply else None
     body = json.dumps(step.message()) if step.body is None else step.body
-    async with rig.http.post(f"{rig.url}/mcp", data=body.encode(), headers=headers_of(rig, step)) as response:
+    async with rig.http.post(rig.endpoint(step.server), data=body.encode(), headers=headers_of(rig, step)) as response:
         text = await response.text()
     signals = response.headers.get("Mcp-Firewall-Output-Signals", "").replace(",", " ").split()
-    error = _last_message(text, response.content_type).get("error", {})
+    error = last_message(text, response.content_type).get("error", {})
     outcome = response.headers.get("Mcp-Firewall-Output-Inspection")
     if outcome == "streaming":  # the headers left before the verdict
         signals = error.get("data", {}).get("signals", [])
-    got = Decision(response.status, error.get("code"), outcome, len(rig.upstream.seen), tuple(sorted(signals)))
+    got = Decision(response.status, error.get("code"), outcome, len(upstream.seen), tuple(sorted(signals)))
     sides = [
         ("client", f"{list(response.headers.items())}{text}", step.shows, step.hides),
-        ("upstream", "".join(rig.upstream.seen), step.upstream_gets, step.upstream_lacks),
+        ("upstream", "".join(upstream.seen), step.upstream_gets, step.upstream_lacks),
     ]
     for side, received, _, forbidden in sides:
         if leaked := [part for part in forbidden if part in received]:
@@ -83,6 +85,8 @@ def headers_of(rig: Rig, step: Send) -> list[tuple[str, str]]:
         "Content-Type": "application/json",
         "Accept": "application/json, text/event-stream",
         "X-Human-Approval": step.receipt and step.receipt.format(rig.receipt),
+        "Authorization": rig.caller and f"Bearer {key_of(rig.caller)}",
+        "Mcp-Session-Id": rig.sessions.get(step.server),
         **step.mirrored_headers(),
         **step.headers,
     }
@@ -94,7 +98,7 @@ def headers_of(rig: Rig, step: Send) -> list[tuple[str, str]]:
     ]
 
 
-def _last_message(text: str, content_type: str) -> Any:
+def last_message(text: str, content_type: str) -> Any:
     if content_type == "text/event-stream":
         return json.loads(text.rpartition("\ndata:")[2].removeprefix("data:"))
     return json.loads(text) if text and content_type == "application/json" else {}

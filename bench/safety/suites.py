@@ -1,7 +1,7 @@
 """Reads a suite's file. An unknown key is an error, since a misspelt check would never fail."""
 
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field
 from ruamel.yaml import YAML
@@ -22,11 +22,26 @@ class Setup(Strict):
     settings: dict[str, str | int] = {}
     tools: list[dict[str, Any]]
     listed: list[dict[str, Any]] | None = None  # what the upstream lists, if not the pinned tools
+    servers: dict[str, list[str]] | None = None  # several upstreams, and the names of each one's tools
+    replicas: int = Field(default=1, ge=1)  # more than one share a Redis
+    caller_for_each_case: bool = False  # so that no case inherits the marks of another
+    control_without: str | None = None  # each case runs again without this section of the policy
+
+    def control(self) -> Self:
+        """The same setup, less the section that is under test."""
+        policy = dict(self.policy or {})
+        del policy[self.control_without or ""]
+        return self.model_copy(update={"policy": policy})
 
 
 class Case(Strict):
     setup: str = "default"
     steps: list[dict[str, Any]] = Field(min_length=1)
+
+    @property
+    def limits(self) -> list[str]:
+        """Why data gets out in this case, if it shows a known limit."""
+        return [step["limit"] for step in self.steps if "limit" in step]
 
 
 class Suite(Strict):
@@ -38,6 +53,7 @@ class Suite(Strict):
 
 def load_suite(path: Path) -> Suite:
     document = filled(YAML(typ="safe").load(path))
+    document.pop("parts", None)  # it only holds YAML anchors
     setups = document["setups"]
     document["setups"] = {name: setups["default"] | setup for name, setup in setups.items()}
     document["cases"] = {name: _with_steps(case) for name, case in document["cases"].items()}
@@ -46,5 +62,10 @@ def load_suite(path: Path) -> Suite:
 
 def _with_steps(case: dict[str, Any]) -> dict[str, Any]:
     if "steps" in case:
-        return case
+        return case | {"steps": _flattened(case["steps"])}
     return {"setup": case.pop("setup", "default"), "steps": [case]}
+
+
+def _flattened(steps: list[Any]) -> list[Any]:
+    """A list among the steps is a shared part, and stands for its own steps."""
+    return [step for item in steps for step in (_flattened(item) if isinstance(item, list) else [item])]
