@@ -204,13 +204,65 @@ def test_a_macro_stops_when_the_functions_have_read_too_much(monkeypatch, call, 
         ('pathInside(args.path, "repo")', 'the folder "repo": the path is not absolute; write a full path'),
         ('pathInside(args.path, "/repo", "~")', 'the folder "~"'),
         ("pathInside(args.path, 1)", "the functions are pathInside(path, folder), "),
-        ('inFolder(args.path, "/repo")', "pathInside(path, folder, base), url(text) and addresses(value)"),
+        (
+            'inFolder(args.path, "/repo")',
+            "pathInside(path, folder, base), url(text), addresses(value), isPublicUrl(value)",
+        ),
     ],
 )
 def test_a_mistake_is_found_at_load(when, said):
     with pytest.raises(ConfigError, match=r"^policy.yaml:2: ") as caught:
         policy(when)
     assert said in str(caught.value)
+
+
+# These are only judged as text. Nothing is sent to any of them.
+PUBLIC_URLS = {
+    True: [
+        *("https://example.com", "HTTP://Docs.Example.com.:8080/a?b=c#d", "https://localhost.example.com/", []),
+        *("https://example.com/group%2Fproject", "https://example.com/@ann", "https://example.com/Köln"),
+        *("http://93.184.216.34/", "http://172.32.0.1/", "http://[2606:2800:220:1::1]/", ["https://example.com/"]),
+    ],
+    False: [
+        *(f"http://{host}/" for host in ("localhost", "LOCALHOST.", "app.localhost", "printer.local", "db.internal")),
+        *(f"http://{host}/" for host in ("wiki", "wiki.", "router.home.arpa", "localhost.localdomain", "shop.test")),
+        *(f"http://{host}/" for host in ("127.0.0.1", "127.9.9.9", "0.0.0.0", "10.0.0.1", "172.31.0.1", "224.0.0.1")),
+        *(f"http://{host}/" for host in ("192.168.0.1", "169.254.1.1", "100.64.0.1", "255.255.255.255", "0")),
+        *(f"http://{host}/" for host in ("127.1", "2130706433", "0x7f000001", "0X7F.0.0.0X1", "0177.0.0.1")),
+        *(f"http://{host}/" for host in ("127.0.0.1.", "127.0.0.%31", "127\u30020\u30020\u30021", "\u24dbocalhost")),
+        *(f"http://[{host}]/" for host in ("::1", "::", "0:0:0:0:0:0:0:1", "fe80::1", "fe80::1%25eth0", "fd00::1")),
+        *(f"http://[{host}]/" for host in ("::ffff:127.0.0.1", "::ffff:7f00:1", "::7f00:1", "64:ff9b::7f00:1")),
+        *("http://[2002:7f00:1::]/", "http://[2001::1]/", "http://[ff02::1]/", "http://example.com:0/"),
+        *("http://example.com@127.0.0.1/", "http://example.com\\@127.0.0.1/", "http://example.com#@127.0.0.1/"),
+        *("file:///srv/a", "ftp://example.com/", "data:,a", "example.com", "//example.com", "http:///example.com", ""),
+        *(" https://example.com/", "https://example.com/ http://wiki/", "https://example.com/\nhttp://wiki/"),
+        *("https://example.com/" + "a" * 9000, ["https://example.com/", "http://wiki/"], None, 5, 1.5, True, {"a": 1}),
+    ],
+}
+AUTORUN_PATHS = {
+    True: [
+        *("/repo/.git/hooks/pre-commit", "/repo/.git/config", "/repo/.git", ".git/config", "~/.bashrc", ".zshrc"),
+        *("/repo/.GIT/config", "/repo/src/../.git//hooks/./x", "/repo/%2egit/config", "C:\\repo\\.git.\\config"),
+        *("file:///repo/.git/config", "/repo/.g\u200cit/config", "C:/Users/a/.bashrc::$DATA", "/repo/.vscode"),
+        *("/repo/.mcp.json", "/repo/.claude/settings.json", "/home/a/.config/fish/config.fish", "/repo/.github"),
+        *("/Users/a/Library/Application Support/Code/User/settings.json", "/repo/.github/workflows/ci.yml"),
+        *(["/repo/a", "/repo/.envrc"], {".git/config": "text"}),
+    ],
+    False: [
+        *("/repo/src/a.py", "/repo/.gitignore", "/repo/.github/CODEOWNERS", "/repo/docs/profile.md", "/srv/a.git/x"),
+        *("/repo/.git/../a", "/repo/config/app.yml", "", None, 5, [], {"a": ".bashrc"}),
+    ],
+}
+
+
+@pytest.mark.parametrize(("value", "answer"), table(PUBLIC_URLS))
+def test_a_url_is_public_only_if_its_text_shows_it(value, answer):
+    assert holds("isPublicUrl(args.url)", url=value) is answer
+
+
+@pytest.mark.parametrize(("value", "answer"), table(AUTORUN_PATHS))
+def test_a_file_that_runs_by_itself_is_found_in_any_spelling(value, answer):
+    assert holds("isAutorunPath(args.path)", path=value) is answer
 
 
 def test_the_names_of_the_functions_are_still_free_for_variables_and_arguments():
