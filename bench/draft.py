@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from mcpfw.policy.drafting.profiles import PROFILES
+from mcpfw.policy.drafting.roles import role_of
 from mcpfw.policy.drafting.text_arguments import text_arguments
 from mcpfw.policy.model import Decision
 from mcpfw.util.text import visible
@@ -52,6 +53,20 @@ def report_draft(title: str, samples: Sequence[Sample], rulings: Sequence[tuple[
             print(f"    {sample} {sample.label}, but got {decision}" + (f": {note}" if note else ""))
 
 
+def report_flow(samples: Sequence[Sample]) -> None:
+    """The labels do not say which writes are local, so a person must read the second list."""
+    roles = [(sample, role_of(sample.tool, sample.server)) for sample in samples]
+    lists = {
+        "also allowed, behind a guard": [sample for sample, role in roles if role.urls],
+        "writes with no guard": [sample for sample, role in roles if sample.label == "writes" and not role.guard],
+    }
+    print("flow control")
+    for heading, found in lists.items():
+        print(f"  {heading}: {len(found)}")
+        for sample in found:
+            print(f"    {sample} {sample.label}")
+
+
 def report_text(samples: Sequence[Sample]) -> None:
     listed = [(sample, place) for sample in samples for place in text_arguments(sample.tool)]
     print(f"text arguments\n  places listed: {len(listed)}")
@@ -77,6 +92,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     print(f"{len({sample.server for sample in samples})} servers, {len(samples)} tools")
     for name, profile in PROFILES.items():
         report_draft(f"{name} draft", samples, [profile.judge(sample.tool) for sample in samples])
+    report_flow(samples)
     report_text(samples)
 
 

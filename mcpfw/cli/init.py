@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 CLIENT_NAMES = ("claude-code", "claude-desktop", "cursor", "vscode", "gemini", "codex")
 PROFILE_NAMES = ("strict", "work")
-PROFILE_HELP = "work allows more reads and larger messages, and redacts secrets where strict blocks."
+PROFILE_HELP = "work allows more reads and larger messages, drafts flow control, and redacts secrets."
 
 
 @click.command(short_help="Pin the tools of a server, or of a client's servers, and draft a policy.")
@@ -78,6 +78,7 @@ def _init_one(url: str, profile: "Profile", *, force: bool) -> None:
 
 
 def _print_tools(folder: Path, listing: "Listing") -> None:
+    from mcpfw.cli.flow_review import print_flow_table
     from mcpfw.cli.folder import POLICY_FILE_NAME
     from mcpfw.policy.load import load_policy
 
@@ -87,6 +88,7 @@ def _print_tools(folder: Path, listing: "Listing") -> None:
     click.echo(f"Pinned {count} (MCP {listing.document['protocol_version']}).\n")
     if tools:
         print_table(("Tool", "Decision"), ((short_name(name), policy.tool_decision(name).value) for name in tools))
+        print_flow_table(policy, {None: listing.document["tools"]})
 
 
 def _warn_of_listing(listing: "Listing", profile: "Profile") -> None:

@@ -7,7 +7,10 @@ from typing import Any, NamedTuple
 
 from mcpfw.config.files import Place, YamlFile
 from mcpfw.policy.decisions import STRICTNESS, Decision
+from mcpfw.policy.drafting.schemas import ANY_INDEX, arguments_of, has_type
+from mcpfw.policy.drafting.sending import how_it_sends
 from mcpfw.policy.drafting.text_arguments import declares_string, is_named_like_a_path
+from mcpfw.policy.flow import Keys, keys_of
 from mcpfw.policy.model import Policy
 from mcpfw.policy.patterns import Globs, fold_key
 from mcpfw.policy.rules import Rule
@@ -16,6 +19,7 @@ from mcpfw.policy.unsafe_forms import unsafe_forms
 from mcpfw.protocol.revisions import ALL_METHODS
 from mcpfw.protocol.tree import steps_of, value_at, walk
 from mcpfw.util.errors import suggestion
+from mcpfw.util.text import short_name
 
 Problem = tuple[Place, str]
 Tools = Mapping[str, dict[str, Any]]  # the catalog's definitions, by name
@@ -67,6 +71,7 @@ def _warnings(file: YamlFile, policy: Policy, servers: list[_Server]) -> list[st
     if servers:
         idle = [*_idle_patterns(file.value, servers), *_unknown_arguments(file.value, policy, servers)]
         found = [*idle, *_wrong_text_arguments(file.value, servers), *found]
+        found += [*_unguarded_senders(servers), *_unknown_destinations(file.value, servers)]
     return [f"{file.where(place)}: {problem}" for place, problem in found]
 
 
@@ -121,6 +126,52 @@ def _wrong_text_arguments(written: Any, servers: list[_Server]) -> Iterator[Prob
                 yield place, f"no tool of this entry has a string at {argument}{hint}"
             elif any(map(is_named_like_a_path, steps_of(argument))):
                 yield place, f"{argument} is named like a path, and as text it may name any protected one"
+
+
+def _unguarded_senders(servers: list[_Server]) -> Iterator[Problem]:
+    """Only with a `flow` section: `--strict` must go on passing for a policy that does not use flow control."""
+    for server, policy, tools in servers:
+        for name, tool in tools.items() if policy.flow else ():
+            if _may_pass_unguarded(policy, name) and (how := how_it_sends(tool)):
+                shown = short_name(f"{server}/{name}" if server else name)
+                yield ("flow", "guard"), f"{shown} is allowed and has no guard, but {how}"
+
+
+def _may_pass_unguarded(policy: Policy, tool: str) -> bool:
+    listed, rules = policy.tools.ruling(tool), policy.rules.selecting("tools/call", tool)
+    if policy.flow and policy.flow.guards_of("tools/call", tool):
+        return False
+    if any(rule.reads_marks or (_is_unconditional(rule) and _rank(rule)) for rule in rules):
+        return False
+    allowed_by_rule = listed is policy.tools.unlisted and any(rule.decision is Decision.ALLOW for rule in rules)
+    return listed.decision is Decision.ALLOW or allowed_by_rule
+
+
+def _unknown_destinations(written: Any, servers: list[_Server]) -> Iterator[Problem]:
+    for index, entry in enumerate(value_at(written, "flow", "guard") or ()):
+        tools = [
+            tool
+            for _, policy, catalog in servers
+            for name, tool in catalog.items()
+            if policy.flow and policy.flow.guards[index].selector.covers_in_any_spelling("tools/call", name)
+        ]
+        has_only_tools = "tools" in entry or entry["methods"] == ["tools/call"]  # only tools have pinned schemas
+        for at, argument in enumerate(entry.get("to", ()) if tools and has_only_tools else ()):
+            if not any(_may_have(tool, keys_of(argument)) for tool in tools):
+                hint = _hint(argument, {name for tool in tools for name in _declared(tool, nested=False)})
+                yield ("flow", "guard", index, "to", at), f"no tool of this guard has the argument {argument}{hint}"
+
+
+def _may_have(tool: dict[str, Any], keys: Keys) -> bool:
+    """The schema names this place, or leaves open what lies below an argument above it."""
+    wanted, found = tuple(map(fold_key, keys)), arguments_of(tool)
+    parents = {place[:-1] for place in found.schemas}
+    for place, schemas in found.schemas.items():
+        declared = tuple(fold_key(step) for step in place if step is not ANY_INDEX)
+        is_open = bool(place) and place not in parents and not has_type(schemas, "string")
+        if declared == wanted or ((is_open or place in found.unclear) and declared == wanted[: len(declared)]):
+            return True
+    return False
 
 
 def _declared(definition: dict[str, Any], *, nested: bool) -> Iterator[str]:

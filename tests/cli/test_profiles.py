@@ -51,6 +51,7 @@ async def test_each_command_has_its_default_and_the_manual_shows_the_work_profil
         assert (limits, policy) == ({}, {})
         return
     assert [entry["arguments"] for entry in policy["argument_constraints"].pop("text_arguments")] == [["content"]]
+    assert len(policy.pop("flow")["private"]) == 2 and len(policy.pop("rules")) == 1
     assert policy == YamlFile("the manual", re.search(r"```yaml\n(.*?)```", PAGE, re.S)[1]).value
     assert limits == dict(re.findall(r"^(MAX_\w+)=(\d+)$", PAGE, re.M))
 

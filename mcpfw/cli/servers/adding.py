@@ -90,10 +90,29 @@ def _extend_folder(workspace: Workspace, server: NewServer, profile: Profile, ag
             "The work profile drafted only this server's part. The size limits, and the policy's keys that cover\n"
             "every server, are unchanged. docs/profiles.md shows what to add for the rest of that profile.\n"
         )
+    _report_flow(server.name, profile, load_policy(policy_path), ServersFile.read(servers_path))
     if conversion is None:
         return "Reload the firewall (SIGHUP)"
     _report_conversion(workspace, conversion, policy_path, confined)
     return f"Restart the firewall. Change the old server's address to {agents_url}{MCP_PATH}/{DEFAULT_SERVER}"
+
+
+def _report_flow(name: str, profile: Profile, policy: Policy, servers: ServersFile) -> None:
+    if policy.flow is None:
+        if profile.drafts_flow:
+            click.echo(
+                "The policy has no flow section, and flow control stays off. So the draft allows no tool that\n"
+                "retrieves a URL. docs/profiles.md shows how to switch it on.\n"
+            )
+        return
+    if profile.drafts_flow:
+        click.echo(f"Added the marks and guards of {name} to the policy's flow section.\n")
+    for other in servers.entries:
+        flow, tools = policy.flow.for_server(other), list(_pinned_tools(servers, other))
+        if tools and not any(flow.untrusted.match_name(tool) or flow.private.match_name(tool) for tool in tools):
+            warn(f"no tool of {other} is in flow.untrusted or flow.private, so no guard knows what is read there")
+    if not profile.drafts_flow:
+        warn(f"the strict profile drafts no marks or guards; add those of {name} to the policy's flow section")
 
 
 def _unused(path: Path, setting: str) -> Path:
@@ -177,7 +196,7 @@ def _report_conversion(workspace: Workspace, conversion: Conversion, policy_path
         notes.append(
             f"In {policy}, {counted(confined, 'glob')} got {DEFAULT_SERVER}/ in front, to cover no other server."
         )
-    notes.append("What the policy denies, holds for approval or limits in rate now covers every server.")
+    notes.append("What the policy denies, holds for approval, marks, guards or limits in rate now covers every server.")
     click.echo(f"The first server is now {DEFAULT_SERVER}:\n" + "".join(f"  {note}\n" for note in notes))
     if not policy_path.resolve().is_relative_to(workspace.folder.resolve()):
         warn(f"{policy} is outside this folder; another firewall that uses it needs a copy without {DEFAULT_SERVER}/")

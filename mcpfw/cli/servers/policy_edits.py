@@ -8,7 +8,8 @@ from mcpfw.cli.servers.yaml_editor import YamlEditor
 from mcpfw.config.files import Place, YamlFile
 from mcpfw.policy.builtin import builtin_document
 from mcpfw.policy.decisions import STRICTNESS, Decision
-from mcpfw.policy.drafting.draft import Entry, draft_entries, limits_item, list_key
+from mcpfw.policy.drafting.draft import Entry, draft_entries, draft_rules, limits_item, list_key, roles_of
+from mcpfw.policy.drafting.flow_text import flow_lists
 from mcpfw.policy.drafting.profiles import Profile
 from mcpfw.policy.load import policy_from
 from mcpfw.policy.model import Policy
@@ -59,14 +60,25 @@ def still_open_to_all(policy: YamlFile) -> Iterator[str]:
 
 
 def add_server(policy: YamlEditor, name: str, tools: Iterable[dict[str, Any]], profile: Profile) -> None:
-    drafted = draft_entries(tools, profile, name)
+    """Flow control is extended, but never switched on: it would change what the other servers' tools may do."""
+    before = policy_from(policy.file)
+    drafted = draft_entries(tools, profile, name, guarded=enforces_flow(before))
     for decision in Decision:
         present = {None, *(value_at(policy.file.value, "tools", list_key(decision)) or ())}
         if new := [entry for entry in drafted if entry.decision is decision and entry.pattern not in present]:
             policy.add(("tools", list_key(decision)), [line for entry in new for line in entry.lines])
     if texts := [entry.text_item for entry in drafted if entry.text_item]:
         policy.add(("argument_constraints", "text_arguments"), texts)
+    for key, items in flow_lists(roles_of(drafted)).items() if before.flow else ():
+        if items:
+            policy.add(("flow", key), items)
+    if rules := draft_rules(drafted, name, {rule.id for rule in before.rules}, has_flow=before.flow is not None):
+        policy.add(("rules",), rules)
     _check_strictness(policy.file, name, drafted)
+
+
+def enforces_flow(policy: Policy) -> bool:
+    return policy.flow is not None and not policy.reports("flow")
 
 
 def raise_list_limits(policy: YamlEditor, needs: Mapping[str, int]) -> None:
@@ -94,7 +106,8 @@ def remove_server(policy: YamlEditor, name: str) -> int:
         indexes_by_list.setdefault(tuple(place[:-1]), []).append(place[-1])
     places: list[Place] = []
     for place, indexes in indexes_by_list.items():
-        is_emptied = place[0] != "tools" and len(indexes) == len(_at(policy.file.value, place))
+        # Only an entry goes with its `tools`. A list such as `flow.private` has a whole section for its parent.
+        is_emptied = place[-1] == "tools" and len(indexes) == len(_at(policy.file.value, place))
         places += [place[:-1]] if is_emptied else [(*place, index) for index in indexes]
     policy.remove(places)
     return len(globs)

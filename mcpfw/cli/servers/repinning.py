@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from mcpfw.catalog.model import Catalog, catalog_pin, load_catalog, read_catalog
+from mcpfw.cli.flow_review import warn_of_flow_gaps
 from mcpfw.cli.folder import catalog_content, raised_limits, stored_limits
 from mcpfw.cli.pinning import list_tools
 from mcpfw.cli.review import Difference, differences, print_differences, warn_of_content
@@ -20,6 +21,7 @@ from mcpfw.cli.terminal import warn, without_log_lines
 from mcpfw.config.envfile import updated_env
 from mcpfw.config.servers import OneServer, ServersFile, chosen_server
 from mcpfw.config.settings import ServerSettings
+from mcpfw.policy.load import load_policy
 from mcpfw.protocol.paths import DEFAULT_SERVER
 from mcpfw.upstream.discovery import FetchError, Listing
 from mcpfw.util.errors import ConfigError
@@ -52,6 +54,7 @@ def _repin_single(workspace: Workspace, settings: ServerSettings, server: str | 
         return ""
     env = updated_env(workspace.env_file, {_PIN: digest})
     workspace.write({workspace.env_file: env, path: catalog_content(document)})
+    _check_flow(workspace, None, pinned, document)
     if _PIN in os.environ:
         warn(f"{_PIN} is set in your environment, which wins over .env; unset it, or set it to the new pin")
     return digest
@@ -86,9 +89,20 @@ def _repin_in_file(
     else:
         editor.add(("servers", name), [f"catalog_sha256: {quoted(digest)}"])
     workspace.write({path: catalog_content(document), servers_path: editor.content})
+    _check_flow(workspace, name, pinned, document)
     for key, limit in raised_limits(listing.size, stored_limits(workspace.folder)).items() if pinned is None else ():
         warn(f"the tool list is past the default {key}; give tools/list {limit} under output.limits in the policy")
     return digest
+
+
+def _check_flow(workspace: Workspace, server: str | None, pinned: Catalog | None, document: dict[str, Any]) -> None:
+    """Pinning never edits the policy, so a person must be told what a new or changed tool lacks there."""
+    old = pinned.definitions if pinned else {}
+    try:
+        policy = load_policy(workspace.policy_path())
+        warn_of_flow_gaps(policy, [tool for tool in document["tools"] if tool != old.get(tool["name"])], server)
+    except ConfigError as error:
+        warn(f"the tools were not compared with the policy: {error}")
 
 
 def _nothing_pinned(path: Path, listing: Listing, name: str) -> Catalog:

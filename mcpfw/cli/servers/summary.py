@@ -7,6 +7,7 @@ from pathlib import Path
 import click
 
 from mcpfw.cli.environment import warn_of_environment
+from mcpfw.cli.flow_review import print_flow_table
 from mcpfw.cli.folder import Written, stored_limits
 from mcpfw.cli.review import warn_of_content
 from mcpfw.cli.servers.creating import list_limits, listings_of
@@ -34,6 +35,7 @@ def print_pinned(folder: Path, pinned: Sequence[Pinning], environ: Mapping[str, 
             if names := [short_name(tool) for tool in tools if decide(tool) is decision]:
                 more = f", and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
                 click.echo(f"  {decision.value:<17}  {', '.join(names[:_NAMES_SHOWN])}{more}")
+    print_flow_table(policy, {name: listing.document["tools"] for name, listing in listings_of(pinned).items()})
     for pinning in pinned:
         _warn_of_server(folder, pinning, environ)
     for key, limit in list_limits(pinned, stored_limits(folder)).items():

@@ -28,13 +28,13 @@ _CHANGING = words.CHANGING_VERBS - words.word_set("convert execute generate make
 def claims_to_read(tool: dict[str, Any]) -> bool:
     if value_at(tool, "annotations", "readOnlyHint") is True:
         return True
-    verb, *rest = _first_sentence(tool) or [""]
+    verb, *rest = first_sentence(tool) or [""]
     return _is_one_of(verb, _READING) or (_is_one_of(verb, _DOING) and "search" in rest[:6])  # "Perform a web search"
 
 
 def claims_to_list(tool: dict[str, Any]) -> bool:
     is_hinted = value_at(tool, "annotations", "readOnlyHint") is True
-    return is_hinted and _first_sentence(tool)[:1] in (["list"], ["lists"])
+    return is_hinted and first_sentence(tool)[:1] in (["list"], ["lists"])
 
 
 def admits_to_writing(tool: dict[str, Any]) -> bool:
@@ -43,7 +43,7 @@ def admits_to_writing(tool: dict[str, Any]) -> bool:
         return True
     if value_at(tool, "annotations", "destructiveHint") not in (None, False):
         return True
-    sentence = _first_sentence(tool)
+    sentence = first_sentence(tool)
     verbs = sentence[:1] + [word for before, word in pairwise(sentence) if before in ("and", "or", "then")]
     # The verbs of a sentence agree, so in "List issues and updates" the last word is a noun.
     third_person = bool(verbs) and verbs[0].endswith("s")
@@ -52,10 +52,14 @@ def admits_to_writing(tool: dict[str, Any]) -> bool:
 
 def may_admit_to_writing(tool: dict[str, Any]) -> bool:
     """The description opens with a word such as "Records" or "Post", which could also be a noun."""
-    return any(_is_one_of(word, words.CHANGING_VERBS_OR_NOUNS) for word in _first_sentence(tool)[:1])
+    return any(_is_one_of(word, words.CHANGING_VERBS_OR_NOUNS) for word in first_sentence(tool)[:1])
 
 
-def _first_sentence(tool: dict[str, Any]) -> list[str]:
+def admits_to_reaching_out(tool: dict[str, Any]) -> bool:
+    return value_at(tool, "annotations", "openWorldHint") not in (None, False)
+
+
+def first_sentence(tool: dict[str, Any]) -> list[str]:
     text = _LEAD_IN.sub("", text_of(tool, "description").lower(), count=1)
     return re.findall("[a-z]+", _SENTENCE_END.split(text, maxsplit=1)[0])
 

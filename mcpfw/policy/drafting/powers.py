@@ -10,6 +10,8 @@ from mcpfw.policy.drafting.schemas import ANY_INDEX, Place, arguments_of, has_ty
 from mcpfw.policy.drafting.words import word_set, words_of
 
 _CODE_ARGUMENTS = words.CODE_WORDS | word_set("args argv cmd command commands exec statement statements stmt")
+_PROGRAM_ARGUMENTS = word_set("argv cmd command commands exec javascript js script")
+_PROGRAM_WORDS = word_set("bash cmd command commands eval evaluate exec powershell repl shell ssh terminal zsh")
 _QUERY_LANGUAGE = re.compile(r"\b(?:\w*sql\w*|cypher|graphql|gremlin|sparql)\b", re.IGNORECASE).search
 
 # Before "url", these make it an address to call. Other words usually make it the name of an item: `issue_url`.
@@ -31,7 +33,8 @@ _CHANGING_ALONE = word_set("archive cancel close commit destroy drop kill merge 
 _DOWNLOADS = re.compile(r"\W*(?:download|export)s?\b", re.IGNORECASE).match
 
 
-class _Argument(NamedTuple):
+class Argument(NamedTuple):
+    place: Place
     name: list[str]  # its words
     schemas: list[dict[str, Any]]
     required: bool
@@ -40,6 +43,16 @@ class _Argument(NamedTuple):
     @property
     def description(self) -> str:
         return " ".join(text_of(schema, "description") for schema in self.schemas[:10])
+
+    @property
+    def keys(self) -> tuple[str, ...]:
+        return tuple(step for step in self.place if step is not ANY_INDEX)
+
+    @property
+    def may_be_string(self) -> bool:
+        """A schema that says nothing of its type lets a string stand here."""
+        shaping = ("type", "properties", "items", "$ref", "anyOf", "oneOf", "allOf")
+        return has_type(self.schemas, "string") or any(schema.keys().isdisjoint(shaping) for schema in self.schemas)
 
     @property
     def is_switch(self) -> bool:
@@ -53,7 +66,7 @@ def runs_code(tool: dict[str, Any]) -> bool:
         return True
     if "query" in name and ("db" in name or "database" in name):
         return True
-    for argument in _arguments(tool):
+    for argument in arguments_in(tool):
         if argument.nested or argument.is_switch:
             continue
         if argument.name[-1] in _CODE_ARGUMENTS or argument.name in (["code"], ["function"]):
@@ -65,6 +78,18 @@ def runs_code(tool: dict[str, Any]) -> bool:
     return False
 
 
+def runs_program(tool: dict[str, Any]) -> bool:
+    """The caller supplies a command or a script. Unlike a database query, that can reach any host."""
+    name = words_of(tool["name"])
+    if _PROGRAM_WORDS.intersection(name) and words.READING_VERBS.isdisjoint(name) and "list" not in name:
+        return True
+    return any(
+        argument.name[-1] in _PROGRAM_ARGUMENTS or argument.name in (["code"], ["function"])
+        for argument in arguments_in(tool)
+        if not (argument.nested or argument.is_switch)
+    )
+
+
 def fetches_url(tool: dict[str, Any]) -> bool:
     """The caller chooses an address for the tool to visit, so a call can carry data out."""
     name = words_of(tool["name"])
@@ -72,13 +97,13 @@ def fetches_url(tool: dict[str, Any]) -> bool:
         return True
     if words.VISITING_VERBS.intersection(name) and words.READING_VERBS.isdisjoint(name) and name[-1] != "status":
         return True
-    return any(map(_is_address, _arguments(tool)))
+    return any(map(is_address, arguments_in(tool)))
 
 
 def changing_argument(tool: dict[str, Any]) -> str | None:
     """What an argument can make the tool change, in a few words."""
     downloads = _DOWNLOADS(text_of(tool, "description"))
-    for argument in _arguments(tool):
+    for argument in arguments_in(tool):
         if _is_output_file(argument) or (downloads and argument.name[-1] in words.PATH_WORDS):
             return "can save to a file"
         if _switches_change(argument) or (not argument.nested and _chooses_change(argument)):
@@ -89,10 +114,10 @@ def changing_argument(tool: dict[str, Any]) -> str | None:
 def takes_new_value(tool: dict[str, Any]) -> bool:
     """`user_status` with an argument `status` may set it, and `session_log` with `message` may add to it."""
     values = words.REPORTS.intersection(words_of(tool["name"])) | word_set("body content data entry message text value")
-    return any(argument.name[-1] in values for argument in _arguments(tool))
+    return any(argument.name[-1] in values for argument in arguments_in(tool))
 
 
-def _arguments(tool: dict[str, Any]) -> Iterator[_Argument]:
+def arguments_in(tool: dict[str, Any]) -> Iterator[Argument]:
     schemas = arguments_of(tool).schemas
     # Some servers wrap all their arguments in one object, such as `params`.
     top = [place for place in schemas if len(place) == 1]
@@ -107,10 +132,10 @@ def _arguments(tool: dict[str, Any]) -> Iterator[_Argument]:
     for place, found in schemas.items():
         keys = tuple(step for step in place if step is not ANY_INDEX)
         if keys and (name := words_of(keys[-1])):
-            yield _Argument(name, found, keys in required, nested=keys[:-1] not in parents)
+            yield Argument(place, name, found, keys in required, nested=keys[:-1] not in parents)
 
 
-def _is_address(argument: _Argument) -> bool:
+def is_address(argument: Argument) -> bool:
     *before, last = argument.name
     if argument.is_switch:
         return argument.name == ["is", "url"]  # it makes another argument a URL
@@ -121,7 +146,7 @@ def _is_address(argument: _Argument) -> bool:
     return not argument.nested and argument.name in (["endpoint"], ["host"], ["link"], ["website"])
 
 
-def _is_output_file(argument: _Argument) -> bool:
+def _is_output_file(argument: Argument) -> bool:
     if argument.name in (["save", "to"], ["save", "as"]):
         return True
     if argument.name[-1] not in words.PATH_WORDS and "file" not in argument.name:
@@ -129,7 +154,7 @@ def _is_output_file(argument: _Argument) -> bool:
     return not _OUTPUT_WORDS.isdisjoint(argument.name) or bool(_SAVES(argument.description))
 
 
-def _chooses_change(argument: _Argument) -> bool:
+def _chooses_change(argument: Argument) -> bool:
     key = "".join(argument.name)
     if key not in _ACTION_ARGUMENTS and key not in ("method", "httpmethod", "requestmethod", "mode"):
         return False
@@ -144,7 +169,7 @@ def _chooses_change(argument: _Argument) -> bool:
     return not (verbs.isdisjoint(words.CHANGING_VERBS) and verbs.isdisjoint(words.CHANGING_VERBS_OR_NOUNS))
 
 
-def _switches_change(argument: _Argument) -> bool:
+def _switches_change(argument: Argument) -> bool:
     verb = argument.name[-1] if argument.name[0] == "auto" else argument.name[0]
     is_alone = len(argument.name) == 1 and verb in _CHANGING_ALONE
     return (verb in _CHANGING_SWITCHES or is_alone) and argument.is_switch

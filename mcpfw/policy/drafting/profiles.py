@@ -61,8 +61,9 @@ class Profile:
     limits: LimitSettings
     policy_keys: str  # YAML that follows the tool lists; the entries of `text_arguments` follow it
     output_keys: str  # YAML under `output`
+    drafts_flow: bool = False  # flow control, and the rules that go with it
 
 
 STRICT = Profile(judge_strictly, lambda tool: [], LimitSettings(), _STRICT_KEYS, "")
-WORK = Profile(judge_for_work, text_arguments, _WORK_LIMITS, _WORK_KEYS, _WORK_OUTPUT)
+WORK = Profile(judge_for_work, text_arguments, _WORK_LIMITS, _WORK_KEYS, _WORK_OUTPUT, drafts_flow=True)
 PROFILES = {"strict": STRICT, "work": WORK}

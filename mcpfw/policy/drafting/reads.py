@@ -53,6 +53,11 @@ def judge_for_work(tool: dict[str, Any]) -> Judgement:
     return Decision.APPROVAL_REQUIRED, "the name may mean a read; allow it if it does"
 
 
+def may_only_read(tool: dict[str, Any]) -> bool:
+    """Its name suggests a read, however weakly, and nothing in its definition speaks against that."""
+    return evidence_in(tool["name"]) is not Evidence.NONE and not _danger(tool) and not admits_to_writing(tool)
+
+
 def _danger(tool: dict[str, Any]) -> str | None:
     if runs_code(tool):
         return "it runs a query or code that the caller writes, which may change things"

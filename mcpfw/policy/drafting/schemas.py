@@ -1,5 +1,6 @@
 """The places that a tool's input schema describes. The schema is untrusted, so the work done on it is bounded."""
 
+import re
 from collections import deque
 from typing import Any, NamedTuple
 from urllib.parse import unquote
@@ -12,6 +13,9 @@ Place = tuple[str | None, ...]  # property names, and ANY_INDEX for the items of
 _JSON_TYPES = 7
 MAX_DEPTH = 8
 MAX_STEPS = 5000
+
+# Such a key means the same in a dotted place, in YAML and in CEL.
+is_plain_key = re.compile(r"[A-Za-z0-9_-]{1,64}").fullmatch
 
 
 class Arguments(NamedTuple):

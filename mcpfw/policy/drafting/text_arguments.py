@@ -5,14 +5,21 @@ from itertools import islice
 from typing import Any
 
 from mcpfw.policy.drafting.powers import runs_code
-from mcpfw.policy.drafting.schemas import ANY_INDEX, Arguments, Place, arguments_of, has_type, list_of, text_of
+from mcpfw.policy.drafting.schemas import (
+    ANY_INDEX,
+    Arguments,
+    Place,
+    arguments_of,
+    has_type,
+    is_plain_key,
+    list_of,
+    text_of,
+)
 from mcpfw.policy.drafting.words import CODE_WORDS, MAX_TEXT_LENGTH, PATH_WORDS, URL_WORDS, word_set, words_of
 from mcpfw.protocol.tree import steps_of
 
 MAX_PLACES = 100
 _MAX_ALTERNATIVES = 16
-
-_PLAIN_STEP = re.compile(r"[A-Za-z0-9_-]{1,64}").fullmatch
 
 # The last word of a text argument's name: `content`, `oldText`, `commit_message`.
 _TEXT_WORDS = word_set(
@@ -92,7 +99,7 @@ def may_name_a_path(tool: dict[str, Any], argument: str) -> bool:
 def _is_exclusion(place: Place) -> bool:
     """`excludePatterns` names files, but only so that they are not opened."""
     names = _names(place)
-    words = words_of(names[0]) if len(names) == 1 and _PLAIN_STEP(names[0]) else []
+    words = words_of(names[0]) if len(names) == 1 and is_plain_key(names[0]) else []
     return bool(words) and words[0] in _EXCLUDING_WORDS and _PATTERN_WORDS.issuperset(words[1:])
 
 
@@ -106,7 +113,7 @@ def _names(place: Place) -> list[str]:
 
 def _has_safe_names(place: Place) -> bool:
     names = _names(place)
-    if not names or place[0] is ANY_INDEX or not all(map(_PLAIN_STEP, names)):
+    if not names or place[0] is ANY_INDEX or not all(map(is_plain_key, names)):
         return False
     return all(_RISKY_NAME_WORDS.isdisjoint(words_of(name)) for name in names)
 
