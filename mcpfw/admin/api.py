@@ -11,6 +11,7 @@ from mcpfw.admin import tokens
 from mcpfw.admin.approvals import ApprovalRoutes
 from mcpfw.admin.described import ROUTING_FIELDS, Evaluator
 from mcpfw.admin.flow import FlowRoutes
+from mcpfw.admin.grants import GrantRoutes
 from mcpfw.admin.http import Rejected, json_response, named_server, read_json, whole_number
 from mcpfw.admin.tokens import OperatorTokens, Right
 from mcpfw.audit.reader import AuditReader
@@ -40,10 +41,11 @@ class OperatorApi:
         audit: AuditWriter,
         evaluator: Evaluator,
         approvals: ApprovalRoutes,
+        grants: GrantRoutes,
         flow: FlowRoutes,
     ) -> None:
         self._settings, self._operators, self._servers = settings, operators, servers
-        self._evaluator, self._approvals, self._flow = evaluator, approvals, flow
+        self._evaluator, self._approvals, self._grants, self._flow = evaluator, approvals, grants, flow
         self._hosts = HostCheck(settings)
         self._audit_writer, self._audit = audit, AuditReader(settings.audit_db_path)
         self._described = Schema({"type": "object", "properties": ROUTING_FIELDS})
@@ -54,8 +56,11 @@ class OperatorApi:
             ("POST", "/v1/evaluate", Right.APPROVE | Right.AUDIT, self._evaluate),
             ("POST", "/v1/approvals/issue", Right.APPROVE, approvals.issue),
             ("GET", "/v1/approvals", Right.APPROVE, approvals.waiting),
+            ("GET", "/v1/approvals/{id}", Right.APPROVE, approvals.status),
             ("POST", "/v1/approvals/{id}/approve", Right.APPROVE, approvals.approve),
             ("POST", "/v1/approvals/{id}/deny", Right.APPROVE, approvals.deny),
+            ("GET", "/v1/grants", Right.APPROVE, self._grants.live),
+            ("DELETE", "/v1/grants/{id}", Right.APPROVE, self._grants.revoke),
             ("GET", "/v1/flow", Right.APPROVE | Right.AUDIT, self._flow.marked),
             ("POST", "/v1/flow/clear", Right.APPROVE, self._flow.clear),
             ("GET", "/v1/audit", Right.AUDIT, partial(self._events, REQUEST)),

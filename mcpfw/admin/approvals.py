@@ -1,5 +1,6 @@
 """The routes under `/v1/approvals`."""
 
+import re
 from typing import Any
 
 from aiohttp import web
@@ -7,10 +8,15 @@ from aiohttp import web
 from mcpfw.admin import tokens
 from mcpfw.admin.approving import ApproverActions
 from mcpfw.admin.described import ROUTING_FIELDS, Evaluator
+from mcpfw.admin.grants import described_grant
 from mcpfw.admin.http import APPROVER_FIELD, Rejected, approver_of, read_json
-from mcpfw.approvals.queue import NotWaiting
+from mcpfw.admin.remembering import Remember
+from mcpfw.approvals.grants import CannotRemember
+from mcpfw.approvals.holds import TOOL, Holds
+from mcpfw.approvals.queue import NotWaiting, Waiting
 from mcpfw.config.files import Schema
 from mcpfw.config.settings import Settings
+from mcpfw.protocol.tree import without
 from mcpfw.util.text import timestamp
 
 MAX_REASON_LENGTH = 1000
@@ -22,6 +28,14 @@ _ISSUE = {
     "ttl_seconds": {"type": ["integer", "null"], "minimum": 1},
 }
 _DECISION = {"approver": APPROVER_FIELD, "reason": {"type": ["string", "null"], "maxLength": MAX_REASON_LENGTH}}
+_REMEMBER = {
+    "type": ["object", "null"],
+    "additionalProperties": False,
+    "required": ["scope", "minutes"],
+    "properties": {"scope": {"type": ["string", "array"]}, "minutes": {"type": "number"}},
+}
+_ID = re.compile("[0-9a-f]{1,64}")
+_NOT_WAITING = "no call waits under this id; it has been decided, or has expired"
 
 
 class ApprovalRoutes:
@@ -31,7 +45,8 @@ class ApprovalRoutes:
         self._settings, self._operators, self._evaluator, self._actions = settings, operators, evaluator, actions
         closed = {"type": "object", "additionalProperties": False}
         self._issue_body = Schema({**closed, "required": ["request"], "properties": _ISSUE})
-        self._decision_body = Schema({**closed, "properties": _DECISION})
+        self._approval_body = Schema({**closed, "properties": {**_DECISION, "remember": _REMEMBER}})
+        self._denial_body = Schema({**closed, "properties": _DECISION})
 
     async def issue(self, request: web.Request) -> dict[str, Any]:
         body = await read_json(request, self._settings, self._issue_body)
@@ -46,25 +61,54 @@ class ApprovalRoutes:
         return {"receipt": issued.receipt, "expires_at": timestamp(issued.expires_at)}
 
     async def waiting(self, request: web.Request) -> dict[str, Any]:
-        listed = [
-            {name: value for name, value in vars(entry).items() if name != "binding"}
-            | {"created_at": timestamp(entry.created_at), "expires_at": timestamp(entry.expires_at)}
-            for entry in await self._actions.waiting()
-        ]
-        return {"approvals": listed}
+        held = await self._actions.with_holds(await self._actions.waiting())
+        return {"approvals": [_described(entry, holds) for entry, holds in held]}
+
+    async def status(self, request: web.Request) -> dict[str, Any]:
+        approval_id = request.match_info["id"]
+        found = await self._actions.status(approval_id) if _ID.fullmatch(approval_id) else None
+        if found is None:
+            raise Rejected(404, "no call is known under this id; it may have ended too long ago")
+        return found._asdict() | {"decided_at": found.decided_at and timestamp(found.decided_at)}
 
     async def approve(self, request: web.Request) -> dict[str, Any]:
-        return await self._decide(request, "approved")
-
-    async def deny(self, request: web.Request) -> dict[str, Any]:
-        return await self._decide(request, "denied")
-
-    async def _decide(self, request: web.Request, status: str) -> dict[str, Any]:
-        body = await read_json(request, self._settings, self._decision_body) if request.body_exists else {}
+        body = await read_json(request, self._settings, self._approval_body) if request.body_exists else {}
         approver, approval_id = approver_of(request, body, self._operators), request.match_info["id"]
         try:
-            reason = body.get("reason") or ""
-            await self._actions.decide(approval_id, approver, approves=status == "approved", reason=reason)
+            grants = await self._actions.approve(approval_id, approver, _remember(body.get("remember")))
         except NotWaiting:
-            raise Rejected(404, "no call waits under this id; it has been decided, or has expired") from None
-        return {"id": approval_id, "status": status, "approver": approver}
+            raise Rejected(404, _NOT_WAITING) from None
+        except CannotRemember as error:
+            raise Rejected(400, f"remember: {error}. Nothing was approved") from None
+        remembered = {"grants": [described_grant(grant) for grant in grants]} if grants else {}
+        return {"id": approval_id, "status": "approved", "approver": approver, **remembered}
+
+    async def deny(self, request: web.Request) -> dict[str, Any]:
+        body = await read_json(request, self._settings, self._denial_body) if request.body_exists else {}
+        approver, approval_id = approver_of(request, body, self._operators), request.match_info["id"]
+        try:
+            await self._actions.deny(approval_id, approver, body.get("reason") or "")
+        except NotWaiting:
+            raise Rejected(404, _NOT_WAITING) from None
+        return {"id": approval_id, "status": "denied", "approver": approver}
+
+
+def _remember(asked: dict[str, Any] | None) -> Remember | None:
+    if asked is None:
+        return None
+    return Remember(asked["scope"] if isinstance(asked["scope"], list) else [asked["scope"]], asked["minutes"])
+
+
+def _described(entry: Waiting, holds: Holds) -> dict[str, Any]:
+    return without(vars(entry), "binding") | {
+        "created_at": timestamp(entry.created_at),
+        "expires_at": timestamp(entry.expires_at),
+        "explanation": holds.explanation,
+        "destinations": holds.destinations,
+        "remember": {
+            "scopes": holds.scopes,
+            "max_minutes": holds.max_minutes if holds.scopes else 0,
+            "reasons": holds.tool_reasons if TOOL in holds.scopes else [],
+            "note": holds.note,
+        },
+    }

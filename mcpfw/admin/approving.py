@@ -1,12 +1,16 @@
 """An approver's decisions, from the API or the console. Each one gets its audit record here."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 
+from mcpfw.admin.remembering import GrantActions, Remember
+from mcpfw.approvals.grants import Grant
+from mcpfw.approvals.holds import Holds
 from mcpfw.approvals.queue import Waiting
 from mcpfw.approvals.receipts import Issued
 from mcpfw.approvals.service import ApprovalService
+from mcpfw.approvals.status import Status, status_of
 from mcpfw.audit.actions import Action, record_action
 from mcpfw.audit.writer import AuditWriter
 from mcpfw.flow.holds import Cause
@@ -21,9 +25,15 @@ from mcpfw.util.text import short_name
 
 class ApproverActions:
     def __init__(
-        self, approvals: ApprovalService, flow: FlowState, audit: AuditWriter, servers: Mapping[str, Server]
+        self,
+        approvals: ApprovalService,
+        grants: GrantActions,
+        flow: FlowState,
+        audit: AuditWriter,
+        servers: Mapping[str, Server],
     ) -> None:
         self._approvals = approvals
+        self._grants = grants
         self._flow = flow
         self._audit = audit
         self._servers = servers
@@ -31,12 +41,26 @@ class ApproverActions:
     async def waiting(self) -> list[Waiting]:
         return await self._approvals.queue.waiting()
 
-    async def decide(self, approval_id: str, approver: str, *, approves: bool, reason: str = "") -> None:
-        """Raises `NotWaiting`. `reason` is for a denial. It goes to the agent, and is not recorded."""
-        # Shielded, so that a decision which takes effect is recorded even if the approver disconnects.
-        await asyncio.shield(self._decide(approval_id, approver, approves, reason))
+    async def with_holds(self, entries: Iterable[Waiting]) -> list[tuple[Waiting, Holds]]:
+        return [(entry, await self._grants.holds_of(entry)) for entry in entries]
 
-    async def _decide(self, approval_id: str, approver: str, approves: bool, reason: str) -> None:
+    async def status(self, approval_id: str) -> Status | None:
+        return await status_of(self._approvals, approval_id)
+
+    async def approve(self, approval_id: str, approver: str, remember: Remember | None = None) -> list[Grant]:
+        """Raises `NotWaiting` or `CannotRemember`, and then nothing is approved."""
+        grants = await self._grants.prepare(approval_id, approver, remember) if remember else []
+        # Shielded, so that a decision which takes effect is recorded even if the approver disconnects.
+        await asyncio.shield(self._decide(approval_id, approver, approves=True, grants=grants))
+        return grants
+
+    async def deny(self, approval_id: str, approver: str, reason: str) -> None:
+        """Raises `NotWaiting`. `reason` goes to the agent, and is not recorded."""
+        await asyncio.shield(self._decide(approval_id, approver, approves=False, reason=reason))
+
+    async def _decide(
+        self, approval_id: str, approver: str, *, approves: bool, reason: str = "", grants: Sequence[Grant] = ()
+    ) -> None:
         queue = self._approvals.queue
         entry = await (queue.approve(approval_id, approver) if approves else queue.deny(approval_id, approver, reason))
         action: Action = "approve" if approves else "deny"
@@ -55,6 +79,8 @@ class ApproverActions:
         if approves and Cause.TOO_MANY_LINKS.reason in entry.reasons:
             with suppress(Unavailable):  # the approval stands, and the next link asks again
                 await self._flow.reset_followed_links(entry.caller)
+        if grants:
+            await self._grants.add(grants)
 
     async def issue_receipt(self, exchange: Exchange, approver: str, ttl: int) -> Issued:
         """Approve the call of a dry run in advance."""

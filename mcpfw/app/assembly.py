@@ -12,7 +12,9 @@ from mcpfw.admin.approving import ApproverActions
 from mcpfw.admin.console.app import Console
 from mcpfw.admin.described import Evaluator
 from mcpfw.admin.flow import FlowRoutes
+from mcpfw.admin.grants import GrantRoutes
 from mcpfw.admin.probes import Probes
+from mcpfw.admin.remembering import GrantActions
 from mcpfw.admin.tokens import OperatorTokens
 from mcpfw.app.configuration import Configuration
 from mcpfw.app.draining import Drain
@@ -88,6 +90,7 @@ async def assemble(
     # This may migrate the audit, so it comes after the parts that can refuse their settings.
     audit = await stack.enter_async_context(AuditWriter(settings))
     await stack.enter_async_context(audit_sinks(settings, audit))
+    await approvals.grants.follow(plan.scopes)  # likewise: a start that fails must end no grant
     if is_first(worker):
         warn_of_plan(plan)
 
@@ -99,16 +102,18 @@ async def assemble(
 
     load = Load(settings, servers, shutdown)
     evaluator = Evaluator(settings, servers, pipeline, sign_in)
-    actions = ApproverActions(approvals, flow, audit, servers)
+    grants = GrantActions(approvals, audit, servers)
+    actions = ApproverActions(approvals, grants, flow, audit, servers)
     approval_routes = ApprovalRoutes(settings, operators, evaluator, actions)
+    grant_routes = GrantRoutes(settings, operators, grants)
     flow_routes = FlowRoutes(settings, operators, flow, audit)
-    api = OperatorApi(settings, operators, servers, audit, evaluator, approval_routes, flow_routes)
-    console = Console(settings, operator_url, operators, servers, store, audit, actions)
+    api = OperatorApi(settings, operators, servers, audit, evaluator, approval_routes, grant_routes, flow_routes)
+    console = Console(settings, operator_url, operators, servers, store, audit, actions, grants)
     return Firewall(
         endpoint=Endpoint(settings, servers, pipeline, sign_in, load),
         operator_routes=[*api.routes(), *console.routes(), *telemetry.routes()],
         probes=Probes(servers, audit, store, shutdown),
-        reloader=Reloader(settings, manager, sign_in, operators, audit, worker),
+        reloader=Reloader(settings, manager, sign_in, operators, approvals.grants, audit, worker),
         drain=Drain(settings.drain_seconds, shutdown, load, relay),
         settings=settings,
         store=store,

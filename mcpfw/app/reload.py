@@ -8,6 +8,7 @@ from mcpfw.app.configuration import Configuration
 from mcpfw.app.server_manager import Plan, ServerManager
 from mcpfw.app.warnings import warn_of_plan
 from mcpfw.app.workers import WorkerContext, is_first
+from mcpfw.approvals.grants import Grants
 from mcpfw.audit.actions import record_action
 from mcpfw.audit.writer import AuditWriter
 from mcpfw.config.settings import OperatorSettings, Settings
@@ -34,10 +35,11 @@ class Reloader:
         manager: ServerManager,
         sign_in: SignIn,
         operators: OperatorTokens,
+        grants: Grants,
         audit: AuditWriter,
         worker: WorkerContext | None,
     ) -> None:
-        self._settings, self._manager = settings, manager
+        self._settings, self._manager, self._grants = settings, manager, grants
         self._sign_in, self._operators, self._audit, self._worker = sign_in, operators, audit, worker
         self._one_at_a_time = asyncio.Lock()
 
@@ -56,6 +58,7 @@ class Reloader:
             self._sign_in.keys = configuration.keys
             self._manager.switch_to(plan)
             self._operators.load(configuration.settings)
+            await self._grants.follow(plan.scopes)  # in the same turn of the event loop as the switch
             if self._worker:
                 await asyncio.to_thread(self._worker.report, configuration)
         self._announce(plan, [name.upper() for name, value in read if value != getattr(configuration.settings, name)])

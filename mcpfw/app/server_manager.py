@@ -6,6 +6,7 @@ from contextlib import AsyncExitStack
 from dataclasses import dataclass, field, replace
 
 from mcpfw.app.configuration import Configuration
+from mcpfw.approvals.binding import Scope
 from mcpfw.catalog.drift import Drift
 from mcpfw.catalog.model import Catalog
 from mcpfw.chain.ruleset import Ruleset, RulesetBuilder
@@ -50,6 +51,10 @@ class Plan:
     configuration: Configuration
     policy: Policy
     servers: dict[str, _Planned]
+
+    @property
+    def scopes(self) -> dict[str, Scope]:
+        return {name: planned.ruleset.scope for name, planned in self.servers.items()}
 
 
 class ServerManager:

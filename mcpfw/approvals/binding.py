@@ -19,6 +19,10 @@ class Scope:
     policy_digest: str
     catalog_pin: str
 
+    @property
+    def digest(self) -> str:
+        return wirejson.digest([self.server_identity, self.policy_digest, self.catalog_pin])
+
     def bind(self, call: Call) -> str:
         configuration = [self.server_identity, self.policy_digest, self.catalog_pin]
         return wirejson.digest([*configuration, call.caller.name, call.method, subject(call)])

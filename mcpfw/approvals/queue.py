@@ -2,16 +2,21 @@
 
 An entry moves through three store keys, each step in one atomic operation: `waiting:<caller>:<binding>` holds the call,
 `decided:<binding>` holds the answer and no more of the call, and `closed:<id>` tells other holders how it ended.
+Replicas of the first release read those, so what is newer stands beside them: `holds:1:<id>` says why the call is held,
+and `released:1:<binding>` names the entry that a grant took out of the queue.
 """
 
 import hashlib
 import secrets
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from typing import Any
 
 from mcpfw.approvals.binding import subject
+from mcpfw.approvals.history import ApprovalHistory, Asked, Decided
+from mcpfw.approvals.holds import UNKNOWN_HOLDS, Holds
 from mcpfw.approvals.receipts import Receipts
 from mcpfw.config.settings import ApprovalSettings
 from mcpfw.protocol.messages import WITHHELD, Call
@@ -20,9 +25,11 @@ from mcpfw.protocol.tree import without
 from mcpfw.state.sealing import UNIQUE_START_BYTES, Sealer
 from mcpfw.state.store import Store
 from mcpfw.util import log
+from mcpfw.util.errors import Unavailable
 
 _WAITING = "waiting:"
 _CLOSED_SECONDS = 30
+_JOINING_SECONDS = 10
 
 
 class QueueFull(Exception):
@@ -73,15 +80,22 @@ class ApprovalAnswer:
 
 
 class ApprovalQueue:
-    def __init__(self, settings: ApprovalSettings, store: Store, sealer: Sealer, receipts: Receipts) -> None:
+    def __init__(
+        self, settings: ApprovalSettings, store: Store, sealer: Sealer, receipts: Receipts, history: ApprovalHistory
+    ) -> None:
         self._settings = settings
         self._store = store
         self._sealer = sealer
         self._receipts = receipts
+        self._history = history
 
-    async def join(self, call: Call, binding: str, name: str | None, reasons: Sequence[str]) -> tuple[Ticket, bool]:
+    async def join(
+        self, call: Call, binding: str, name: str | None, reasons: Sequence[str], holds: Holds
+    ) -> tuple[Ticket, bool]:
         """A ticket for the entry that identical calls share, and whether this call made it. `name` is fit for a log."""
         key, now, lifetime = _waiting_key(call.caller.name, binding), time.time(), self._settings.approval_queue_seconds
+        if ticket := self._ticket(key, await self._store.get(key)):
+            return ticket, False
         params = subject(call)
         # A name that a log may not show is still the approver's to read.
         shown_apart = ("arguments", "name") if call.tool and name != WITHHELD else ("arguments",)
@@ -98,6 +112,18 @@ class ApprovalQueue:
             expires_at=now + lifetime,
             server=call.server,
         )
+        # Stored first, so that no approver sees the entry without it. If the entry is not added, it soon expires.
+        holds_key = _holds_key(entry.id)
+        sealed_holds = self._sealer.seal(holds_key, vars(holds))
+        await self._store.put(holds_key, sealed_holds, min(lifetime, _JOINING_SECONDS))
+        ticket = await self._add(key, entry, lifetime)
+        if ticket.id == entry.id:
+            with suppress(Unavailable):  # the entry is there, and must be announced
+                await self._store.compare_and_set(holds_key, sealed_holds, sealed_holds, lifetime)
+            await self._history.note_asked(entry.id, Asked(binding, call.server, holds.configuration, entry.expires_at))
+        return ticket, ticket.id == entry.id
+
+    async def _add(self, key: str, entry: Waiting, lifetime: float) -> Ticket:
         caps = {
             _WAITING: self._settings.approval_queue_size,
             _waiting_key(entry.caller, ""): self._settings.approval_queue_size_per_caller,
@@ -106,14 +132,27 @@ class ApprovalQueue:
             stored = await self._store.add(key, self._sealer.seal(key, entry.as_stored()), lifetime, caps)
             if stored is None:
                 break
-            if shared := self._sealer.open(key, stored):
-                return Ticket(shared["id"], binding, key, stored[:UNIQUE_START_BYTES]), shared["id"] == entry.id
+            if ticket := self._ticket(key, stored):
+                return ticket
             await self._store.delete(key, stored)  # its key has been retired, so nobody can approve it
         raise QueueFull
 
-    async def waiting(self) -> list[Waiting]:
+    def _ticket(self, key: str, stored: bytes | None) -> Ticket | None:
+        shared = self._sealer.open(key, stored)
+        return Ticket(shared["id"], shared["binding"], key, stored[:UNIQUE_START_BYTES]) if shared and stored else None
+
+    async def waiting(self, caller: str | None = None) -> list[Waiting]:
         """Oldest first."""
-        return sorted((entry for entry, _ in await self._entries()), key=lambda entry: entry.created_at)
+        entries = await self._entries(_WAITING if caller is None else _waiting_key(caller, ""))
+        return sorted((entry for entry, _ in entries), key=lambda entry: entry.created_at)
+
+    async def find(self, approval_id: str) -> Waiting:
+        return (await self._find(approval_id))[0]
+
+    async def holds_of(self, entry: Waiting) -> Holds:
+        key = _holds_key(entry.id)
+        fields = self._sealer.open(key, await self._store.get(key))
+        return Holds(**fields) if fields else UNKNOWN_HOLDS
 
     async def approve(self, approval_id: str, approver: str) -> Waiting:
         entry, stored = await self._find(approval_id)
@@ -126,12 +165,30 @@ class ApprovalQueue:
         await self._decide(entry, stored, ApprovalAnswer(entry.id, approver, None, reason))
         return entry
 
+    async def release(self, entry: Waiting, approver: str, grant_ids: Sequence[str]) -> None:
+        """Remove an entry that grants now cover. It gets no receipt: its call must still find those grants in force."""
+        key, released = _waiting_key(entry.caller, entry.binding), f"released:1:{entry.binding}"
+        now, seconds, stored = time.time(), self._settings.receipt_seconds, await self._store.get(key)
+        if not (stored and (ticket := self._ticket(key, stored)) and ticket.id == entry.id):
+            return
+        await self._store.put(released, self._sealer.seal(released, entry.id), seconds)
+        decided = Decided(True, approver, now, now + seconds, grant_ids)
+        if await self._history.replace_with_decision(key, stored, entry.id, decided):
+            await self._finish(entry, "remembered", approver)
+
+    async def released_id(self, binding: str) -> str | None:
+        """The id of the entry for this call that `release` has lately removed."""
+        key = f"released:1:{binding}"
+        approval_id: str | None = self._sealer.open(key, await self._store.get(key))
+        return approval_id
+
     async def is_waiting(self, ticket: Ticket) -> bool:
         return await self._store.peek(ticket.key, UNIQUE_START_BYTES) == ticket.sealed_start
 
     async def withdraw(self, ticket: Ticket) -> None:
         if (stored := await self._store.get(ticket.key)) and stored.startswith(ticket.sealed_start):
             await self._store.delete(ticket.key, stored)
+            await self._store.delete(_holds_key(ticket.id))
 
     async def answer_for(self, binding: str) -> ApprovalAnswer | None:
         return await self._answer_at(f"decided:{binding}")
@@ -140,6 +197,10 @@ class ApprovalQueue:
         """Its own answer comes first, so that a denied call never takes the approval of a later, identical one."""
         latest = await self.answer_for(ticket.binding)  # read in the order in which an answer moves, to miss none
         return await self._answer_at(f"closed:{ticket.id}") or latest
+
+    async def own_answer(self, approval_id: str, binding: str) -> ApprovalAnswer | None:
+        latest = await self.answer_for(binding)
+        return latest if latest and latest.id == approval_id else await self._answer_at(f"closed:{approval_id}")
 
     async def close(self, binding: str, answer: ApprovalAnswer) -> None:
         """An agent has had this answer, so the next identical call waits afresh."""
@@ -152,10 +213,8 @@ class ApprovalQueue:
         answer = self._sealer.open(key, await self._store.get(key))
         return ApprovalAnswer(**answer) if answer else None
 
-    async def _entries(self) -> list[tuple[Waiting, bytes]]:
-        opened = [
-            (self._sealer.open(key, stored), stored) for key, stored in (await self._store.added(_WAITING)).items()
-        ]
+    async def _entries(self, prefix: str = _WAITING) -> list[tuple[Waiting, bytes]]:
+        opened = [(self._sealer.open(key, stored), stored) for key, stored in (await self._store.added(prefix)).items()]
         return [(Waiting(**entry), stored) for entry, stored in opened if entry]
 
     async def _find(self, approval_id: str) -> tuple[Waiting, bytes]:
@@ -170,9 +229,20 @@ class ApprovalQueue:
         # Of two people who decide at once, and the clock, one wins here. A loser's receipt is never shown to anyone.
         if not await self._store.move(key, stored, decided, sealed, self._settings.receipt_seconds):
             raise NotWaiting
-        outcome = "approved" if answer.receipt else "denied"
+        now, is_approved = time.time(), answer.receipt is not None
+        decision = Decided(is_approved, answer.approver, now, now + self._settings.receipt_seconds)
+        await self._history.note_decided(entry.id, decision)
+        await self._finish(entry, "approved" if is_approved else "denied", answer.approver)
+
+    async def _finish(self, entry: Waiting, outcome: str, approver: str) -> None:
         about = {"id": entry.id, "server": entry.server, "caller": entry.caller, "tool_name": entry.tool_name}
-        log.info("approval_decided", **about, outcome=outcome, approver=answer.approver)
+        log.info("approval_decided", **about, outcome=outcome, approver=approver)
+        with suppress(Unavailable):  # the decision stands, and the key expires by itself
+            await self._store.delete(_holds_key(entry.id))
+
+
+def _holds_key(approval_id: str) -> str:
+    return f"holds:1:{approval_id}"
 
 
 def _waiting_key(caller: str, binding: str) -> str:

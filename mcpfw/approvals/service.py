@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from contextlib import nullcontext
 
+from mcpfw.approvals.grants import Grants
+from mcpfw.approvals.history import ApprovalHistory
 from mcpfw.approvals.queue import ApprovalQueue
 from mcpfw.approvals.receipts import Receipts, StepObserver
 from mcpfw.approvals.rounds import Rounds
@@ -25,11 +27,14 @@ class ApprovalService:
         observe: StepObserver = nullcontext,
     ) -> None:
         self.wait_seconds = settings.approval_wait_seconds
+        self.receipt_seconds = settings.receipt_seconds
         self.operator_url = operator_url
         self.keyring = Keyring(settings)
         self.sealer = Sealer(self.keyring)
         self.receipts = Receipts(self.keyring, store, observe)
-        self.queue = ApprovalQueue(settings, store, self.sealer, self.receipts)
+        self.history = ApprovalHistory(settings, store, self.sealer)
+        self.queue = ApprovalQueue(settings, store, self.sealer, self.receipts, self.history)
+        self.grants = Grants(store, self.sealer)
         self.rounds = Rounds(store, self.sealer, self.receipts, settings.approval_max_ttl_seconds)
         self._announce = announce
 

@@ -2,13 +2,14 @@
 
 import time
 from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from mcpfw.catalog.model import Catalog
 from mcpfw.chain.replies import Inspection
 from mcpfw.chain.ruling import Ruling
 from mcpfw.chain.stage import WOULD_BLOCK, BadVerdict, Notification, Stage
-from mcpfw.chain.verdicts import Approved, Pass, Reported, Rewrite, Verdict
+from mcpfw.chain.verdicts import Approved, Pass, Reported, RequireApproval, Rewrite, Verdict
 from mcpfw.policy.decisions import Decision
 from mcpfw.protocol import headers, jsonrpc, splicing
 from mcpfw.protocol.messages import Call
@@ -22,9 +23,17 @@ class ApprovalRequest(NamedTuple):
     """What the approval filter needs to know besides the call."""
 
     reasons: Sequence[str]
+    holds: Sequence[RequireApproval]
     receipt: str | None  # the one that the client sent
     arrived_at: float
     cancelled_since: Callable[[float], Awaitable[bool]]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Remembered(Approved):
+    """Grants answered in a person's place."""
+
+    grant_notes: tuple[str, ...]  # for the audit: each grant, and who made it
 
 
 class RequestChain:
@@ -97,6 +106,8 @@ class RequestChain:
         """Give the call with nothing in it that the approver did not see."""
         ruling.decision, ruling.approved_by = Decision.ALLOW, approval.by
         ruling.note(approval.reason)
+        for note in approval.grant_notes if isinstance(approval, Remembered) else ():
+            ruling.note(note)
         return self._rewritten(call, approval.message, declared_headers_only=True)
 
     async def notify_sent(self, call: Call) -> Inspection:

@@ -7,7 +7,21 @@ from typing import Any
 import click
 
 from mcpfw import __version__
-from mcpfw.cli import approvals, approvers, audit, callers, catalog, filters, flow, init, keys, policy, scan, serve
+from mcpfw.cli import (
+    approvals,
+    approvers,
+    audit,
+    callers,
+    catalog,
+    filters,
+    flow,
+    grants,
+    init,
+    keys,
+    policy,
+    scan,
+    serve,
+)
 from mcpfw.cli.connect.command import connect
 from mcpfw.cli.demo.command import demo
 from mcpfw.cli.servers.command import servers
@@ -50,6 +64,7 @@ class _OneLineErrors(click.Group):
         why,
         approvals.approvals,
         approvers.approvers,
+        grants.grants,
         flow.flow,
         keys.keys,
     ],

@@ -37,7 +37,7 @@ class GrantedApproval(NamedTuple):
 
     verdict: Approved
     call: Call
-    target: Any  # the server's identity, and the tool's pinned definition
+    target: Any  # for a person's approval: the server's identity, and the tool's pinned definition
     reasons: tuple[str, ...]
 
     def covers(self, call: Call, target: Any, reasons: tuple[str, ...]) -> bool:

@@ -3,7 +3,8 @@
 from functools import partial
 from typing import Any
 
-from mcpfw.chain.requests import ApprovalRequest
+from mcpfw.chain.requests import ApprovalRequest, Remembered
+from mcpfw.chain.verdicts import Approved
 from mcpfw.pipeline.exchange import Exchange, GrantedApproval, JudgeAgain
 from mcpfw.protocol import headers
 from mcpfw.protocol.revisions import OPEN_STREAM, TASK_METHODS
@@ -39,23 +40,32 @@ async def judge(exchange: Exchange) -> None:
 async def _settle_approval(exchange: Exchange) -> None:
     """Use the approval that the call already has, if it still fits. Otherwise ask for one, if one is needed."""
     call, ruling, granted = exchange.call, exchange.ruling, exchange.approval
-    target = exchange.ruleset.scope.server_identity, exchange.ruleset.catalog.definitions.get(call.tool or "")
-    if not (granted and granted.covers(call, target, ruling.approval_reasons)):
-        granted = await _ask_for_approval(exchange, target) if ruling.approval_reasons else None
+    if not (granted and granted.covers(call, _target(exchange, granted.verdict), ruling.approval_reasons)):
+        granted = await _ask_for_approval(exchange) if ruling.approval_reasons else None
     if granted:
         exchange.call = exchange.ruleset.requests.apply_approval(call, ruling, granted.verdict)
 
 
-async def _ask_for_approval(exchange: Exchange, target: Any) -> GrantedApproval | None:
+def _target(exchange: Exchange, verdict: Approved) -> Any:
+    """What must stay the same, besides the call and its reasons, for an approval to count when it is judged again."""
+    ruleset = exchange.ruleset
+    if isinstance(verdict, Remembered):  # no person saw this call, so after any reload the grants are read again
+        return ruleset.requests, exchange.ruling.holds
+    return ruleset.scope.server_identity, ruleset.catalog.definitions.get(exchange.call.tool or "")
+
+
+async def _ask_for_approval(exchange: Exchange) -> GrantedApproval | None:
     call, ruling = exchange.call, exchange.ruling
     cancelled_since = partial(exchange.session.cancellations.came_since, call.id)
-    request = ApprovalRequest(ruling.approval_reasons, exchange.receipt, exchange.arrived_at, cancelled_since)
+    request = ApprovalRequest(
+        ruling.approval_reasons, ruling.holds, exchange.receipt, exchange.arrived_at, cancelled_since
+    )
     verdict = await exchange.ruleset.requests.seek_approval(call, ruling, request)
     if verdict is None:
         if ruling.refused and ruling.refused.data:  # it holds a link to the queue, which a reload makes useless
             exchange.check_rules_in_force()
         return None
-    exchange.approval = GrantedApproval(verdict, call, target, ruling.approval_reasons)
+    exchange.approval = GrantedApproval(verdict, call, _target(exchange, verdict), ruling.approval_reasons)
     if verdict.was_held:  # OPA's policy or a filter's state may have changed, and no reload tells of that
         raise JudgeAgain
     return exchange.approval

@@ -103,7 +103,7 @@ async def test_arguments_are_encrypted_at_rest_and_erased_once_decided(fw, verb)
 
     entry = await ask(fw.client, {"text": "meet at noon " * 1000})
     with closing(sqlite3.connect(fw.folder / "data/audit.state.db")) as db:
-        ((sealed,),) = db.execute("SELECT value FROM entries")
+        ((sealed,),) = db.execute("SELECT value FROM entries WHERE key LIKE 'waiting:%'")
     pieces = [sealed[at : at + 32] for at in range(32, len(sealed) - 32, 500)]
     assert b"meet at noon" not in on_disk()
     assert any(piece in on_disk() for piece in pieces)

@@ -13,10 +13,12 @@ from aiohttp import web
 from mcpfw.admin.approving import ApproverActions
 from mcpfw.admin.console.activity import activity_page
 from mcpfw.admin.console.approvals import ApprovalPages
+from mcpfw.admin.console.grants import grants_page, revoke_grant
 from mcpfw.admin.console.pages import PageRequest, see_other
 from mcpfw.admin.console.sessions import ConsoleSessions, csrf_token, new_cookie
 from mcpfw.admin.console.tools import tools_page
 from mcpfw.admin.http import Rejected
+from mcpfw.admin.remembering import GrantActions
 from mcpfw.admin.tokens import OperatorTokens, Right, token_hash
 from mcpfw.audit.writer import AuditWriter
 from mcpfw.config.settings import Settings
@@ -33,7 +35,9 @@ SIGN_INS_PER_MINUTE = 10
 
 _HOME = "/console"
 _APPROVAL = "/console/approvals/{id:[0-9a-f]+}"
-_OWN_PAGE = re.compile(r"/console(/approvals/[0-9a-f]{1,64}|/(tools|activity)(\?[\w%&=+.~*/:@,;!$'()?-]*)?)?", re.ASCII)
+_OWN_PAGE = re.compile(
+    r"/console(/approvals/[0-9a-f]{1,64}|/(grants|tools|activity)(\?[\w%&=+.~*/:@,;!$'()?-]*)?)?", re.ASCII
+)
 _MAX_FORM_BYTES = 16384
 _ASSETS = {"console.css": "text/css", "console.js": "text/javascript", "icon.svg": "image/svg+xml"}
 _HEADERS = {
@@ -60,12 +64,14 @@ class Console:
         store: Store,
         audit: AuditWriter,
         actions: ApproverActions,
+        grants: GrantActions,
     ) -> None:
         self._settings, self._operator_url, self._operators = settings, operator_url, operators
         self._hosts = HostCheck(settings)
         self._sessions = ConsoleSessions(store, operators, audit)
         self._sign_ins = RateLimiter()
         self._approvals = ApprovalPages(actions, store)
+        self._grants = grants
         self._activity_page = partial(activity_page, servers, audit, settings.audit_db_path)
         self._tools_page = partial(tools_page, servers)
 
@@ -81,6 +87,8 @@ class Console:
             ("GET", _APPROVAL, Right.APPROVE, approvals.one),
             ("GET", f"{_APPROVAL}/card", Right.APPROVE, approvals.card),
             ("POST", f"{_APPROVAL}/{{verb:approve|deny}}", Right.APPROVE, approvals.decide),
+            ("GET", "/console/grants", Right.APPROVE, partial(grants_page, self._grants)),
+            ("POST", "/console/grants/{id:[0-9a-f]+}/revoke", Right.APPROVE, partial(revoke_grant, self._grants)),
             ("GET", "/console/activity", Right.AUDIT, self._activity_page),
             ("GET", "/console/tools", Right.AUDIT, self._tools_page),
         ]

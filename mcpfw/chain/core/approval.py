@@ -6,10 +6,13 @@ from dataclasses import replace
 from typing import Any
 
 from mcpfw.approvals.binding import first_round
+from mcpfw.approvals.grants import Grant
+from mcpfw.approvals.holds import Holds
 from mcpfw.approvals.queue import ApprovalAnswer, QueueFull, Ticket
 from mcpfw.approvals.receipts import InvalidReceipt, UsedReceipt
 from mcpfw.chain.core.base import CoreFilter, CoreSetup
-from mcpfw.chain.requests import ApprovalRequest
+from mcpfw.chain.core.holds import holds_of
+from mcpfw.chain.requests import ApprovalRequest, Remembered
 from mcpfw.chain.verdicts import Approved, Deferred, Refuse, Verdict
 from mcpfw.protocol.messages import Call
 from mcpfw.protocol.paths import qualified
@@ -39,9 +42,12 @@ class ApprovalHandler(CoreFilter):
             return await self._redeem(request.receipt, binding, first_round(call), "receipt")
         if answer := await self._service.queue.answer_for(binding):
             return await self._act_on(answer, call, binding)
+        holds = holds_of(call, request.holds, self.setup)
+        if grants := await self._service.grants.covering(call.caller.name, call.server, holds):
+            return await self._use_grants(grants, call, binding)
         try:
             # Shielded: if the client disconnects now, the entry must still be announced, since no retry would.
-            ticket = await asyncio.shield(self._join(call, request, binding))
+            ticket = await asyncio.shield(self._join(call, request, binding, holds))
         except QueueFull:
             return _required("the queue is full", "too many calls are waiting for approval; try again later")
         if ticket is None:
@@ -52,11 +58,14 @@ class ApprovalHandler(CoreFilter):
         verdict = await self._hold(call, request, ticket, 0 if declined else self._service.wait_seconds)
         return replace(verdict, was_held=True) if isinstance(verdict, Approved) else verdict
 
-    async def _join(self, call: Call, request: ApprovalRequest, binding: str) -> Ticket | None:
-        """None if an identical call was decided meanwhile."""
+    async def _join(self, call: Call, request: ApprovalRequest, binding: str, holds: Holds) -> Ticket | None:
+        """None if an identical call was decided meanwhile, or a new grant covers this one."""
         named = self.setup.names.name_of(call)
-        ticket, is_new = await self._service.queue.join(call, binding, named.name, request.reasons)
-        if is_new and await self._service.queue.answer_for(binding):
+        ticket, is_new = await self._service.queue.join(call, binding, named.name, request.reasons, holds)
+        if is_new and (
+            await self._service.queue.answer_for(binding)
+            or await self._service.grants.covering(call.caller.name, call.server, holds)
+        ):
             await self._service.queue.withdraw(ticket)
             return None
         if is_new:
@@ -77,6 +86,8 @@ class ApprovalHandler(CoreFilter):
                 continue
             if answer := await queue.answer_to(ticket):
                 return await self._act_on(answer, call, ticket.binding)
+            if await queue.released_id(ticket.binding) == ticket.id:
+                return await self.on_request(call, request)
             return _required("expired", "nobody decided in time; make the call again to ask once more")
         link = self._service.link(ticket.id)
         message = f"{_why(request)}. A person can decide at {link} - {_RETRY}"
@@ -85,9 +96,24 @@ class ApprovalHandler(CoreFilter):
     async def _act_on(self, answer: ApprovalAnswer, call: Call, binding: str) -> Verdict:
         await self._service.queue.close(binding, answer)
         if answer.receipt is not None:
-            return await self._redeem(answer.receipt, binding, first_round(call), "approved in the queue")
+            verdict = await self._redeem(answer.receipt, binding, first_round(call), "approved in the queue")
+            if isinstance(verdict, Approved):
+                await self._service.history.note_used(answer.id)
+            return verdict
         said = f": {answer.reason}" if answer.reason else ""
         return Refuse(f"{answer.approver} denied this call{said}", reason=f"denied by {answer.approver}")
+
+    async def _use_grants(self, grants: list[Grant], call: Call, binding: str) -> Verdict:
+        """A covered call gets a receipt of its own, so that a receipt is still the only thing that opens a call."""
+        released_id = await self._service.queue.released_id(binding)
+        issued = await self._service.receipts.issue(binding, grants[0].approver, self._service.receipt_seconds)
+        verdict = await self._redeem(issued.receipt, binding, first_round(call), "remembered approval")
+        if not isinstance(verdict, Approved):
+            return verdict
+        if released_id:
+            await self._service.history.note_used(released_id)
+        notes = tuple(f"grant {grant.id} by {grant.approver}" for grant in grants)
+        return Remembered(verdict.reason, by=verdict.by, message=verdict.message, grant_notes=notes)
 
     async def _redeem(self, receipt: str, binding: str, message: Any, reason: str) -> Verdict:
         try:

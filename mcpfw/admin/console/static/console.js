@@ -20,7 +20,7 @@ function showState(text, tone) {
 
 function close(card, text, tone) {
   card.classList.add("closed");
-  for (const button of card.querySelectorAll("button")) button.disabled = true;
+  for (const control of card.querySelectorAll("button, select")) control.disabled = true;
   Object.assign(card.querySelector(".outcome"), { textContent: text, className: `outcome ${tone}` });
 }
 
@@ -59,8 +59,10 @@ async function decide(event) {
   try {
     const response = await fetch(form.action, { ...JSON_ONLY, method: "POST", body });
     if (response.status === 409) return close(card, "Too late: already decided, or expired", "deny");
-    const { status, approver } = await response.json();
-    close(card, `${status === "approved" ? "Approved" : "Denied"} by ${approver}`, status);
+    const { status, approver, remembered, error } = await response.json();
+    if (error) return close(card, `${error} Reload to decide.`, "deny");
+    const verb = remembered ? "Approved and remembered" : status === "approved" ? "Approved" : "Denied";
+    close(card, `${verb} by ${approver}`, status);
   } catch {
     close(card, "Not confirmed: reload to see if it still waits", "deny");
   }

@@ -1,0 +1,95 @@
+"""Remembered approvals, as approvers make, see and end them. Each change gets its audit record here."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import NamedTuple
+
+from mcpfw.approvals.grants import CannotRemember, Grant
+from mcpfw.approvals.holds import Holds
+from mcpfw.approvals.queue import Waiting
+from mcpfw.approvals.service import ApprovalService
+from mcpfw.audit.actions import Action, record_action
+from mcpfw.audit.writer import AuditWriter
+from mcpfw.protocol.messages import WITHHELD
+from mcpfw.upstream.server import Server
+from mcpfw.util import log
+from mcpfw.util.errors import Unavailable
+from mcpfw.util.text import timestamp
+
+
+class Remember(NamedTuple):
+    """What an approver asks to have remembered."""
+
+    scopes: Sequence[str]
+    minutes: float
+
+
+class GrantActions:
+    def __init__(self, approvals: ApprovalService, audit: AuditWriter, servers: Mapping[str, Server]) -> None:
+        self._grants, self._queue = approvals.grants, approvals.queue
+        self._audit, self._servers = audit, servers
+
+    async def live(self) -> list[Grant]:
+        return await self._grants.live()
+
+    async def holds_of(self, entry: Waiting) -> Holds:
+        holds = await self._queue.holds_of(entry)
+        if holds.forbidden or self._grants.is_in_force(entry.server, holds.configuration):
+            return holds
+        return replace(holds, forbidden="the policy or the catalog has changed since this call was made")
+
+    async def prepare(self, approval_id: str, approver: str, remember: Remember) -> list[Grant]:
+        """It changes nothing. Raises `NotWaiting` or `CannotRemember`."""
+        entry = await self._queue.find(approval_id)
+        try:
+            return await self._grants.prepare(entry, await self.holds_of(entry), *remember, approver)
+        except CannotRemember:
+            await self._queue.find(approval_id)  # if someone has just decided it, that is the better answer
+            raise
+
+    async def add(self, grants: Sequence[Grant]) -> None:
+        """Their call has been approved. They are stored only now, so an approver who comes too late leaves none."""
+        for grant in grants:
+            try:
+                await self._grants.add(grant)
+            except (CannotRemember, Unavailable) as error:
+                raise Unavailable(f"the call is approved, but its {grant.scope} is not remembered: {error}") from None
+            self._record("grant", grant.approver, grant)
+        with suppress(Unavailable):  # the grants stand, and those calls still wait for a person
+            await self._release_covered(grants[0].caller)
+
+    async def revoke(self, grant_id: str, approver: str) -> Grant | None:
+        """None if no grant has this id."""
+        # Shielded, so that it is recorded even if the approver disconnects.
+        return await asyncio.shield(self._revoke(grant_id, approver))
+
+    async def _revoke(self, grant_id: str, approver: str) -> Grant | None:
+        if grant := await self._grants.revoke(grant_id):
+            self._record("revoke", approver, grant)
+        return grant
+
+    async def _release_covered(self, caller: str) -> None:
+        """An agent often sends several calls at once. Those that already wait need no decision of their own."""
+        for entry in await self._queue.waiting(caller):
+            if grants := await self._grants.covering(caller, entry.server, await self._queue.holds_of(entry)):
+                await self._queue.release(entry, grants[0].approver, [grant.id for grant in grants])
+
+    def _record(self, action: Action, actor: str, grant: Grant) -> None:
+        """Destinations are payload, so the record has none."""
+        server = self._servers.get(grant.server)
+        about = {"id": grant.id, "scope": grant.scope, "caller": grant.caller, "tool_name": grant.tool_name}
+        log.info("grant_added" if action == "grant" else "grant_revoked", **about, server=grant.server, approver=actor)
+        terms = [f"grant: {grant.id}", f"scope: {grant.scope}", f"until: {timestamp(grant.expires_at)}"]
+        record_action(
+            self._audit,
+            action,
+            actor,
+            server=grant.server,
+            caller=grant.caller,
+            method=server.ruleset.names.method_name(grant.method) if server else WITHHELD,
+            tool_name=grant.tool_name,
+            approval_id=grant.approval_id,
+            reasons=[*terms, *grant.reasons],
+        )
