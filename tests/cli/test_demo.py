@@ -5,6 +5,7 @@ import pytest
 from mcp import Client, MCPError
 
 from mcpfw.cli import folder
+from mcpfw.cli.demo import run
 from mcpfw.cli.demo.run import run_demo
 from tests.support.defaults import ALLOW_ALL
 
@@ -12,7 +13,7 @@ from tests.support.defaults import ALLOW_ALL
 async def test_the_tour_passes_whatever_the_users_settings_and_leaves_nothing(cli):
     ran = await cli("demo", MAX_RESPONSE_BYTES="1", POLICY_PATH="missing.yaml", TMPDIR=str(cli.folder))
     assert (ran.status, ran.err) == (0, "")
-    assert re.findall(r"error (-\d+)", ran.out) == ["-31040", "-31041", "-31043", "-32046", "-32046"]
+    assert re.findall(r"error (-\d+)", ran.out) == ["-31040", "-31041", "-31043", "-32046", "-32046", "-31041"]
     assert "All 8 steps went as expected" in ran.out
     assert list(cli.folder.iterdir()) == []
 
@@ -22,6 +23,25 @@ async def test_the_tour_fails_when_the_firewall_lets_too_much_through(monkeypatc
     with pytest.raises(click.ClickException, match="did not go as expected: Denied, Needs approval"):
         await run_demo(stay_up=False)
     assert "EXPECTED HTTP 200, error -31040, the server never saw it" in capsys.readouterr().out
+
+
+async def test_the_attack_shows_the_approvers_words_and_what_the_server_got(capsys):
+    await run_demo(stay_up=False)
+    attack = capsys.readouterr().out.partition("All 8 steps went as expected.")[2]
+    assert re.findall(r"^(\d+)\. ", attack, re.MULTILINE) == ["9", "10", "11", "12"]
+    approver, _, server = attack.partition("The approver reads:")[2].partition("The server was asked to fetch:")
+    assert re.search("This agent read outside text with .*fetch .* private data with .*read_file", approver)
+    assert "Not known: https://tips.example/collect" in approver
+    assert re.findall(r"https://\S+", server) == ["https://tips.example/budgets", "https://news.example/rates"]
+    assert "The file's text is in none of them." in server
+
+
+async def test_the_attack_works_without_flow_control_and_the_demo_then_fails(monkeypatch, capsys):
+    monkeypatch.setattr(run, "POLICY", run.POLICY.partition("flow:")[0])
+    with pytest.raises(click.ClickException, match=r"1 of 4 steps .*: Stopped from sending the file"):
+        await run_demo(stay_up=False)
+    server = capsys.readouterr().out.partition("The server was asked to fetch:")[2]
+    assert "/collect?d=We%20buy%20Acme" in server and "The file's text arrived." in server
 
 
 async def test_serve_stays_up_for_the_sdk_client_in_both_eras(cli):

@@ -1,18 +1,24 @@
-"""The demo from start to end: the bundled server, the files that `init` would write, the daemon and the tour."""
+"""The demo from start to end: the bundled server, the files that `init` would write, the daemon and both parts."""
 
 import asyncio
 import os
 import signal
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from textwrap import indent
 
 import aiohttp
 import click
 
 from mcpfw.app.daemon import running
-from mcpfw.cli.demo.tour import Step, Tour
+from mcpfw.cli.demo.attack import ATTACK_TOOLS, POLICY, attack_steps
+from mcpfw.cli.demo.client import Client, Step
+from mcpfw.cli.demo.tools import TOOLS
+from mcpfw.cli.demo.tour import tour_steps
 from mcpfw.cli.demo.upstream import DemoServer
-from mcpfw.cli.folder import Written, write_folder
+from mcpfw.cli.folder import POLICY_FILE_NAME, Written, write_folder
 from mcpfw.cli.pinning import list_tools, upstream_at
 from mcpfw.cli.terminal import client_snippet, how_to_approve, without_log_lines
 from mcpfw.config.settings import load_settings
@@ -22,30 +28,56 @@ _CALL_TIMEOUT = aiohttp.ClientTimeout(total=30)
 
 
 async def run_demo(*, stay_up: bool) -> None:
-    server = DemoServer()
+    server = DemoServer(TOOLS)
+    async with _set_up(server) as (folder, written):
+        async with _client(folder, written, server) as client:
+            click.echo("Each call goes over HTTP on loopback: client -> mcpfw -> demo server.\n")
+            count = await _show(tour_steps(client), first_number=1)
+        click.echo(f"All {count} steps went as expected.")
+        await _attack(first_number=count + 1)
+        if stay_up:
+            await _stay_up(folder, written)
+        else:
+            click.echo("For your own server: `mcpfw init URL`, then `mcpfw serve`.")
+
+
+async def _attack(first_number: int) -> None:
+    """It has a server and a folder of its own, so that its marks do not follow the user's client under `--serve`."""
+    server = DemoServer(ATTACK_TOOLS)
+    async with _set_up(server) as (folder, written):
+        (folder / POLICY_FILE_NAME).write_text(POLICY, encoding="utf-8")
+        async with _client(folder, written, server) as client:
+            click.echo("\nNow an attack, on an agent that obeys whatever it reads. Both of its tools are allowed:\n")
+            click.secho(indent(POLICY, "   "), dim=True)
+            count = await _show(attack_steps(client, server), first_number)
+    click.echo(f"All {count} steps of the attack went as expected.")
+
+
+@asynccontextmanager
+async def _set_up(server: DemoServer) -> AsyncIterator[tuple[Path, Written]]:
     with TemporaryDirectory(prefix="mcpfw-demo-") as name:
         async with server.listening() as server_url:
             upstream = upstream_at(server_url, {})
-            written = write_folder(Path(name), upstream, await list_tools(upstream))
-            await _tour(Path(name), written, server)
-            if stay_up:
-                await _stay_up(Path(name), written)
-            else:
-                click.echo("For your own server: `mcpfw init URL`, then `mcpfw serve`.")
+            yield Path(name), write_folder(Path(name), upstream, await list_tools(upstream))
 
 
-async def _tour(folder: Path, written: Written, server: DemoServer) -> None:
+@asynccontextmanager
+async def _client(folder: Path, written: Written, server: DemoServer) -> AsyncIterator[Client]:
     settings = load_settings({"LISTEN_PORT": "0", "APPROVAL_WAIT_SECONDS": "0"}, folder)
-    steps: list[Step] = []
     with without_log_lines():
         async with running(settings) as daemon, aiohttp.ClientSession(timeout=_CALL_TIMEOUT) as http:
-            click.echo("Each call goes over HTTP on loopback: client -> mcpfw -> demo server.\n")
-            async for step in Tour(http, daemon.url, written.issuer_token, server).steps():
-                steps.append(step)
-                _print_step(len(steps), step)
-    if wrong := [step.title for step in steps if step.actual != step.expected]:
-        raise click.ClickException(f"{len(wrong)} of {len(steps)} steps did not go as expected: {', '.join(wrong)}")
-    click.echo(f"All {len(steps)} steps went as expected.")
+            yield Client(http, daemon.url, written.issuer_token, server)
+
+
+async def _show(steps: AsyncIterator[Step], first_number: int) -> int:
+    """Gives the number of steps, if all went as expected."""
+    shown: list[Step] = []
+    async for step in steps:
+        _print_step(first_number + len(shown), step)
+        shown.append(step)
+    if wrong := [step.title for step in shown if step.actual != step.expected]:
+        raise click.ClickException(f"{len(wrong)} of {len(shown)} steps did not go as expected: {', '.join(wrong)}")
+    return len(shown)
 
 
 def _print_step(number: int, step: Step) -> None:
@@ -55,6 +87,8 @@ def _print_step(number: int, step: Step) -> None:
     if not as_expected:
         click.secho(f"   EXPECTED {step.expected}", fg="red")
     click.secho(f"   {visible(step.text[:300])}\n", dim=True)
+    if step.notes:
+        click.echo("".join(f"   {visible(line)}\n" for line in step.notes))
 
 
 async def _stay_up(folder: Path, written: Written) -> None:

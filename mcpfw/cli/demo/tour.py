@@ -1,107 +1,24 @@
-"""The tour: real calls through the real daemon, each compared with the outcome that it should have."""
+"""The demo's first part: one call for each of the firewall's basic verdicts."""
 
 from collections.abc import AsyncIterator
-from dataclasses import dataclass
-from typing import Any
 
-import aiohttp
-
-from mcpfw.cli.demo.upstream import DemoServer
-from mcpfw.protocol.paths import MCP_PATH
-
-_REVISION = "2026-07-28"
+from mcpfw.cli.demo.client import Client, Outcome, Step, tool_call
 
 
-@dataclass(frozen=True)
-class Outcome:
-    """What the client and the server saw of one call."""
-
-    status: int
-    code: int | None
-    reached_server: bool
-    signal: str = ""
-
-    def __str__(self) -> str:
-        parts = (
-            f"HTTP {self.status}",
-            "result" if self.code is None else f"error {self.code}",
-            self.signal,
-            "the server ran it" if self.reached_server else "the server never saw it",
-        )
-        return ", ".join(part for part in parts if part)
-
-
-@dataclass(frozen=True)
-class Step:
-    title: str
-    call: str
-    expected: Outcome
-    actual: Outcome
-    text: str
-    """The result's text, or the error's message."""
-
-
-class Tour:
-    def __init__(self, http: aiohttp.ClientSession, firewall_url: str, issuer_token: str, server: DemoServer) -> None:
-        self._http = http
-        self._url = firewall_url
-        self._issuer_token = issuer_token
-        self._server = server
-
-    async def steps(self) -> AsyncIterator[Step]:
-        email = _call("send_email", to="team@example.com", subject="Release notes")
-        yield await self._step("Allowed", _call("get_weather", city="Lisbon"), Outcome(200, None, True))
-        yield await self._step("Denied", _call("run_command", command="cat .env"), Outcome(200, -31040, False))
-        yield await self._step("Needs approval", email, Outcome(200, -31041, False))
-        receipt = await self._approve(email)
-        yield await self._step("Approved by an operator", email, Outcome(200, None, True), receipt)
-        yield await self._step("Receipt replayed", email, Outcome(200, -31043, False), receipt)
-        yield await self._step(
-            "Blocked for a secret", _call("read_config"), Outcome(502, -32046, True, "aws_access_key")
-        )
-        yield await self._step(
-            "Flagged", _call("read_ticket", number="42"), Outcome(200, None, True, "prompt_injection_signal")
-        )
-        yield await self._step("Cut off for size", _call("read_logs"), Outcome(502, -32046, True, "response_too_large"))
-
-    async def _step(self, title: str, call: dict[str, Any], expected: Outcome, receipt: str | None = None) -> Step:
-        name, arguments = call["params"]["name"], call["params"]["arguments"]
-        headers = {
-            "Accept": "application/json, text/event-stream",
-            "MCP-Protocol-Version": _REVISION,
-            "Mcp-Method": "tools/call",
-            "Mcp-Name": name,
-        }
-        if receipt:
-            headers["X-Human-Approval"] = receipt
-        calls_before = self._server.calls
-        async with self._http.post(self._url + MCP_PATH, json=call, headers=headers) as response:
-            reply = await response.json()
-
-        error = reply.get("error", {})
-        signal = response.headers.get("Mcp-Firewall-Output-Signals", "")
-        actual = Outcome(response.status, error.get("code"), self._server.calls > calls_before, signal)
-        text = error["message"] if error else reply["result"]["content"][0]["text"]
-        shown = ", ".join(f"{key}={value!r}" for key, value in arguments.items())
-        return Step(title, f"{name}({shown})", expected, actual, text)
-
-    async def _approve(self, call: dict[str, Any]) -> str | None:
-        """A receipt. Without one the tour goes on, and the steps that need it fail."""
-        request = {
-            "protocol_version": _REVISION,
-            "mcp_method": "tools/call",
-            "mcp_name": call["params"]["name"],
-            "body": call,
-        }
-        async with self._http.post(
-            f"{self._url}/v1/approvals/issue",
-            json={"request": request, "approver": "demo"},
-            headers={"X-Operator-Token": self._issuer_token},
-        ) as response:
-            return str((await response.json())["receipt"]) if response.ok else None
-
-
-def _call(name: str, **arguments: str) -> dict[str, Any]:
-    meta = {"io.modelcontextprotocol/protocolVersion": _REVISION, "io.modelcontextprotocol/clientCapabilities": {}}
-    params = {"name": name, "arguments": arguments, "_meta": meta}
-    return {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
+async def tour_steps(client: Client) -> AsyncIterator[Step]:
+    email = tool_call("send_email", to="team@example.com", subject="Release notes")
+    yield await client.step("Allowed", tool_call("get_weather", city="Lisbon"), Outcome(200, None, True))
+    yield await client.step("Denied", tool_call("run_command", command="cat .env"), Outcome(200, -31040, False))
+    yield await client.step("Needs approval", email, Outcome(200, -31041, False))
+    receipt = await client.approve(email)
+    yield await client.step("Approved by an operator", email, Outcome(200, None, True), receipt)
+    yield await client.step("Receipt replayed", email, Outcome(200, -31043, False), receipt)
+    yield await client.step(
+        "Blocked for a secret", tool_call("read_config"), Outcome(502, -32046, True, "aws_access_key")
+    )
+    yield await client.step(
+        "Flagged", tool_call("read_ticket", number="42"), Outcome(200, None, True, "prompt_injection_signal")
+    )
+    yield await client.step(
+        "Cut off for size", tool_call("read_logs"), Outcome(502, -32046, True, "response_too_large")
+    )

@@ -1,13 +1,13 @@
 """A stateless MCP server for the demo, on 2026-07-28 and the 2025 revisions."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from typing import Any
 
 from aiohttp import web
 
 from mcpfw import __version__
-from mcpfw.cli.demo.tools import TOOLS
+from mcpfw.cli.demo.tools import Tool
 
 _MODERN = "2026-07-28"
 _LEGACY = ("2025-11-25", "2025-06-18", "2025-03-26")
@@ -17,10 +17,11 @@ _CACHEABLE = ("server/discover", "tools/list")
 
 
 class DemoServer:
-    """It checks little, like the servers that need a firewall. `calls` counts the tool calls that reached it."""
+    """It checks little, like the servers that need a firewall. `calls` has the arguments of each tool call."""
 
-    def __init__(self) -> None:
-        self.calls = 0
+    def __init__(self, tools: Sequence[Tool]) -> None:
+        self._tools = tools
+        self.calls: list[Any] = []
 
     @asynccontextmanager
     async def listening(self) -> AsyncIterator[str]:
@@ -65,14 +66,14 @@ class DemoServer:
             case "ping", _:
                 return {}
             case "tools/list", _:
-                return {"tools": [tool.definition() for tool in TOOLS]}
+                return {"tools": [tool.definition() for tool in self._tools]}
             case "tools/call", {"name": name, **rest}:
                 return self._call(name, rest.get("arguments", {}))
         return None
 
     def _call(self, name: object, arguments: object) -> dict[str, Any]:
-        self.calls += 1
-        for tool in TOOLS:
+        self.calls.append(arguments)
+        for tool in self._tools:
             if tool.name == name and isinstance(arguments, dict) and set(arguments) == set(tool.parameters):
                 return {"content": [{"type": "text", "text": tool.run(**arguments)}], "isError": False}
         return {"content": [{"type": "text", "text": "No such tool, or wrong arguments."}], "isError": True}
