@@ -39,6 +39,7 @@ def test_it_counts_each_draft_and_names_each_miss(tmp_path, capsys):
     assert "writes allowed: 1 of 2" in work
     assert "shop/get_ticket writes, but got allow" in work
     assert "git_status" not in work
+    assert "behind a guard: 1\n    shop/fetch fetches\n  writes with no guard: 1\n    shop/get_ticket writes" in work
     assert "can be a path: 1\n    shop/write_item body\n  not labelled: 1\n    shop/write_item message" in work
 
 

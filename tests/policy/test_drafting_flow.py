@@ -147,6 +147,8 @@ def test_what_may_send_or_destroy_is_held_and_guarded(definition, to):
         tool("edit", "file_path old_string new_string"),
         tool("move_file", "source destination"),
         tool("delete_file", "path"),
+        tool("read_ssh_hosts"),
+        tool("brave_web_search", "query"),
         tool("git_commit", "repo_path message"),
         tool("create_entities", description="Create entities in the knowledge graph"),
         tool("web_search", "query", description="Searches the web"),

@@ -6,6 +6,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from mcpfw.policy.drafting import words
+from mcpfw.policy.drafting.names import Evidence, evidence_in
 from mcpfw.policy.drafting.schemas import ANY_INDEX, Place, arguments_of, has_type, list_of, text_of
 from mcpfw.policy.drafting.words import word_set, words_of
 
@@ -80,8 +81,7 @@ def runs_code(tool: dict[str, Any]) -> bool:
 
 def runs_program(tool: dict[str, Any]) -> bool:
     """The caller supplies a command or a script. Unlike a database query, that can reach any host."""
-    name = words_of(tool["name"])
-    if _PROGRAM_WORDS.intersection(name) and words.READING_VERBS.isdisjoint(name) and "list" not in name:
+    if _PROGRAM_WORDS.intersection(words_of(tool["name"])) and evidence_in(tool["name"]) is Evidence.NONE:
         return True
     return any(
         argument.name[-1] in _PROGRAM_ARGUMENTS or argument.name in (["code"], ["function"])
