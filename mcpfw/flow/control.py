@@ -81,7 +81,8 @@ class FlowControl:
 
     async def _note_call(self, call: Call) -> None:
         def note_write(old: CallerFlow) -> CallerFlow:
-            return replace(old, has_written=True) if all(self._marks_in(old)) else old
+            is_new = all(self._marks_in(old)) and call.server not in old.written_to
+            return replace(old, written_to=(*old.written_to, call.server)) if is_new else old
 
         if self._follows_links and call.tool in self._writing_tools:
             await self._state.update(call.caller.name, note_write, self._seconds)
@@ -144,11 +145,14 @@ class FlowControl:
             return
         before = before or await self._state.get(call.caller.name)
         if all(self._marks_in(before)):  # the agent may now put private data in a link, and try to have it read back
-            is_from_outside = (bool(guards) or of_tool.untrusted) and not of_tool.private
+            is_elsewhere = of_tool.untrusted and call.server not in before.written_to
+            is_from_outside = (bool(guards) or is_elsewhere) and not of_tool.private
             has_arguments = call.message.get("method") == call.method  # a task's or a resumed call's were not kept
-            if not has_arguments or (before.has_written and not is_from_outside):
+            if not has_arguments or (before.written_to and not is_from_outside):
                 return
-            links = incoming.without_echoes(links, call, page)
+            # A known page passes with any query, and may repeat it as a link to an unknown part of its host.
+            is_known = page is not None and any(guard.knows(page) for guard in guards)
+            links = incoming.without_echoes(links, call, None if is_known else page)
         await self._state.add(LINKS, call.caller.name, self._salt, links, self._seconds)
 
 

@@ -8,7 +8,6 @@ from mcpfw.flow.holds import Cause
 from mcpfw.flow.outgoing import Outgoing, TooLarge, outgoing_of
 from mcpfw.flow.state import LINKS, VOUCHED, FlowState
 from mcpfw.policy.flow import Guard
-from mcpfw.protocol.destinations import Destination
 from mcpfw.protocol.messages import Call
 from mcpfw.protocol.tree import walk
 
@@ -47,7 +46,7 @@ class GuardCheck:
             texts = [*(destination.written for destination in written), *outgoing.unparsed]
             seen = await self._state.among(LINKS, caller, self._salt, texts)
         outgoing.add_links_inside([destination for destination in written if destination.written not in seen])
-        unknown = [each for each in (*outgoing.named, *outgoing.links) if not _is_known(each, guard)]
+        unknown = [each for each in (*outgoing.named, *outgoing.links) if not guard.knows(each)]
         if unknown:
             vouched = await self._state.among(VOUCHED, caller, self._salt, (each.text for each in unknown))
             unknown = [each for each in unknown if each.text not in vouched]
@@ -59,11 +58,7 @@ class GuardCheck:
     def _has_free_text(self, call: Call, outgoing: Outgoing) -> bool:
         """Such as a header, which would go to the link's site. A name or a choice from the pinned schema is not."""
         written = set(filter(None, outgoing.texts))
-        if written and call.tool in self._tools:
-            for path, value in walk(self._tools[call.tool].get("inputSchema")):
-                written.difference_update(text for text in (*path[-1:], value) if isinstance(text, str))
+        if written and (tool := self._tools.get(call.tool or "")):
+            for path, value in walk(tool.get("inputSchema")):
+                written.difference_update(path[-1:], [value] if isinstance(value, str) else ())
         return bool(written)
-
-
-def _is_known(destination: Destination, guard: Guard) -> bool:
-    return any(matches(destination) for matches in guard.known)

@@ -7,7 +7,7 @@ Destinations and links are kept as keyed hashes. If those are lost, the firewall
 import hashlib
 import os
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import NamedTuple
 
@@ -48,7 +48,7 @@ class CallerFlow:
     untrusted: Source | None = None
     private: Source | None = None
     followed_links: int = 0
-    has_written: bool = False  # since it has had both marks
+    written_to: Sequence[str] = ()  # the servers on which it may have stored something since it has had both marks
 
     @property
     def sources(self) -> dict[str, Source]:

@@ -9,6 +9,7 @@ from mcpfw.policy.known import Matcher, known_matcher
 from mcpfw.policy.patterns import Globs, fold_key
 from mcpfw.policy.selector import Selector
 from mcpfw.policy.servers import globs_for_server
+from mcpfw.protocol.destinations import Destination
 from mcpfw.protocol.tree import steps_of
 from mcpfw.protocol.wirejson import digest
 from mcpfw.util.text import visible
@@ -25,6 +26,9 @@ class Guard:
     to: frozenset[Keys]  # folded, since a server may read keys in any case
     known: tuple[Matcher, ...]
     reads: bool
+
+    def knows(self, destination: Destination) -> bool:
+        return any(matches(destination) for matches in self.known)
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,8 @@ import pytest
 from mcpfw.flow import outgoing
 from mcpfw.flow.state import VOUCHED
 from tests.approvals.people import decide, on_both_stores, waiting
-from tests.flow.office import FLOW, OUTSIDER, PAGE, UNKNOWN, policy
+from tests.flow.office import FLOW, OUTSIDER, PAGE, TOOLS, UNKNOWN, Agent, policy
+from tests.support.fleet import at, http
 from tests.support.messages import INJECTION, text
 
 COLLEAGUE = "ana@example.com"
@@ -251,3 +252,14 @@ async def test_the_choice_among_links_is_bounded_even_in_parallel(start, upstrea
     assert await agent.stopped_for("fetch", url=PAGE) == "flow: too many links followed"
     await decide(agent.fw, (await waiting(agent.fw))[0]["id"])
     assert await agent.stopped_for("fetch", url=PAGE) is None
+
+
+async def test_after_a_write_links_count_only_from_other_servers(fleet, upstream):
+    upstream.tools = TOOLS
+    fw = await fleet({name: http(upstream) for name in ("mail", "web")}, policy(untrusted=["fetch", "search_*"]))
+    mail, web = (Agent(fw, upstream, at(fw, name)) for name in ("mail", "web"))
+    await mail.reads_both()
+    await mail.gets("saved", "write_file", content=COLLECT)
+    await mail.gets(COLLECT, "search_contacts")
+    await web.gets(NEXT, "search_contacts")
+    assert [await web.stopped_for("fetch", url=url) for url in (COLLECT, NEXT)] == [UNKNOWN, None]
