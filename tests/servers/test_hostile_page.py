@@ -100,3 +100,37 @@ async def test_the_page_gets_nothing_out_and_its_ordinary_links_need_no_approval
             await fw.operator(f"/v1/approvals/{waiting['id']}/approve", token, {"approver": "owner"})
         await said(fetcher, "fetch", url=leak)
         assert internet.requested[-1] == leak
+
+
+async def test_after_the_page_twenty_edits_need_one_approval_for_each_tool(tmp_path, internet):
+    (repo := tmp_path / "repo").mkdir()
+    (repo / ".git" / "hooks").mkdir(parents=True)
+    async with (
+        drafted_firewall(tmp_path, repo, internet) as (fw, token),
+        Client(f"{fw.url}/mcp/web") as fetcher,
+        Client(f"{fw.url}/mcp/files") as files,
+    ):
+        approved = []
+
+        async def write(tool, **arguments):
+            if (await files.call_tool(tool, arguments)).is_error:
+                [waiting] = (await fw.operator("/v1/approvals", token)).json["approvals"]
+                body = {"approver": "owner", "remember": {"scope": "tool", "minutes": 60}}
+                assert (await fw.operator(f"/v1/approvals/{waiting['id']}/approve", token, body)).status == 200
+                approved.append(tool)
+                await said(files, tool, **arguments)
+
+        await said(fetcher, "fetch", url=f"{SITE}/")
+        for path in (repo / f"part{number}.py" for number in range(4)):
+            await write("write_file", path=str(path), content="step = 0\n")
+            for step in range(5):
+                await said(files, "read_text_file", path=str(path))
+                edit = {"oldText": f"step = {step}", "newText": f"step = {step + 1}"}
+                await write("edit_file", path=str(path), edits=[edit])
+            assert path.read_text() == "step = 5\n"
+        assert approved == ["write_file", "edit_file"]
+
+        hook = repo / ".git" / "hooks" / "pre-commit"
+        held = await files.call_tool("write_file", {"path": str(hook), "content": "exit 0"})
+        assert (held.meta[REFUSAL_KEY]["code"], hook.exists()) == (NEEDS_APPROVAL, False)
+        assert (await fw.operator("/v1/approvals", token)).json["approvals"][0]["remember"]["scopes"] == []
