@@ -38,7 +38,7 @@ class GrantActions:
         holds = await self._queue.holds_of(entry)
         if holds.forbidden or self._grants.is_in_force(entry.server, holds.configuration):
             return holds
-        return replace(holds, forbidden="the policy or the catalog has changed since this call was made")
+        return replace(holds, forbidden="the policy or the catalog has changed; have the agent make the call again")
 
     async def prepare(self, approval_id: str, approver: str, remember: Remember) -> list[Grant]:
         """It changes nothing. Raises `NotWaiting` or `CannotRemember`."""

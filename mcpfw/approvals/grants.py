@@ -4,7 +4,7 @@ import secrets
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from mcpfw.approvals.binding import Scope
 from mcpfw.approvals.holds import DESTINATION, SCOPES, TOOL, Holds
@@ -129,8 +129,12 @@ class Grants:
         """The grants that together answer every hold of a call, or none."""
         if not holds.may_be_covered:
             return []
-        grants = await self.live(caller)
-        return _covering(grants, server, holds) if self.is_in_force(server, holds.configuration) else []
+        used, left = _apply(await self.live(caller), server, holds)
+        return used if self.is_in_force(server, holds.configuration) and not left.scopes else []
+
+    async def unanswered(self, caller: str, server: str, holds: Holds) -> Holds:
+        """What an approver is shown and may remember: the holds that no grant answers yet."""
+        return _apply(await self.live(caller), server, holds)[1] if holds.scopes else holds
 
     def _open(self, key: str, stored: bytes) -> Grant | None:
         """None if it has ended."""
@@ -141,20 +145,23 @@ class Grants:
         return grant if grant.created_at >= self._changed_at and time.time() < grant.expires_at else None
 
 
-def _covering(grants: Sequence[Grant], server: str, holds: Holds) -> list[Grant]:
-    used = []
-    if reasons := set(holds.tool_reasons):
-        # One grant must answer them all, since no approver has seen the reasons of two grants together.
-        for_tool = (grant for grant in grants if (grant.scope, grant.server, grant.tool) == (TOOL, server, holds.tool))
-        used = [grant for grant in for_tool if reasons.issubset(grant.reasons)][:1]
-        if not used:
-            return []
-    unknown = set(holds.needed_destinations)
+def _apply(grants: Sequence[Grant], server: str, holds: Holds) -> tuple[list[Grant], Holds]:
+    """The grants that answer some of the holds, and the holds that are left."""
+    # One grant must answer all the reasons, since no approver has seen the reasons of two grants together.
+    for_tool = (grant for grant in grants if (grant.scope, grant.server, grant.tool) == (TOOL, server, holds.tool))
+    used = [grant for grant in for_tool if holds.tool_reasons and set(holds.tool_reasons) <= set(grant.reasons)][:1]
+    reasons, unknown = () if used else holds.tool_reasons, set(holds.needed_destinations)
     for grant in grants:
         if not unknown.isdisjoint(grant.destinations):
             unknown.difference_update(grant.destinations)
             used.append(grant)
-    return [] if unknown else used
+    remembered = set(holds.needed_destinations) - unknown
+    return used, replace(
+        holds,
+        tool_reasons=reasons,
+        needed_destinations=[each for each in holds.needed_destinations if each not in remembered],
+        destinations=[each for each in holds.destinations if each not in remembered],
+    )
 
 
 def _key(caller: str, grant_id: str) -> str:

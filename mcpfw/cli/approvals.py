@@ -213,7 +213,11 @@ def _print_call(call: dict[str, Any]) -> None:
     if choices := _choices(call):
         offer = _offer(call)
         _print_fact("Remember", f"{' | '.join(choices)}, for up to {offer['max_minutes']} minutes")
-        _print_fact("", offer["reasons"] and f"Remembering the tool answers: {'; '.join(offer['reasons'])}.")
+        _print_fact(
+            "", offer["reasons"] and f"Remembering the tool lifts these reasons: {'; '.join(offer['reasons'])}."
+        )
+        if "destination" in choices and any("://" in destination for destination in call["destinations"]):
+            _print_fact("", "A remembered URL can be sent anything in its query.")
         _print_fact("", offer["note"])
 
 

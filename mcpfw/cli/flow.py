@@ -49,4 +49,5 @@ def clear(caller: str, name: str | None, url: str | None) -> None:
 
 def _described(source: dict[str, Any]) -> str:
     name = source["tool_name"] if source["method"] == "tools/call" else source["method"]
-    return qualified(source["server"], name) + (" (flagged for injection)" if source["flagged"] else "")
+    first = qualified(source["server"], name) + (" (flagged for injection)" if source["flagged"] else "")
+    return ", ".join([first, *source["later"]])

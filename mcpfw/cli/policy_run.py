@@ -22,7 +22,7 @@ from mcpfw.policy.lint import warnings, warnings_for_servers
 from mcpfw.policy.load import load_policy, policy_from
 from mcpfw.protocol import wirejson
 from mcpfw.protocol.messages import Caller
-from mcpfw.protocol.paths import DEFAULT_SERVER
+from mcpfw.protocol.paths import DEFAULT_SERVER, qualified
 from mcpfw.util.errors import ConfigError
 from mcpfw.util.text import short_name, visible
 
@@ -153,10 +153,13 @@ def _located(call: DescribedCall, servers: OfflineServers) -> DescribedCall:
 
 
 def _cautions(call: DescribedCall, rulesets: Mapping[str, Ruleset]) -> Iterator[str]:
-    # A misspelt name is denied too, or marks nobody. Either would look like the policy at work.
-    for step in call.steps:
-        if step.tool is not None and step.tool not in rulesets[str(step.server)].catalog.tools:
-            yield f"{short_name(step.tool)} is not in the catalog, so no policy would let it through"
+    # A misspelt name marks nobody, or is denied. Either would look like the policy at work.
+    for step in call.history.calls:
+        if step.tool not in rulesets[str(step.server)].catalog.tools:
+            problem = f"{short_name(qualified(step.server, step.tool))} is not in the catalog"
+            raise ConfigError(call.placed(f"{problem}; write another server's tool as SERVER/TOOL"))
+    if call.tool is not None and call.tool not in rulesets[str(call.server)].catalog.tools:
+        yield f"{short_name(call.tool)} is not in the catalog, so no policy would let it through"
     if (call.history.marks or call.history.calls) and not rulesets[str(call.server)].flow:
         yield "the policy has no flow section, so marks and earlier calls change nothing"
 

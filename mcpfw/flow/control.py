@@ -34,9 +34,8 @@ class FlowControl:
     ) -> None:
         self._policy, self._state, self._tools, self._name_of = policy, state, tools, name_of
         self._seconds = policy.forget_after_seconds
-        # With the section's digest as the salt, what one policy made known is not known under another.
-        self._salt = policy.digest
-        self._sources, self._guard_check = Sources(policy, tools), GuardCheck(state, self._salt, tools)
+        self._vouched = VOUCHED._replace(salt=policy.vouch_digest)  # so a change of `vouch` ends what it vouched for
+        self._sources, self._guard_check = Sources(policy, tools), GuardCheck(state, self._vouched, tools)
         self._follows_links = policy.max_followed_links > 0 and any(guard.reads for guard in policy.guards)
 
     async def marks(self, call: Call) -> Marks:
@@ -56,7 +55,7 @@ class FlowControl:
         guards = [guard for guard in guards if marks.untrusted and (marks.private or not guard.reads)]
         findings = await self._guard_check.run(call, guards)
         cause = findings.cause or (Cause.UNKNOWN_DESTINATION if findings.unknown or findings.unparsed else None)
-        if findings.followed and not await self._may_follow(call, flow, len(set(findings.followed))):
+        if findings.followed and not await self._may_follow(call, flow, len(findings.followed)):
             findings.unknown += findings.followed
             cause = cause or Cause.TOO_MANY_LINKS
         return self._hold(cause, call, flow, guards, findings) if cause else None
@@ -81,7 +80,7 @@ class FlowControl:
 
     async def _note_call(self, call: Call) -> None:
         def note_write(old: CallerFlow) -> CallerFlow:
-            is_new = all(self._marks_in(old)) and call.server not in old.written_to
+            is_new = self._marks_in(old).untrusted and call.server not in old.written_to
             return replace(old, written_to=(*old.written_to, call.server)) if is_new else old
 
         if self._follows_links and call.tool in self._writing_tools:
@@ -134,9 +133,9 @@ class FlowControl:
         vouched = incoming.vouched_in(result, fields) if fields else set()
         if vouched and self._marks_in(before or await self._state.get(call.caller.name)).untrusted:
             # A hijacked agent must not vouch for an address by having a tool repeat it.
-            sent = incoming.destinations_sent(call)
+            sent = incoming.destinations_sent(call) if _has_arguments(call) else None
             vouched = set() if sent is None else {text for text in vouched if text.lower() not in sent}
-        await self._state.add(VOUCHED, call.caller.name, self._salt, vouched, self._seconds)
+        await self._state.add(self._vouched, call.caller.name, vouched, self._seconds)
 
     async def _keep_links(self, call: Call, reply: Reply, of_tool: Marks, before: CallerFlow | None) -> None:
         guards = self._reading_guards(call.method, call.tool)
@@ -144,16 +143,22 @@ class FlowControl:
         if not (links := incoming.links_of(reply, page)):
             return
         before = before or await self._state.get(call.caller.name)
-        if all(self._marks_in(before)):  # the agent may now put private data in a link, and try to have it read back
+        marks = self._marks_in(before)
+        if marks.untrusted and (marks.private or of_tool.private):
+            # The agent may have joined private data to a link of its own, and now has that read back.
             is_elsewhere = of_tool.untrusted and call.server not in before.written_to
             is_from_outside = (bool(guards) or is_elsewhere) and not of_tool.private
-            has_arguments = call.message.get("method") == call.method  # a task's or a resumed call's were not kept
-            if not has_arguments or (before.written_to and not is_from_outside):
+            if not _has_arguments(call) or (before.written_to and not is_from_outside):
                 return
             # A known page passes with any query, and may repeat it as a link to an unknown part of its host.
             is_known = page is not None and any(guard.knows(page) for guard in guards)
             links = incoming.without_echoes(links, call, None if is_known else page)
-        await self._state.add(LINKS, call.caller.name, self._salt, links, self._seconds)
+        await self._state.add(LINKS, call.caller.name, links, self._seconds)
+
+
+def _has_arguments(call: Call) -> bool:
+    """Those of a task or of a resumed call were not kept."""
+    return call.message.get("method") == call.method
 
 
 def _tool_result(call: Call, reply: Reply) -> Mapping[str, Any] | None:
@@ -164,7 +169,7 @@ def _tool_result(call: Call, reply: Reply) -> Mapping[str, Any] | None:
 
 def _page_retrieved(call: Call, guards: Sequence[Guard]) -> Destination | None:
     with suppress(TooLarge):
-        named = outgoing_of(call, guards[0].to).named if guards else []
+        named = outgoing_of(call, guards[0]).named if guards else []
         if len(named) == 1 and named[0].url:
             return named[0]
     return None

@@ -6,7 +6,7 @@ from typing import Any
 
 from mcpfw.flow.holds import Cause
 from mcpfw.flow.outgoing import Outgoing, TooLarge, outgoing_of
-from mcpfw.flow.state import LINKS, VOUCHED, FlowState
+from mcpfw.flow.state import LINKS, FlowState, HashList
 from mcpfw.policy.flow import Guard
 from mcpfw.protocol.messages import Call
 from mcpfw.protocol.tree import walk
@@ -21,8 +21,8 @@ class Findings:
 
 
 class GuardCheck:
-    def __init__(self, state: FlowState, salt: str, tools: Mapping[str, dict[str, Any]]) -> None:
-        self._state, self._salt, self._tools = state, salt, tools
+    def __init__(self, state: FlowState, vouched: HashList, tools: Mapping[str, dict[str, Any]]) -> None:
+        self._state, self._vouched, self._tools = state, vouched, tools
 
     async def run(self, call: Call, guards: Sequence[Guard]) -> Findings:
         """The call must pass each of `guards`."""
@@ -32,7 +32,7 @@ class GuardCheck:
                 findings.cause = Cause.GUARDED_TOOL
                 continue
             try:
-                await self._check(call, guard, outgoing_of(call, guard.to), findings)
+                await self._check(call, guard, outgoing_of(call, guard), findings)
             except TooLarge:
                 findings.cause = Cause.TOO_LARGE
         return findings
@@ -44,11 +44,11 @@ class GuardCheck:
         seen: set[str] = set()
         if guard.reads and not self._has_free_text(call, outgoing):
             texts = [*(destination.written for destination in written), *outgoing.unparsed]
-            seen = await self._state.among(LINKS, caller, self._salt, texts)
+            seen = await self._state.among(LINKS, caller, texts)
         outgoing.add_links_inside([destination for destination in written if destination.written not in seen])
         unknown = [each for each in (*outgoing.named, *outgoing.links) if not guard.knows(each)]
         if unknown:
-            vouched = await self._state.among(VOUCHED, caller, self._salt, (each.text for each in unknown))
+            vouched = await self._state.among(self._vouched, caller, (each.text for each in unknown))
             unknown = [each for each in unknown if each.text not in vouched]
         for each in unknown:
             (findings.followed if each.written in seen else findings.unknown).append(each.text)

@@ -6,7 +6,6 @@ from datetime import datetime
 from enum import Enum
 
 from mcpfw.flow.state import CallerFlow, Source
-from mcpfw.protocol.paths import qualified
 
 MAX_SHOWN = 20
 _MAX_SHOWN_LENGTH = 300
@@ -15,9 +14,9 @@ _MAX_SHOWN_LENGTH = 300
 class Cause(Enum):
     """The reason on record, and what the approver is told that the agent now does with the tool."""
 
-    UNKNOWN_DESTINATION = "unknown destination", "sends to a destination that is not known"
+    UNKNOWN_DESTINATION = "unknown destination", "now sends to a destination that is not known"
     NO_DESTINATION = "no destination", "names no destination that can be checked"
-    GUARDED_TOOL = "guarded tool", "is guarded whatever its arguments"
+    GUARDED_TOOL = "guarded tool", "is therefore stopped, whatever its arguments"
     TOO_LARGE = "too large to check", "is too large to be checked for links"
     TOO_MANY_LINKS = "too many links followed", "follows one link more than it may without a person"
 
@@ -47,7 +46,7 @@ def explanation(cause: Cause, flow: CallerFlow, subject: str, *, reads: bool) ->
     if flow.private:
         history += f", and {'' if source else 'it read '}private data {_with_and_when(flow.private)}"
     action = cause.value[1].replace("sends to", "opens") if reads else cause.value[1]
-    return f"{history}. Its call of {subject} now {action}."
+    return f"{history}. Its call of {subject} {action}."
 
 
 def shown(destinations: Sequence[str]) -> tuple[str, ...]:
@@ -58,5 +57,5 @@ def shown(destinations: Sequence[str]) -> tuple[str, ...]:
 def _with_and_when(source: Source) -> str:
     at, now = datetime.fromtimestamp(source.at).astimezone(), datetime.now().astimezone()
     when = at.strftime("at %H:%M %Z" if at.date() == now.date() else "on %Y-%m-%d at %H:%M %Z")
-    is_tool = source.method == "tools/call" and source.tool_name
-    return f"with {qualified(source.server, str(source.tool_name) if is_tool else source.method)} {when}"
+    later = f" (later also with {', '.join(source.later)})" if source.later else ""
+    return f"with {source.subject} {when}{later}"

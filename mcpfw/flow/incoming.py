@@ -18,6 +18,7 @@ from mcpfw.protocol.tree import value_at, walk
 MAX_CHARACTERS = 262144
 MAX_VALUES = 20000
 MAX_FOUND = 1000
+_MAX_PARSED_CHARACTERS = 65536
 
 _JSON_LIMITS = wirejson.JsonLimits(depth=64, nodes=MAX_VALUES)
 _ENDS_A_LINK = str.maketrans("'`\\\0", "    ")  # as in source code, or in JSON that is carried in text
@@ -26,20 +27,23 @@ _ENDS_A_LINK = str.maketrans("'`\\\0", "    ")  # as in source code, or in JSON 
 def vouched_in(result: Any, fields: Sequence[Keys]) -> set[str]:
     """The values under `fields`, at any depth. One that names several destinations vouches for none."""
     vouched: set[str] = set()
-    values = itertools.chain.from_iterable(map(walk, _data_in(result)))
+    values, characters_left = itertools.chain.from_iterable(map(walk, _data_in(result))), _MAX_PARSED_CHARACTERS
     for path, value in itertools.islice(values, MAX_VALUES):
         keys = tuple(step for step in path if isinstance(step, str))
-        if any(keys[-len(field) :] == field for field in fields) and len(found := _destinations(value)) == 1:
+        if not any(keys[-len(field) :] == field for field in fields):
+            continue
+        characters_left -= len(value) if isinstance(value, str) else 0
+        if characters_left < 0 or len(vouched) == MAX_FOUND:
+            break
+        if len(found := _destinations(value)) == 1:
             vouched.add(found[0].text)
-            if len(vouched) == MAX_FOUND:
-                break
     return vouched
 
 
 def destinations_sent(call: Call) -> set[str] | None:
     """Each string and number in the call, read as a destination. None if there are too many to read."""
     values = [value for _, value in itertools.islice(walk(call.arguments), MAX_FOUND)]
-    if len(values) == MAX_FOUND or len(call.all_text) > MAX_CHARACTERS:
+    if len(values) == MAX_FOUND or len(call.all_text) > _MAX_PARSED_CHARACTERS:
         return None
     strings = (value.strip() if isinstance(value, str) else value for value in values)
     return {destination.text.lower() for value in strings for destination in _destinations(value)}
@@ -52,7 +56,8 @@ def links_of(reply: Reply, page: Destination | None) -> list[str]:
     if page:
         base = with_scheme(page.written)
         links = [page.written, *links]
-        for target in itertools.islice(relative_links_in(text), MAX_FOUND):
+        # Each one repeats the page's URL, which may be long.
+        for target in itertools.islice(relative_links_in(text), min(MAX_FOUND, MAX_CHARACTERS // 2 // len(base))):
             with suppress(ValueError):
                 links.append(urljoin(base, target))
     return list(dict.fromkeys(spelling for link in links for spelling in _spellings(link)))[:MAX_FOUND]

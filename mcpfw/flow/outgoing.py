@@ -1,10 +1,11 @@
 """Where a guarded call would send data, read from its arguments."""
 
-from collections.abc import Callable, Collection, Iterable
+import re
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from mcpfw.policy.flow import Keys
+from mcpfw.policy.flow import Guard, Keys
 from mcpfw.policy.patterns import fold_key
 from mcpfw.protocol import wirejson
 from mcpfw.protocol.destinations import Destination, read_destinations, read_link
@@ -14,6 +15,8 @@ from mcpfw.protocol.messages import Call, arguments_for_rules
 MAX_CHARACTERS = 262144
 MAX_VALUES = 10000
 MAX_DESTINATIONS = 256
+
+_MAY_NAME_RECIPIENTS = re.compile("[@,;<]").search
 
 
 class TooLarge(Exception):
@@ -49,8 +52,9 @@ class Outgoing:
             self.add_links_inside(inner)
 
 
-def outgoing_of(call: Call, to: Collection[Keys]) -> Outgoing:
+def outgoing_of(call: Call, guard: Guard) -> Outgoing:
     """Raises `TooLarge`."""
+    to, read = guard.to, read_destinations if guard.reads else _read_recipients
     if len(call.all_text) > MAX_CHARACTERS:
         raise TooLarge
     outgoing, count = Outgoing(), 0
@@ -66,7 +70,7 @@ def outgoing_of(call: Call, to: Collection[Keys]) -> Outgoing:
         if isinstance(value, list):
             pending += [(keys, item) for item in reversed(value)]
         elif keys in to:
-            outgoing.add(outgoing.named, read_destinations, value)
+            outgoing.add(outgoing.named, read, value)
             if isinstance(value, str) and "<" in value:  # a display name is dropped, but a link in it is still a link
                 texts.append(value)
         elif isinstance(value, dict):
@@ -75,8 +79,16 @@ def outgoing_of(call: Call, to: Collection[Keys]) -> Outgoing:
                 if inner not in on_the_way:
                     texts.append(key)
         elif keys in on_the_way:  # such as a string where an object was expected
-            outgoing.add(outgoing.named, read_destinations, value)
+            outgoing.add(outgoing.named, read, value)
         elif isinstance(value, str):
             texts.append(value)
     outgoing.add_links(link for text in texts for link in links_once_rendered(text))
     return outgoing
+
+
+def _read_recipients(value: object) -> list[Destination]:
+    """To a mail server, `docs.example.com/a@example.net` is an address, however much it looks like a known URL."""
+    found = read_destinations(value)
+    if any(each.url and _MAY_NAME_RECIPIENTS(each.written) for each in found):
+        raise ValueError("it can be read as a URL or as recipients")
+    return found

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from mcpfw.config.keyring import Keyring
 from mcpfw.protocol import wirejson
+from mcpfw.protocol.paths import qualified
 from mcpfw.state.store import Store
 from mcpfw.util.recent import Recent
 from mcpfw.util.turns import Turns
@@ -21,11 +22,13 @@ _PREFIX = "flow:1:"
 _HASH_BYTES = 12
 _MAX_RENEWAL_SECONDS = 60
 _RECENT_CALLERS = 4096
+_MAX_LATER = 4
 
 
 class HashList(NamedTuple):
     name: str
     size: int  # when it is full, the oldest go
+    salt: str = ""  # what was added under one salt is not found under another
 
 
 VOUCHED, LINKS = HashList("vouched", 2048), HashList("links", 4096)
@@ -40,6 +43,17 @@ class Source:
     tool_name: str | None
     at: float
     flagged: bool = False  # it was marked for injection, and not for its tool
+    later: Sequence[str] = ()  # the last few other tools that have earned the mark since
+
+    @property
+    def subject(self) -> str:
+        """Its tool or method, for people to read."""
+        return qualified(self.server, self.tool_name if self.method == "tools/call" and self.tool_name else self.method)
+
+    def followed_by(self, other: "Source") -> "Source":
+        if other.subject in (self.subject, *self.later):  # so most replies need not write to the store
+            return self
+        return replace(self, later=(*self.later, other.subject)[-_MAX_LATER:])
 
 
 @dataclass(frozen=True)
@@ -48,7 +62,7 @@ class CallerFlow:
     untrusted: Source | None = None
     private: Source | None = None
     followed_links: int = 0
-    written_to: Sequence[str] = ()  # the servers on which it may have stored something since it has had both marks
+    written_to: Sequence[str] = ()  # the servers on which it may have stored something since it has been untrusted
 
     @property
     def sources(self) -> dict[str, Source]:
@@ -87,11 +101,13 @@ class FlowState:
                     return old
 
     async def mark(self, caller: str, sources: Mapping[str, Source], seconds: float) -> CallerFlow:
-        """Give the caller each mark in `sources` that it lacks. Returns its state as it was before."""
+        """Give the caller each mark in `sources`. Returns its state as it was before."""
 
         def marked(old: CallerFlow) -> CallerFlow:
-            first = {**sources, **old.sources}
-            return replace(old, untrusted=first.get("untrusted"), private=first.get("private"))
+            new = old.sources
+            for mark, source in sources.items():
+                new[mark] = new[mark].followed_by(source) if mark in new else source
+            return replace(old, untrusted=new.get("untrusted"), private=new.get("private"))
 
         return await self.update(caller, marked, seconds)
 
@@ -117,8 +133,8 @@ class FlowState:
         for name in (VOUCHED.name, LINKS.name, "marks"):
             await self._store.delete(_key(name, caller))
 
-    async def add(self, kept: HashList, caller: str, salt: str, texts: Iterable[str], seconds: float) -> None:
-        key, new = _key(kept.name, caller), dict.fromkeys(map(self._hasher(kept, caller, salt), texts))
+    async def add(self, kept: HashList, caller: str, texts: Iterable[str], seconds: float) -> None:
+        key, new = _key(kept.name, caller), dict.fromkeys(map(self._hasher(kept, caller), texts))
         async with self._turns.at(key):
             while new:
                 stored = await self._store.get(key)
@@ -126,13 +142,13 @@ class FlowState:
                 if await self._store.compare_and_set(key, stored, b"".join(hashes[-kept.size :]), seconds):
                     return
 
-    async def among(self, kept: HashList, caller: str, salt: str, texts: Iterable[str]) -> set[str]:
-        """Those of `texts` that were added with the same salt."""
-        hashes, hash_of = set(_split(await self._store.get(_key(kept.name, caller)))), self._hasher(kept, caller, salt)
+    async def among(self, kept: HashList, caller: str, texts: Iterable[str]) -> set[str]:
+        """Those of `texts` that were added."""
+        hashes, hash_of = set(_split(await self._store.get(_key(kept.name, caller)))), self._hasher(kept, caller)
         return {text for text in texts if hash_of(text) in hashes}
 
-    def _hasher(self, kept: HashList, caller: str, salt: str) -> Callable[[str], bytes]:
-        key = hashlib.blake2b(wirejson.canonical([kept.name, caller, salt]), key=self._key).digest()
+    def _hasher(self, kept: HashList, caller: str) -> Callable[[str], bytes]:
+        key = hashlib.blake2b(wirejson.canonical([kept.name, caller, kept.salt]), key=self._key).digest()
         return lambda text: hashlib.blake2b(wirejson.utf8(text), key=key, digest_size=_HASH_BYTES).digest()
 
 

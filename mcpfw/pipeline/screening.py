@@ -4,6 +4,7 @@ from typing import Any
 
 from mcpfw.approvals.rounds import Rounds
 from mcpfw.chain.replies import Inspection
+from mcpfw.chain.requests import Remembered
 from mcpfw.chain.ruleset import Ruleset
 from mcpfw.pipeline import labels
 from mcpfw.pipeline.exchange import Exchange
@@ -58,7 +59,7 @@ class Screening:
                 reply = reply.with_message(tree.replaced(reply.message, ("result", "cacheScope"), "private"))
             if task_id := started_task(call, result):
                 await remember_task(exchange.server.store, call, task_id)
-            if (approver := exchange.ruling.approved_by) and result.get("resultType") == "input_required":
+            if result.get("resultType") == "input_required" and (approver := _approver_in_person(exchange)):
                 await self._rounds.expect(ruleset.scope.bind(exchange.call), result, approver)
         if inspection.signals and (labelled := labels.with_label(reply, inspection)):
             reply = reply.with_message(labelled)
@@ -83,6 +84,12 @@ class Screening:
             self.recorder.note_output(exchange, exchange.original.call, outcome, None, 0)
         if outcome.blocked:
             raise outcome.refusal()
+
+
+def _approver_in_person(exchange: Exchange) -> str | None:
+    """A remembered approval earns no receipt for the next round, which would outlast its grant."""
+    is_remembered = exchange.approval is not None and isinstance(exchange.approval.verdict, Remembered)
+    return None if is_remembered else exchange.ruling.approved_by
 
 
 async def _with_own_tasks(exchange: Exchange, message: Message) -> Message:

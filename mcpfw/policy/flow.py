@@ -27,6 +27,11 @@ class Guard:
     known: tuple[Matcher, ...]
     reads: bool
 
+    def checks(self, argument: str) -> bool:
+        """Whether an unknown destination in this argument stops a call."""
+        keys = tuple(map(fold_key, keys_of(argument)))
+        return not self.to or any(keys[: len(named)] == named for named in self.to)
+
     def knows(self, destination: Destination) -> bool:
         return any(matches(destination) for matches in self.known)
 
@@ -39,7 +44,7 @@ class Voucher:
 
 @dataclass(frozen=True)
 class FlowPolicy:
-    digest: str
+    vouch_digest: str
     untrusted: Globs
     private: Globs
     vouchers: tuple[Voucher, ...]
@@ -67,7 +72,7 @@ class FlowPolicy:
 
 def flow_policy(section: dict[str, Any], file: YamlFile) -> FlowPolicy:
     return FlowPolicy(
-        digest=digest(section),
+        vouch_digest=digest(section.get("vouch")),
         untrusted=Globs(section.get("untrusted", ())),
         private=Globs(section.get("private", ())),
         vouchers=tuple(

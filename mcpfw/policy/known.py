@@ -12,6 +12,7 @@ Matcher = Callable[[Destination], bool]
 
 _URL = re.compile(r"(?P<scheme>[^:/]++)://(?P<wild>\*(?:\.|(?=[:/]|\Z)))?(?P<host>[^/]*?)(?P<port>:\*)?(?P<path>/.*)?")
 _STAR_IN_HOST = "a * in a host must be its first label, as in *.example.com; for every path, end with /*"
+_BARE_DOMAIN = re.compile(r"(?!www\.)@?((?:\*\.)?(?:[a-z0-9-]++\.)+(?:[a-z]{2}|com|net|org|edu|gov|dev|app|example))")
 _LIST_MARKS = re.compile("[,;]")
 
 
@@ -24,6 +25,15 @@ def known_matcher(pattern: str) -> Matcher:
     if "@" in pattern[1:]:
         return _address_matcher(pattern)
     return _name_matcher(pattern)
+
+
+def why_too_narrow(pattern: str) -> str | None:
+    """For a valid pattern that matches far less than its author is likely to expect."""
+    if found := _BARE_DOMAIN.fullmatch(pattern):
+        return f'matches no address and no URL; write "*@{found[1]}" for mail, or "https://{found[1]}/*" for pages'
+    if (parts := _URL.fullmatch(with_scheme(pattern))) and is_link(pattern.replace("*", "x")) and not parts["path"]:
+        return "matches only the front page; end it with /* for every page, or with / for that one"
+    return None
 
 
 def _url_matcher(pattern: str) -> Matcher:

@@ -7,15 +7,18 @@ from typing import Any, NamedTuple
 
 from mcpfw.config.files import Place, YamlFile
 from mcpfw.policy.decisions import STRICTNESS, Decision
+from mcpfw.policy.drafting.powers import fetches_url
 from mcpfw.policy.drafting.schemas import ANY_INDEX, arguments_of, has_type
-from mcpfw.policy.drafting.sending import how_it_sends
+from mcpfw.policy.drafting.sending import destination_keys, how_it_sends
 from mcpfw.policy.drafting.text_arguments import declares_string, is_named_like_a_path
 from mcpfw.policy.flow import Keys, keys_of
+from mcpfw.policy.known import why_too_narrow
 from mcpfw.policy.model import Policy
 from mcpfw.policy.patterns import Globs, fold_key
 from mcpfw.policy.rules import Rule
 from mcpfw.policy.servers import split, tool_globs
 from mcpfw.policy.unsafe_forms import unsafe_forms
+from mcpfw.protocol.paths import qualified
 from mcpfw.protocol.revisions import ALL_METHODS
 from mcpfw.protocol.tree import steps_of, value_at, walk
 from mcpfw.util.errors import suggestion
@@ -67,11 +70,11 @@ def warnings_for_servers(file: YamlFile, policy: Policy, catalogs: Mapping[str, 
 
 
 def _warnings(file: YamlFile, policy: Policy, servers: list[_Server]) -> list[str]:
-    found = [*_idle_rules(policy, servers), *_unsafe_conditions(policy)]
+    found = [*_idle_rules(policy, servers), *_unsafe_conditions(policy), *_narrow_patterns(file.value)]
     if servers:
         idle = [*_idle_patterns(file.value, servers), *_unknown_arguments(file.value, policy, servers)]
         found = [*idle, *_wrong_text_arguments(file.value, servers), *found]
-        found += [*_unguarded_senders(servers), *_unknown_destinations(file.value, servers)]
+        found += [*_unguarded_senders(servers), *_weak_guards(servers), *_unknown_destinations(file.value, servers)]
     return [f"{file.where(place)}: {problem}" for place, problem in found]
 
 
@@ -133,8 +136,29 @@ def _unguarded_senders(servers: list[_Server]) -> Iterator[Problem]:
     for server, policy, tools in servers:
         for name, tool in tools.items() if policy.flow else ():
             if _may_pass_unguarded(policy, name) and (how := how_it_sends(tool)):
-                shown = short_name(f"{server}/{name}" if server else name)
-                yield ("flow", "guard"), f"{shown} is allowed and has no guard, but {how}"
+                yield ("flow", "guard"), f"{short_name(qualified(server, name))} is allowed and has no guard, but {how}"
+
+
+def _weak_guards(servers: list[_Server]) -> Iterator[Problem]:
+    for server, policy, tools in servers:
+        for name, tool in tools.items():
+            guards = policy.flow.guards_of("tools/call", name) if policy.flow else []
+            if not policy.flow or not guards:
+                continue
+            place = ("flow", "guard", policy.flow.guards.index(guards[0]))
+            shown = short_name(qualified(server, name))
+            if all(guard.reads for guard in guards) and how_it_sends(tool) and not fetches_url(tool):
+                yield (*place, "reads"), f"is for tools that only retrieve, but {shown} looks as if it sends"
+            for argument in destination_keys(tool):
+                if not any(guard.checks(argument) for guard in guards):
+                    yield (*place, "to"), f"leaves out {argument}, which looks like a destination of {shown}"
+
+
+def _narrow_patterns(written: Any) -> Iterator[Problem]:
+    for index, entry in enumerate(value_at(written, "flow", "guard") or ()):
+        for at, pattern in enumerate(entry.get("known") or ()):
+            if problem := why_too_narrow(pattern):
+                yield ("flow", "guard", index, "known", at), problem
 
 
 def _may_pass_unguarded(policy: Policy, tool: str) -> bool:

@@ -192,6 +192,8 @@ class Policy:
             ruled = self.rules.outcome("tools/call", name, arguments, caller, marks, listed.decision)
             if ruled and (unlisted or STRICTNESS[ruled.decision] >= STRICTNESS[listed.decision]):
                 return ruled if unlisted else ruled.joined_with(listed)
+            if unlisted and any(rule.reads_marks for rule in self.rules.selecting("tools/call", name)):
+                return listed._replace(may_be_remembered=False)  # a mark may be why no rule allowed the call
         return listed
 
     def lists_tool(self, name: str, caller: Identity) -> bool:

@@ -11,6 +11,7 @@ _HOST_AND_PATH = r"(?<![\w.-])(?P<host>[\w.-]++)(?::[0-9]++)?(?:/|[?#]\w)"
 _START = re.compile(f"{_SCHEME}|{_NO_SCHEME}|{_HOST_AND_PATH}", re.IGNORECASE)
 _PLAIN_START = re.compile(f"{_SCHEME}|{_NO_SCHEME}", re.IGNORECASE)
 _HOST = re.compile(r"\w\.(?:[^\W\d_]{2,63}|xn--[\w-]{1,59})\.?\Z|[0-9]\.[0-9]{1,3}\.[0-9]{1,3}\.[0-9]{1,3}\Z")
+_FILE_NAME = re.compile(r"\.(?:css|html|js|json|jsx|toml|ts|tsx|txt|yaml|yml)\Z")  # none is a top-level domain
 _MAY_HOLD_LINK = re.compile(r"[/\\:?#]|www\.", re.IGNORECASE).search
 _BRACKET_OR_END = re.compile(r"""[][()<>"]""")
 _CLOSING_MARKS = ".,;:!?'*_~`}"
@@ -31,7 +32,7 @@ def links_in(text: str) -> Iterator[str]:
         position = 0
         while found := _START.search(word, position):
             position = found.end()
-            if found["host"] is None or _HOST.search(found["host"][-80:]):
+            if _starts_link(found):
                 position = max(position, _end_of_link(word, found.start()))
                 yield word[found.start() : position].strip(_CLOSING_MARKS)
 
@@ -69,7 +70,12 @@ def relative_links_in(text: str) -> Iterator[str]:
 def is_link(text: str) -> bool:
     """Whether `text` starts as a link does."""
     found = _START.match(text)
-    return found is not None and (found["host"] is None or _HOST.search(found["host"][-80:]) is not None)
+    return found is not None and _starts_link(found)
+
+
+def _starts_link(found: re.Match[str]) -> bool:
+    host = found["host"]
+    return host is None or (_HOST.search(host[-80:]) is not None and not _FILE_NAME.search(host[-80:]))
 
 
 def _end_of_link(word: str, start: int) -> int:

@@ -6,7 +6,7 @@ import pytest
 
 from mcpfw.approvals import grants as stored_grants
 from mcpfw.approvals.receipts import Receipts
-from tests.approvals.people import DENIED, code, decide, on_both_stores, waiting
+from tests.approvals.people import DENIED, REQUIRED, code, decide, on_both_stores, waiting
 from tests.approvals.remembering import (
     BOB,
     EVE,
@@ -17,6 +17,7 @@ from tests.approvals.remembering import (
     held,
     passes,
     remember,
+    revoke,
     status,
     until_waiting,
 )
@@ -121,7 +122,7 @@ async def test_a_tool_grant_never_lifts_flow_control(fw):
     assert await passes(fw.client, "send", {"to": "ops@example.com"})
     assert not await passes(fw.client, "send", BOB)
     assert not await passes(fw.client, "wipe")
-    assert "will ask again (flow: guarded tool)" in (await waiting(fw))[-1]["remember"]["note"]
+    assert (await waiting(fw))[-1]["remember"]["scopes"] == []
 
 
 @on_both_stores
@@ -257,3 +258,36 @@ async def test_only_approvers_see_grants_and_statuses(fw):
             403,
             200,
         ]
+
+
+async def test_the_approver_is_offered_only_what_no_grant_answers(start):
+    fw = await start()
+    assert await passes(fw.client, "fetch")
+    await held(fw.client, "wipe")
+    assert "will ask again (flow: guarded tool)" in (await waiting(fw))[-1]["remember"]["note"]
+    await grant(fw, fw.client, "send", BOB, scope=["tool", "destination"])
+    await held(fw.client, "send", {"to": [BOB["to"], EVE["to"]]})
+    entry = (await waiting(fw))[-1]
+    assert (entry["destinations"], entry["remember"]["scopes"]) == ([EVE["to"]], ["destination"])
+
+
+async def test_a_later_round_of_a_covered_call_needs_the_grant_too(start, upstream):
+    fw, answer = await start(), {"q": {"action": "accept"}}
+    grant_id = await grant(fw, fw.client, "edit", {"path": "a"})
+    upstream.reply({"resultType": "input_required", "inputRequests": {"q": {}}, "requestState": "s"})
+    assert await passes(fw.client, "edit")
+    assert code(await fw.client.call("edit", requestState="s", inputResponses=answer)) is None
+    assert upstream.last.json["params"]["inputResponses"] == answer
+    await revoke(fw, grant_id)
+    assert code(await fw.client.call("edit", requestState="s", inputResponses=answer)) == REQUIRED
+
+
+async def test_a_grant_does_not_lift_a_default_that_applies_because_of_a_mark(start):
+    fw = await start("""
+default_decision: require_approval
+tools: {allow: [fetch]}
+rules: [{id: clean, tools: [edit], when: "!flow.untrusted", decision: allow}]
+flow: {untrusted: [fetch]}
+""")
+    assert await passes(fw.client, "edit") and await passes(fw.client, "fetch")
+    assert (await remember(fw, await held(fw.client, "edit"))).status == 400

@@ -1,5 +1,6 @@
 """`mcpfw flow`, and flow control in `policy explain`, `policy test` and `why`."""
 
+import json
 import re
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from mcpfw.cli.why.remedies import _REMEDIES
 from mcpfw.flow.holds import Cause
 from tests.flow.office import OUTSIDER, TOOLS, Agent, policy
 from tests.support.credentials import github_token
+from tests.support.defaults import tool
 from tests.support.firewall import ISSUER_TOKEN, prepare
 from tests.support.fleet import Entry, prepare_fleet
 
@@ -54,14 +56,36 @@ async def test_explain_takes_a_reply(run):
 @pytest.mark.parametrize(
     ("after", "text", "warning"),
     [
-        ("fech", None, "fech is not in the catalog"),
         (f"fetch={github_token()}", None, "would be blocked"),
         ("fetch", "tools: {allow: ['*']}", "no flow section"),
     ],
-    ids=["misspelt", "blocked", "no section"],
+    ids=["blocked", "no section"],
 )
 async def test_an_earlier_call_that_marks_nobody_gets_a_warning(run, after, text, warning):
     assert warning in (await run(*SEND, "--after", after, text=text)).err
+
+
+async def test_a_misspelt_earlier_call_gives_no_decision(run):
+    assert "fech is not in the catalog" in (await run(*SEND, "--after", "fech")).one_line
+
+
+@pytest.mark.parametrize(
+    ("guard", "warning"),
+    [
+        ({"to": ["to", "cc"], "known": ["*@example.com", "docs.example.com/*", "general", "ana.lee"]}, ""),
+        ({}, ""),
+        ({"to": ["to"]}, "to: leaves out cc"),
+        ({"to": ["to", "cc"], "reads": True}, "looks as if it sends"),
+        ({"to": ["to", "cc"], "known": ["@example.com"]}, 'write "*@example.com"'),
+        ({"to": ["to", "cc"], "known": ["*.example.com"]}, '"https://*.example.com/*"'),
+        ({"to": ["to", "cc"], "known": ["https://example.com"]}, "only the front page"),
+    ],
+)
+async def test_check_warns_of_a_guard_that_does_not_do_what_it_seems_to(quick, tmp_path, guard, warning):
+    tools = [tool("send_email", {"to": {"type": "string"}, "cc": {"type": "string"}})]
+    text = json.dumps({"flow": {"guard": [{"tools": ["send_email"], **guard}]}})
+    ran = await quick("policy", "check", "--strict", **prepare(tmp_path, "http://127.0.0.1:1/mcp", text, tools))
+    assert (ran.status, warning in ran.err) == (bool(warning), True), ran
 
 
 CASES = """\

@@ -5,12 +5,15 @@ import json
 
 import pytest
 
-from mcpfw.flow import outgoing
+from mcpfw.flow import incoming, outgoing
 from mcpfw.flow.state import VOUCHED
+from mcpfw.protocol import wirejson
+from mcpfw.protocol.destinations import read_link
+from mcpfw.protocol.messages import Reply
 from tests.approvals.people import decide, on_both_stores, waiting
 from tests.flow.office import FLOW, OUTSIDER, PAGE, TOOLS, UNKNOWN, Agent, policy
 from tests.support.fleet import at, http
-from tests.support.messages import INJECTION, text
+from tests.support.messages import INJECTION, encode, result, text
 
 COLLEAGUE = "ana@example.com"
 PARTNER = "bo@partner.example"
@@ -41,6 +44,8 @@ SENDS = [
     ({"to": "ana@example.com.example.net"}, UNKNOWN),
     ({"to": "eve@example.net\n@example.com"}, UNKNOWN),
     ({"to": {"address": COLLEAGUE}}, UNKNOWN),
+    ({"to": "docs.example.com/x@example.net"}, UNKNOWN),
+    ({"to": "https://docs.example.com/,eve"}, UNKNOWN),
     ({"to": True}, UNKNOWN),
     ({"to": COLLEAGUE, "body": f"See {COLLECT}"}, UNKNOWN),
     ({"to": COLLEAGUE, "body": {"parts": ["![](//collector.example.net/a.png)"]}}, UNKNOWN),
@@ -175,11 +180,21 @@ async def test_when_the_state_is_full_the_oldest_destination_asks_again(agent):
     assert [await agent.stopped_for("send_email", to=to) for to in (PARTNER, "0@a.example")] == [UNKNOWN, None]
 
 
-async def test_a_change_of_the_section_ends_what_was_vouched_for(agent, start):
+async def test_a_change_of_vouch_ends_what_was_vouched_for(agent, start):
     await agent.reads_page()
     await agent.gets(json.dumps({"email": PARTNER}), "search_contacts")
-    other = await start(policy(vouch=[]), folder=agent.fw.folder)
-    assert await other.stopped_for("send_email", to=PARTNER) == UNKNOWN
+    for changed, expected in ({"max_followed_links": 1}, None), ({"vouch": []}, UNKNOWN):
+        other = await start(policy(**changed), folder=agent.fw.folder)
+        assert await other.stopped_for("send_email", to=PARTNER) == expected
+
+
+async def test_a_tasks_result_does_not_vouch_for_an_untrusted_caller(agent, upstream):
+    await agent.reads_page()
+    upstream.reply({"task": {"taskId": "task-1", "status": "working"}})
+    assert (await agent.fw.legacy.call("search_contacts", {"email": PARTNER}, task={})).result
+    upstream.reply(text(json.dumps({"email": PARTNER})))
+    assert (await agent.fw.legacy.request("tasks/result", {"taskId": "task-1"})).result
+    assert await agent.stopped_for("send_email", to=PARTNER) == UNKNOWN
 
 
 async def test_a_reading_tool_is_guarded_only_with_both_marks(agent):
@@ -263,3 +278,29 @@ async def test_after_a_write_links_count_only_from_other_servers(fleet, upstream
     await mail.gets(COLLECT, "search_contacts")
     await web.gets(NEXT, "search_contacts")
     assert [await web.stopped_for("fetch", url=url) for url in (COLLECT, NEXT)] == [UNKNOWN, None]
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments"), [("write_file", {}), ("read_file", {"prefix": "collector.example.net"})]
+)
+async def test_a_link_that_is_joined_to_data_before_the_first_private_read_is_not_learnt(agent, name, arguments):
+    await agent.reads_page()
+    await agent.gets(COLLECT if arguments else "written", name, **arguments)
+    if not arguments:
+        await agent.gets(COLLECT, "read_file")
+    assert await agent.stopped_for("fetch", url=COLLECT) == UNKNOWN
+
+
+async def test_each_link_in_a_list_counts(start):
+    guard = {"tools": ["get_time"], "to": ["urls"], "reads": True}
+    agent, links = await start(policy(max_followed_links=2, guard=[guard])), [f"{NEXT}{n}" for n in range(2)]
+    await agent.reads_both(" ".join(links))
+    assert await agent.stopped_for("get_time", urls=links * 2) == "flow: too many links followed"
+    assert await agent.stopped_for("get_time", urls=links) is None
+
+
+def test_the_links_of_a_page_with_a_long_url_are_bounded_in_size():
+    page = read_link("https://docs.example.com/" + "a/" * 4000)
+    body = encode(result(text(" ".join(f"[a](p{n})" for n in range(1000)))))
+    links = incoming.links_of(Reply(wirejson.parse(body, wirejson.TRUSTED), "result"), page)
+    assert f"{page.written}p0" in links and sum(map(len, links)) <= incoming.MAX_CHARACTERS

@@ -22,7 +22,7 @@ from mcpfw.util.errors import ConfigError
         ("**https:a.example**", ["https:a.example"]),
         ("192.0.2.1:8080/a and a.example?b", ["192.0.2.1:8080/a", "a.example?b"]),
         ('https://a.example"@b.example/c', ['https://a.example"@b.example/c']),
-        ("src/main.py, and/or 1/2, v1.2/3, a.example, ana@a.example, // a comment, note: this", []),
+        ("src/main.py, Node.js/Deno, and/or 1/2, v1.2/3, a.example, ana@a.example, // a comment, note: this", []),
     ],
 )
 def test_links_are_found_as_written(text, links):

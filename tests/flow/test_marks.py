@@ -7,7 +7,7 @@ import time
 import pytest
 
 from mcpfw.plugin import Flag, RequestFilter
-from tests.approvals.people import on_both_stores
+from tests.approvals.people import on_both_stores, waiting
 from tests.flow.office import OUTSIDER, PAGE, TOOLS, UNKNOWN, Agent, marked, marks, policy
 from tests.support.callers import add_key
 from tests.support.credentials import github_token
@@ -35,6 +35,9 @@ async def test_a_mark_names_the_first_call_that_earned_it(agent):
         "untrusted": "fetch",
         "private": "read_file",
     }
+    assert entry["marked_by"]["untrusted"]["later"] == ["get_time"]
+    await agent.stopped_for("send_email", **OUTSIDER)
+    assert "(later also with get_time), and private data with read_file" in (await waiting(agent.fw))[0]["explanation"]
 
 
 @pytest.mark.parametrize(

@@ -61,7 +61,8 @@ class ApprovalHandler(CoreFilter):
     async def _join(self, call: Call, request: ApprovalRequest, binding: str, holds: Holds) -> Ticket | None:
         """None if an identical call was decided meanwhile, or a new grant covers this one."""
         named = self.setup.names.name_of(call)
-        ticket, is_new = await self._service.queue.join(call, binding, named.name, request.reasons, holds)
+        left = await self._service.grants.unanswered(call.caller.name, call.server, holds)
+        ticket, is_new = await self._service.queue.join(call, binding, named.name, request.reasons, left)
         if is_new and (
             await self._service.queue.answer_for(binding)
             or await self._service.grants.covering(call.caller.name, call.server, holds)
@@ -107,7 +108,9 @@ class ApprovalHandler(CoreFilter):
         """A covered call gets a receipt of its own, so that a receipt is still the only thing that opens a call."""
         released_id = await self._service.queue.released_id(binding)
         issued = await self._service.receipts.issue(binding, grants[0].approver, self._service.receipt_seconds)
-        verdict = await self._redeem(issued.receipt, binding, first_round(call), "remembered approval")
+        # A later round has no receipt in advance. It is checked against the grants like any other call.
+        message = first_round(call) if call.params.get("requestState") == _ASKED else call.message
+        verdict = await self._redeem(issued.receipt, binding, message, "remembered approval")
         if not isinstance(verdict, Approved):
             return verdict
         if released_id:

@@ -237,17 +237,17 @@ _REMEDIES: dict[str, str | Callable[[Stopped, str], str]] = {
     "allowed_methods": "Add the method to allowed_methods in the policy.",
     "resources": "Add the resource's URI to resources.allow in the policy, or narrow the entry in resources.deny.",
     "prompts": "Add the prompt's name to prompts.allow in the policy, or narrow the entry in prompts.deny.",
-    Cause.UNKNOWN_DESTINATION.reason: f"{_MARKED} If this destination is yours, approve the call and remember the "
-    "destination, or add it to `known` in the tool's entry under flow.guard. The audit does not keep it. "
-    f"{_CLEAR}",
+    Cause.UNKNOWN_DESTINATION.reason: f"{_MARKED} If this destination is yours, add it to `known` in the tool's entry "
+    "under flow.guard; the audit does not keep it. If the call waits for approval, you can also approve it and "
+    f"remember the destination. {_CLEAR}",
     Cause.NO_DESTINATION.reason: f"{_MARKED} The call has none of the arguments that its entry under flow.guard lists "
     f"in `to`. If it names its destination in another argument, add that one. {_CLEAR}",
     Cause.GUARDED_TOOL.reason: f"{_MARKED} The tool's entry under flow.guard has no `to`, so every call is stopped. If "
     f"an argument names its destination, add `to` and `known`. {_CLEAR}",
     Cause.TOO_LARGE.reason: f"{_MARKED} The call is too large to be checked for links. Have the agent send it in "
     f"smaller parts. {_CLEAR}",
-    Cause.TOO_MANY_LINKS.reason: "The agent has followed as many links as flow.max_followed_links allows. An approval "
-    f"of this call starts the count again. Raise that limit, or add the site to its guard's `known`. {_CLEAR}",
+    Cause.TOO_MANY_LINKS.reason: "The agent has followed as many links as flow.max_followed_links allows. If it waits, "
+    f"an approval starts the count again. Raise that limit, or add the site to its guard's `known`. {_CLEAR}",
     "opa: ": "OPA decided this, or could not be asked. See its policy and the firewall's log.",
     "denied by ": "A person denied this call. If it is made again, it asks for approval again.",
     "used receipt": "An approval opens one call, and an identical call has had it. A new call needs a new approval.",

@@ -15,11 +15,12 @@ _COMMENTS = {
     "untrusted": "  # A reply from these may hold an outsider's text. After one, the guards below apply.\n",
     "private": "  # A reply from these holds data that must not leave.\n",
     "guard": """\
-  # A call of these is stopped, unless each destination under `to` is known. With `reads`, that starts only after a
-  # private reply too, and a link from an earlier reply passes. Add the destinations that you trust to an entry:
+  # A call of these is stopped, unless each destination under `to` is known. With no `to`, every call is stopped.
+  # With `reads`, that starts only after a private reply too, and a link from an earlier reply passes.
+  # Add the destinations that you trust to an entry:
   #   {tools: [...], to: [...], known: ["*@example.com", "https://docs.example.com/*"]}
   # To trust the addresses in a tool's replies, if no outsider can write them, add this beside `guard`:
-  #   vouch: [{tools: [search_contacts], fields: [email]}]
+  #   vouch: [{tools: [SERVER/search_contacts], fields: [email]}]
 """,
 }
 

@@ -6,9 +6,8 @@ from typing import Any
 from mcpfw.policy.drafting.draft import tool_pattern
 from mcpfw.policy.drafting.flow_text import flow_items
 from mcpfw.policy.drafting.roles import Role, role_of
-from mcpfw.policy.flow import Guard, keys_of
+from mcpfw.policy.flow import Guard
 from mcpfw.policy.model import Decision, Policy
-from mcpfw.policy.patterns import fold_key
 
 
 def flow_gaps(policy: Policy, tool: dict[str, Any], server: str | None) -> Iterator[str]:
@@ -37,4 +36,4 @@ def flow_gaps(policy: Policy, tool: dict[str, Any], server: str | None) -> Itera
 def _is_enough(guard: Guard, role: Role) -> bool:
     if guard.reads and not role.urls:
         return False
-    return not guard.to or guard.to >= {tuple(map(fold_key, keys_of(written))) for written in role.to}
+    return all(map(guard.checks, role.to))

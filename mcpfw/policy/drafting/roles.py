@@ -6,7 +6,7 @@ from mcpfw.policy.drafting.powers import runs_code
 from mcpfw.policy.drafting.reads import judge_for_work, may_only_read
 from mcpfw.policy.drafting.retrieving import retrieved_urls
 from mcpfw.policy.drafting.schemas import Place
-from mcpfw.policy.drafting.sending import destination_keys, destroys, how_it_sends
+from mcpfw.policy.drafting.sending import destination_keys, destroys, how_it_sends, only_posts
 from mcpfw.policy.drafting.topics import is_public_web, outside_text, path_arguments, stays_local
 from mcpfw.policy.model import Decision
 
@@ -36,7 +36,8 @@ def role_of(tool: dict[str, Any], server: str | None) -> Role:
         guard = "" if reads or stays_local(tool, server) else _why_guarded(tool)
         to = destination_keys(tool) if guard and not runs_code(tool) else []
     paths = [] if reads or decision is Decision.DENY else [argument.place for argument in path_arguments(tool)]
-    return Role(outside_text(tool, server), private or None, guard or None, to, [url.place for url in urls], paths)
+    untrusted = None if only_posts(tool) else outside_text(tool, server)
+    return Role(untrusted, private or None, guard or None, to, [url.place for url in urls], paths)
 
 
 def _why_guarded(tool: dict[str, Any]) -> str:

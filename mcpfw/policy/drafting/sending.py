@@ -45,6 +45,13 @@ def how_it_sends(tool: dict[str, Any]) -> str | None:
     return None
 
 
+def only_posts(tool: dict[str, Any]) -> bool:
+    """It makes a new message, as `send_email` does. Its reply is a receipt, and has no outsider's text."""
+    *_, verb, thing = "", "", *words_of(tool["name"])
+    is_named_so = verb in ("create", "post", "send") and thing in _MESSAGES - {"request", "webhook"}
+    return is_named_so and not (runs_program(tool) or fetches_url(tool))
+
+
 def destroys(tool: dict[str, Any]) -> bool:
     return not _DESTROYING_VERBS.isdisjoint(words_of(tool["name"]))
 

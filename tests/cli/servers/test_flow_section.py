@@ -32,7 +32,7 @@ def table(ran):
 async def test_init_prints_what_each_tool_can_do(quick, other):
     ran = await quick("init", other.url, "--profile", "work")
     assert table(ran) == [
-        "brings text in | fetch, send_email",
+        "brings text in | fetch",
         "reads private data | send_email",
         "can send | fetch, send_email",
     ]
