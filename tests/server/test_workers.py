@@ -5,6 +5,7 @@ import contextlib
 import os
 import signal
 import socket
+import sqlite3
 import subprocess
 import sys
 from pathlib import Path
@@ -35,9 +36,16 @@ def workers_of(fw):
 
 
 @contextlib.contextmanager
-def paused(pid):
+def paused(fw, pid):
     """So that the other worker takes each connection."""
-    os.kill(pid, signal.SIGSTOP)
+    with contextlib.ExitStack() as stack:
+        # With the write locks taken here, the worker cannot be stopped while it holds one.
+        for name in ("audit.db", "state.db"):
+            database = stack.enter_context(contextlib.closing(sqlite3.connect(fw.folder / "data" / name)))
+            database.execute("BEGIN IMMEDIATE")
+        os.kill(pid, signal.SIGSTOP)
+        while Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "T":
+            os.sched_yield()
     try:
         yield
     finally:
@@ -51,9 +59,9 @@ def is_served(url):
 
 async def test_workers_share_the_queue_receipts_and_chain_and_drain_together(fw, upstream, monkeypatch):
     first, second = workers_of(fw)
-    with paused(first):
+    with paused(fw, first):
         waiting = (await fw.client.call("send_email")).error["data"]["approval_id"]
-    with paused(second):
+    with paused(fw, second):
         assert (
             await fw.operator(f"/v1/approvals/{waiting}/approve", ISSUER_TOKEN, {"approver": "on-call"})
         ).status == 200
@@ -86,7 +94,7 @@ async def test_workers_reload_are_replaced_and_end_with_the_supervisor(fw):
     await eventually(lambda: len(fw.logs("reloaded")) == 2)
     os.kill(first, signal.SIGKILL)
     await eventually(lambda: fw.logs("worker_replaced"))
-    with paused(second):
+    with paused(fw, second):
         assert (await fw.client.call()).error["code"] == -31040
     fw.process.kill()
     await eventually(lambda: len(fw.logs("draining")) == 2 and not is_served(fw.url))
@@ -112,7 +120,7 @@ async def test_a_replacement_enforces_what_was_last_reloaded_and_not_a_later_edi
     (fw.folder / "catalog.json").unlink()
     os.kill(first, signal.SIGKILL)
     await eventually(lambda: fw.logs("worker_replaced"))
-    with paused(second):
+    with paused(fw, second):
         assert (await fw.client.call("read_file")).result
         assert (await fw.client.call("search")).error["code"] == -31040
 
@@ -120,11 +128,11 @@ async def test_a_replacement_enforces_what_was_last_reloaded_and_not_a_later_edi
 async def test_a_worker_that_is_replaced_during_a_reload_gets_that_reload(fw):
     first, second = workers_of(fw)
     (fw.folder / "policy.yaml").write_text('tools: {deny: ["*"]}')
-    with paused(second):
+    with paused(fw, second):
         os.kill(first, signal.SIGSTOP)
         fw.process.send_signal(signal.SIGHUP)
         os.kill(first, signal.SIGKILL)
         await eventually(lambda: fw.logs("worker_replaced"))
     await eventually(lambda: len(fw.logs("reloaded")) >= 2)
-    with paused(second):
+    with paused(fw, second):
         assert (await fw.client.call()).error["code"] == -31040
