@@ -40,7 +40,7 @@ def paused(fw, pid):
     """So that the other worker takes each connection."""
     with contextlib.ExitStack() as stack:
         # With the write locks taken here, the worker cannot be stopped while it holds one.
-        for name in ("audit.db", "state.db"):
+        for name in ("audit.db", "audit.state.db"):
             database = stack.enter_context(contextlib.closing(sqlite3.connect(fw.folder / "data" / name)))
             database.execute("BEGIN IMMEDIATE")
         os.kill(pid, signal.SIGSTOP)
