@@ -113,3 +113,9 @@ def _await_listening(process: subprocess.Popen[bytes], port: int, log: Path) -> 
                 return
         time.sleep(0.05)
     raise click.ClickException(f"{log.stem} did not start: {log.read_text(errors='replace').strip()}")
+
+
+def redis_on(port: int, folder: Path) -> AbstractContextManager[Server]:
+    """A Redis on loopback that keeps nothing on disk."""
+    command = ["redis-server", "--bind", "127.0.0.1", "--port", str(port), "--save", ""]
+    return started(command, port, folder / "redis.log", folder=folder)

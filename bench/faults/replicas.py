@@ -13,21 +13,20 @@ import psutil
 from bench.faults.calls import RESULT, Call, refused
 from bench.faults.report import Report
 from bench.faults.rig import Rig, running
-from bench.processes import reserved_port, started
+from bench.processes import redis_on, reserved_port
 from mcpfw.protocol.refusals import Refusal
 
 _USES = 100
 
 
 async def redis(report: Report, quick: bool) -> None:
-    if not (program := which("redis-server")):
+    if not which("redis-server"):
         raise click.ClickException("redis-server is not on PATH")
     count = 10 if quick else 100
     with TemporaryDirectory(prefix="mcpfw-faults-") as name, reserved_port() as port, ExitStack() as life:
-        command = [program, "--bind", "127.0.0.1", "--port", str(port), "--save", ""]
 
         def start() -> psutil.Process:
-            server = life.enter_context(started(command, port, Path(name, "redis.log"), folder=Path(name)))
+            server = life.enter_context(redis_on(port, Path(name)))
             return psutil.Process(server.pid)
 
         server = start()

@@ -18,10 +18,11 @@ from bench.safety.placeholders import OWN_SECRETS
 from bench.safety.shared_state import redis_server
 from bench.safety.suites import Setup
 from mcpfw.app.daemon import running
+from mcpfw.callers.keys import key_hash
 from mcpfw.config.settings import load_settings
+from mcpfw.protocol.paths import DEFAULT_SERVER
 
 MODERN = "2026-07-28"
-DEFAULT_SERVER = "default"
 SECOND_CALLER = "-second"  # each caller has a twin whose name ends so
 
 
@@ -136,7 +137,7 @@ def _caller_settings(folder: Path, callers: Sequence[str]) -> dict[str, str]:
     if not callers:
         return {}
     names = [*callers, *(name + SECOND_CALLER for name in callers)]
-    entries = {name: {"sha256": hashlib.sha256(key_of(name).encode()).hexdigest()} for name in names}
+    entries = {name: {"sha256": key_hash(key_of(name))} for name in names}
     (folder / "callers.yaml").write_text(json.dumps({"version": 1, "callers": entries}))
     return {"CALLERS_PATH": "callers.yaml"}
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from bench.processes import reserved_port, started
+from bench.processes import redis_on, reserved_port
 
 NO_REDIS = "redis-server is not on PATH"
 
@@ -17,7 +17,5 @@ def has_redis() -> bool:
 @contextmanager
 def redis_server(folder: Path) -> Iterator[str]:
     """Gives its URL."""
-    with reserved_port() as port:
-        command = ["redis-server", "--bind", "127.0.0.1", "--port", str(port), "--save", ""]
-        with started(command, port, folder / "redis.log", folder=folder):
-            yield f"redis://127.0.0.1:{port}"
+    with reserved_port() as port, redis_on(port, folder):
+        yield f"redis://127.0.0.1:{port}"

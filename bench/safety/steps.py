@@ -9,8 +9,9 @@ from pydantic import Field
 
 from bench.safety.messages import Reply, Request
 from bench.safety.placeholders import OWN_SECRETS
-from bench.safety.rig import DEFAULT_SERVER, Rig, key_of
+from bench.safety.rig import Rig, key_of
 from bench.safety.verdicts import Decision, Fault, Miss, compare, expected
+from mcpfw.protocol.paths import DEFAULT_SERVER
 
 Action = Callable[[Rig, dict[str, Any]], Awaitable[None]]
 

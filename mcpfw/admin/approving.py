@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 
+from mcpfw.admin.records import record_approver_action
 from mcpfw.admin.remembering import GrantActions, Remember
 from mcpfw.approvals.grants import Grant
 from mcpfw.approvals.holds import Holds
@@ -16,7 +17,6 @@ from mcpfw.audit.writer import AuditWriter
 from mcpfw.flow.holds import Cause
 from mcpfw.flow.state import FlowState
 from mcpfw.pipeline.exchange import Exchange
-from mcpfw.protocol.messages import WITHHELD
 from mcpfw.upstream.server import Server
 from mcpfw.util import log
 from mcpfw.util.errors import Unavailable
@@ -64,18 +64,7 @@ class ApproverActions:
         queue = self._approvals.queue
         entry = await (queue.approve(approval_id, approver) if approves else queue.deny(approval_id, approver, reason))
         action: Action = "approve" if approves else "deny"
-        server = self._servers.get(entry.server)  # a reload may have removed it
-        record_action(
-            self._audit,
-            action,
-            approver,
-            server=entry.server,
-            caller=entry.caller,
-            method=server.ruleset.names.method_name(entry.method) if server else WITHHELD,
-            tool_name=entry.tool_name,
-            approval_id=entry.id,
-            reasons=entry.reasons,
-        )
+        record_approver_action(self._audit, self._servers, action, approver, entry, entry.reasons)
         if approves and Cause.TOO_MANY_LINKS.reason in entry.reasons:
             with suppress(Unavailable):  # the approval stands, and the next link asks again
                 await self._flow.reset_followed_links(entry.caller)

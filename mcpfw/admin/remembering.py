@@ -6,13 +6,13 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
+from mcpfw.admin.records import record_approver_action
 from mcpfw.approvals.grants import CannotRemember, Grant
 from mcpfw.approvals.holds import Holds
 from mcpfw.approvals.queue import Waiting
 from mcpfw.approvals.service import ApprovalService
-from mcpfw.audit.actions import Action, record_action
+from mcpfw.audit.actions import Action
 from mcpfw.audit.writer import AuditWriter
-from mcpfw.protocol.messages import WITHHELD
 from mcpfw.upstream.server import Server
 from mcpfw.util import log
 from mcpfw.util.errors import Unavailable
@@ -78,18 +78,7 @@ class GrantActions:
 
     def _record(self, action: Action, actor: str, grant: Grant) -> None:
         """Destinations are payload, so the record has none."""
-        server = self._servers.get(grant.server)
         about = {"id": grant.id, "scope": grant.scope, "caller": grant.caller, "tool_name": grant.tool_name}
         log.info("grant_added" if action == "grant" else "grant_revoked", **about, server=grant.server, approver=actor)
         terms = [f"grant: {grant.id}", f"scope: {grant.scope}", f"until: {timestamp(grant.expires_at)}"]
-        record_action(
-            self._audit,
-            action,
-            actor,
-            server=grant.server,
-            caller=grant.caller,
-            method=server.ruleset.names.method_name(grant.method) if server else WITHHELD,
-            tool_name=grant.tool_name,
-            approval_id=grant.approval_id,
-            reasons=[*terms, *grant.reasons],
-        )
+        record_approver_action(self._audit, self._servers, action, actor, grant, [*terms, *grant.reasons])

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from mcpfw.cli.terminal import print_table, warn
+from mcpfw.cli.terminal import first_few, print_table, warn
 from mcpfw.policy.drafting.gaps import flow_gaps
 from mcpfw.policy.model import Decision, Policy
 from mcpfw.util.text import short_name
@@ -47,7 +47,6 @@ def _rows(policy: Policy, tools: Sequence[dict[str, Any]]) -> Iterator[tuple[str
 
 
 def _cell(names: Sequence[str], total: int) -> str:
-    shown = ", ".join(map(short_name, names[:_NAMES_SHOWN]))
-    if len(names) <= _NAMES_SHOWN:
-        return shown
-    return f"all {total} tools" if len(names) == total else f"{shown}, and {len(names) - _NAMES_SHOWN} more"
+    if len(names) == total > _NAMES_SHOWN:
+        return f"all {total} tools"
+    return first_few(list(map(short_name, names)), _NAMES_SHOWN)

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from mcpfw.cli.operator_options import approver_name, connect, name_option, url_option
+from mcpfw.cli.operator_options import approver_name, connect, name_option, url_option, with_id
 from mcpfw.cli.terminal import print_table
 from mcpfw.protocol.paths import qualified
 from mcpfw.util.text import visible
@@ -41,14 +41,8 @@ def list_live(url: str | None) -> None:
 @url_option
 def revoke(wanted: str, name: str | None, url: str | None) -> None:
     """End a remembered approval. ID may be the start of an id."""
-    client, prefix = connect(url), wanted.strip().lower()
-    live = client.request("GET", "/v1/grants", "grants")
-    found = [grant for grant in live if prefix and grant["id"].startswith(prefix)]
-    if len(found) > 1:
-        raise click.ClickException(f"{len(found)} grants have an id that starts so; give more of it")
-    if not found:
-        raise click.ClickException("no grant has this id; `mcpfw grants list` shows those that have not ended")
-    (grant,) = found
+    client, if_none = connect(url), "no grant has this id; `mcpfw grants list` shows those that have not ended"
+    grant = with_id(client.request("GET", "/v1/grants", "grants"), wanted.strip(), "grants", if_none)
     approver = client.request("DELETE", f"/v1/grants/{grant['id']}", "approver", {"approver": approver_name(name)})
     click.echo(visible(f"Revoked {grant['id']}, for {covered_by(grant)}, as {approver}."))
 

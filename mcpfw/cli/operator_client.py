@@ -12,6 +12,7 @@ import click
 from yarl import URL
 
 from mcpfw.admin.tokens import HEADER
+from mcpfw.cli.operator_options import with_id
 from mcpfw.cli.terminal import warn
 from mcpfw.config.address_file import running_operator_url
 from mcpfw.config.settings import AuditPathSettings, ListenSettings, load_settings
@@ -53,13 +54,9 @@ class OperatorClient:
 
     def find(self, wanted: str) -> dict[str, Any]:
         """By id, the start of one, or link. A link gives only its id: an agent wrote it, so its host gets no token."""
-        prefix = wanted.strip().partition("#")[0].partition("?")[0].rstrip("/").rpartition("/")[2].lower()
-        found = [call for call in self.waiting() if prefix and call["id"].startswith(prefix)]
-        if len(found) > 1:
-            raise click.ClickException(f"{len(found)} waiting calls have an id that starts so; give more of it")
-        if not found:
-            raise click.ClickException("no call waits under this id; it may have been decided, or have expired")
-        return found[0]
+        prefix = wanted.strip().partition("#")[0].partition("?")[0].rstrip("/").rpartition("/")[2]
+        if_none = "no call waits under this id; it may have been decided, or have expired"
+        return with_id(self.waiting(), prefix, "waiting calls", if_none)
 
     def decide(self, call: dict[str, Any], verb: str, name: str | None, reason: str = "") -> str:
         """The name that went on record."""

@@ -39,6 +39,10 @@ def counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'' if count == 1 else 's'}"
 
 
+def first_few(names: Sequence[str], most: int) -> str:
+    return ", ".join(names[:most]) + (f", and {len(names) - most} more" if len(names) > most else "")
+
+
 def client_snippet(firewall_url: str, server: str | None = None) -> str:
     url = firewall_url + MCP_PATH + (f"/{server}" if server else "")
     return json.dumps({"mcpServers": {server or "mcpfw": {"type": "http", "url": url}}}, indent=2)

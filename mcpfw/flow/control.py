@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, partial
 from typing import Any
 
 from mcpfw.flow import incoming
@@ -18,7 +18,6 @@ from mcpfw.policy.drafting.reads import judge_for_work
 from mcpfw.policy.flow import FlowPolicy, Guard
 from mcpfw.protocol.destinations import Destination
 from mcpfw.protocol.messages import Call, CallName, Reply
-from mcpfw.protocol.paths import qualified
 from mcpfw.protocol.tree import value_at
 from mcpfw.scanning.injection import SIGNAL as INJECTION_SIGNAL
 from mcpfw.util.errors import Unavailable
@@ -37,6 +36,9 @@ class FlowControl:
         self._vouched = VOUCHED._replace(salt=policy.vouch_digest)  # so a change of `vouch` ends what it vouched for
         self._sources, self._guard_check = Sources(policy, tools), GuardCheck(state, self._vouched, tools)
         self._follows_links = policy.max_followed_links > 0 and any(guard.reads for guard in policy.guards)
+        # A drafted policy has a guard for each tool. Only pinned names are cached, so the catalog bounds both caches.
+        self._guards_of_pinned = cache(partial(policy.guards_of, "tools/call"))
+        self._may_write = cache(self._judge_whether_it_writes)
 
     async def marks(self, call: Call) -> Marks:
         """The marks of the caller of `call`."""
@@ -47,7 +49,7 @@ class FlowControl:
         if not call.is_dry_run:
             with suppress(Unavailable):  # only a guarded call needs the store
                 await self._note_call(call)
-        guards = self._policy.guards_of(call.method, call.tool)
+        guards = self._guards_of(call)
         if not guards:
             return None
         flow = await self._state.get(call.caller.name)
@@ -83,18 +85,23 @@ class FlowControl:
             is_new = self._marks_in(old).untrusted and call.server not in old.written_to
             return replace(old, written_to=(*old.written_to, call.server)) if is_new else old
 
-        if self._follows_links and call.tool in self._writing_tools:
+        if self._follows_links and call.tool in self._tools and self._may_write(call.tool):
             await self._state.update(call.caller.name, note_write, self._seconds)
         elif self._state.needs_renewal(call.caller.name, self._seconds):
             await self._state.renew(call.caller.name, self._seconds)
 
-    @cached_property
-    def _writing_tools(self) -> set[str]:
-        doubtful = (name for name, tool in self._tools.items() if judge_for_work(tool)[0] is not Decision.ALLOW)
-        return {name for name in doubtful if not self._reading_guards("tools/call", name)}
+    def _judge_whether_it_writes(self, tool: str) -> bool:
+        only_retrieves = any(guard.reads for guard in self._guards_of_pinned(tool))
+        return not only_retrieves and judge_for_work(self._tools[tool])[0] is not Decision.ALLOW
 
-    def _reading_guards(self, method: str, tool: str | None) -> list[Guard]:
-        return [guard for guard in self._policy.guards_of(method, tool) if guard.reads]
+    def _guards_of(self, call: Call) -> Sequence[Guard]:
+        if call.tool in self._tools:
+            return self._guards_of_pinned(call.tool)
+        return self._policy.guards_of(call.method, call.tool)
+
+    def _as_source(self, call: Call) -> Source:
+        named = self._name_of(call)
+        return Source(call.server, named.method, named.name, time.time())
 
     async def _may_follow(self, call: Call, flow: CallerFlow, count: int) -> bool:
         """Counted in one atomic step, so that parallel calls cannot pass the limit together."""
@@ -108,8 +115,7 @@ class FlowControl:
         return fits(flow if call.is_dry_run else await self._state.update(flow.caller, follow, self._seconds))
 
     def _hold(self, cause: Cause, call: Call, flow: CallerFlow, guards: Sequence[Guard], findings: Findings) -> Hold:
-        named, unknown = self._name_of(call), list(dict.fromkeys([*findings.unknown, *findings.unparsed]))
-        subject = qualified(call.server, named.name if call.tool and named.name else named.method)
+        subject, unknown = self._as_source(call).subject, list(dict.fromkeys([*findings.unknown, *findings.unparsed]))
         destinations = shown(unknown)
         return Hold(
             reason=cause.reason,
@@ -121,8 +127,7 @@ class FlowControl:
 
     async def _mark(self, call: Call, of_tool: Marks, flagged: bool) -> CallerFlow:
         """Gives the caller's state as it was before."""
-        named = self._name_of(call)
-        source = Source(call.server, named.method, named.name, time.time())
+        source = self._as_source(call)
         sources = {mark: source for mark, is_earned in of_tool._asdict().items() if is_earned}
         if flagged:
             sources.setdefault("untrusted", replace(source, flagged=True))
@@ -138,7 +143,7 @@ class FlowControl:
         await self._state.add(self._vouched, call.caller.name, vouched, self._seconds)
 
     async def _keep_links(self, call: Call, reply: Reply, of_tool: Marks, before: CallerFlow | None) -> None:
-        guards = self._reading_guards(call.method, call.tool)
+        guards = [guard for guard in self._guards_of(call) if guard.reads]
         page = _page_retrieved(call, guards)
         if not (links := incoming.links_of(reply, page)):
             return

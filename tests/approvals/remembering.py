@@ -69,3 +69,10 @@ async def until_waiting(fw, count):
         while len(entries := await waiting(fw)) != count:
             await asyncio.sleep(0.005)
     return entries
+
+
+async def with_untrusted_caller(firewall):
+    """A firewall that remembers for at most 45 minutes."""
+    fw = await firewall(f"{POLICY}remember: {{max_minutes: 45}}", TOOLS)
+    await fw.client.call("fetch")
+    return fw

@@ -1,15 +1,13 @@
 import pytest
 
 from tests.approvals.people import waiting
-from tests.approvals.remembering import BOB, POLICY, TOOLS, grants, held, passes
+from tests.approvals.remembering import BOB, grants, held, passes, with_untrusted_caller
 from tests.support.firewall import ISSUER_TOKEN
 
 
 @pytest.fixture
 async def fw(firewall):
-    started = await firewall(f"{POLICY}remember: {{max_minutes: 45}}", TOOLS)
-    await started.client.call("fetch")
-    return started
+    return await with_untrusted_caller(firewall)
 
 
 @pytest.fixture

@@ -3,7 +3,7 @@ import re
 import pytest
 
 from tests.approvals.people import waiting
-from tests.approvals.remembering import BOB, POLICY, TOOLS, grant, grants, held, passes
+from tests.approvals.remembering import BOB, grant, grants, held, passes, with_untrusted_caller
 from tests.support.browser import browser_page
 from tests.support.console import Visitor, sign_in
 from tests.support.firewall import AUDIT_TOKEN, ISSUER_TOKEN
@@ -11,9 +11,7 @@ from tests.support.firewall import AUDIT_TOKEN, ISSUER_TOKEN
 
 @pytest.fixture
 async def fw(firewall):
-    started = await firewall(f"{POLICY}remember: {{max_minutes: 45}}", TOOLS)
-    await started.client.call("fetch")
-    return started
+    return await with_untrusted_caller(firewall)
 
 
 @pytest.fixture

@@ -12,6 +12,7 @@ from mcpfw.cli.clients.finding import secrets_in_argument
 from mcpfw.cli.environment import firewall_addresses
 from mcpfw.cli.servers.comparing import Comparison, compared
 from mcpfw.cli.servers.workspace import Workspace
+from mcpfw.cli.terminal import first_few
 from mcpfw.config.servers import configured_servers
 from mcpfw.protocol.paths import MCP_PATH
 from mcpfw.util.text import short_name, visible
@@ -58,8 +59,7 @@ def _detail(found: Comparison) -> str:
     if found.problem:
         return found.problem
     changes = [f"{short_name(change.tool or 'instructions')} ({change.status})" for change in found.differences]
-    more = f", and {len(changes) - _CHANGES_SHOWN} more" if len(changes) > _CHANGES_SHOWN else ""
-    return f"{', '.join(changes[:_CHANGES_SHOWN])}{more}; see `mcpfw catalog diff --server {found.name}`"
+    return f"{first_few(changes, _CHANGES_SHOWN)}; see `mcpfw catalog diff --server {found.name}`"
 
 
 def _target(entry: dict[str, Any]) -> str:

@@ -13,7 +13,7 @@ from mcpfw.cli.review import warn_of_content
 from mcpfw.cli.servers.creating import list_limits, listings_of
 from mcpfw.cli.servers.entries import is_one_server_setting
 from mcpfw.cli.servers.listing import Pinning, new_config
-from mcpfw.cli.terminal import counted, how_to_approve, warn
+from mcpfw.cli.terminal import counted, first_few, how_to_approve, warn
 from mcpfw.config.servers import Command
 from mcpfw.policy.load import load_policy
 from mcpfw.policy.model import Decision
@@ -33,8 +33,7 @@ def print_pinned(folder: Path, pinned: Sequence[Pinning], environ: Mapping[str, 
         decide = policy.for_server(name).tool_decision
         for decision in Decision:
             if names := [short_name(tool) for tool in tools if decide(tool) is decision]:
-                more = f", and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
-                click.echo(f"  {decision.value:<17}  {', '.join(names[:_NAMES_SHOWN])}{more}")
+                click.echo(f"  {decision.value:<17}  {first_few(names, _NAMES_SHOWN)}")
     print_flow_table(policy, {name: listing.document["tools"] for name, listing in listings_of(pinned).items()})
     for pinning in pinned:
         _warn_of_server(folder, pinning, environ)
