@@ -7,6 +7,7 @@ import pytest
 
 pytest.register_assert_rewrite("tests.support")
 
+from mcpfw.util import log  # noqa: E402
 from tests.support.defaults import POLICY, TOOLS  # noqa: E402
 from tests.support.firewall import as_subprocess, in_process, prepare  # noqa: E402
 from tests.support.fleet import ALLOW_ALL, prepare_fleet  # noqa: E402
@@ -40,6 +41,19 @@ def fail_if_skipped_in_ci(report):
         report.outcome = "failed"
         report.longrepr = f"No test may skip in CI. {report.longrepr[-1]}"
     return report
+
+
+@pytest.fixture
+def capsys(capsys, monkeypatch):
+    """A busy firewall puts off its log lines about traffic, so write them before each read."""
+    read = capsys.readouterr
+
+    def flush_and_read():
+        log.flush()
+        return read()
+
+    monkeypatch.setattr(capsys, "readouterr", flush_and_read)
+    return capsys
 
 
 @pytest.fixture(params=[MODERN, LEGACY])

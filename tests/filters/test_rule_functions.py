@@ -1,5 +1,7 @@
 import json
 
+from tests.support.waiting import eventually
+
 POLICY = """
 tools: {allow: ["*"]}
 rules:
@@ -29,4 +31,5 @@ async def test_the_functions_decide_and_no_argument_is_kept(firewall, upstream):
     for tool, arguments, reason in DENIED:
         assert reason in (await fw.client.call(tool, arguments)).error["message"]
     assert [seen.json["params"]["arguments"] for seen in upstream.seen] == [arguments for _, arguments in ALLOWED]
+    await eventually(lambda: len(fw.logs("decision")) == len(ALLOWED) + len(DENIED))
     assert "quarterly" not in json.dumps(await fw.audit()) + (fw.folder / "stderr.log").read_text()

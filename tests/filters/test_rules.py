@@ -3,6 +3,7 @@ import json
 import pytest
 
 from tests.support.messages import LEGACY, MODERN, request, result, text
+from tests.support.waiting import eventually
 
 POLICY = """
 tools: {allow: ["*"]}
@@ -34,6 +35,7 @@ async def test_a_rule_decides_and_is_named(firewall, upstream, version):
 async def test_an_error_denies_and_its_text_is_kept_nowhere(firewall, upstream):
     fw = await firewall(POLICY, subprocess=True)
     denied = await fw.client.call("search", {"query": "quarterly-figures"})
+    await eventually(lambda: fw.logs("decision"))
     kept = denied.body.decode() + json.dumps(await fw.audit()) + (fw.folder / "stderr.log").read_text()
     assert "rules: by-key (error)" in denied.error["message"]
     assert "quarterly-figures" not in kept
