@@ -9,7 +9,9 @@ from aiohttp import web
 from mcpfw.admin.api import OperatorApi
 from mcpfw.admin.approvals import ApprovalRoutes
 from mcpfw.admin.approving import ApproverActions
+from mcpfw.admin.console.activity import activity_routes
 from mcpfw.admin.console.app import Console
+from mcpfw.admin.console.tools import tool_routes
 from mcpfw.admin.described import Evaluator
 from mcpfw.admin.flow import FlowRoutes
 from mcpfw.admin.grants import GrantRoutes
@@ -27,6 +29,7 @@ from mcpfw.approvals.service import ApprovalService
 from mcpfw.approvals.webhook import Webhook
 from mcpfw.audit.sinks import audit_sinks
 from mcpfw.audit.writer import AuditWriter
+from mcpfw.callers.labels import CallerLabels
 from mcpfw.chain.ruleset import RulesetBuilder
 from mcpfw.config.settings import Settings
 from mcpfw.flow.state import FlowState
@@ -76,6 +79,7 @@ async def assemble(
     webhook = Webhook(settings.approval_webhook_url, settings.proxy_for(settings.approval_webhook_url or ""))
     stack.push_async_callback(webhook.close)
     approvals = ApprovalService(settings, store, operator_url, webhook.announce, telemetry.receipt_step)
+    labels = CallerLabels(store, approvals.sealer)
     opa = OpaClient(settings.opa_url, settings) if settings.opa_url else None
     if opa:
         stack.push_async_callback(opa.close)
@@ -108,7 +112,11 @@ async def assemble(
     grant_routes = GrantRoutes(settings, operators, grants)
     flow_routes = FlowRoutes(settings, operators, flow, audit)
     api = OperatorApi(settings, operators, servers, audit, evaluator, approval_routes, grant_routes, flow_routes)
-    console = Console(settings, operator_url, operators, servers, store, audit, actions, grants)
+    pages = [
+        *activity_routes(servers, audit, settings.audit_db_path, labels),
+        *tool_routes(servers),
+    ]
+    console = Console(settings, operator_url, operators, store, audit, actions, grants, pages)
     return Firewall(
         endpoint=Endpoint(settings, servers, pipeline, sign_in, load),
         operator_routes=[*api.routes(), *console.routes(), *telemetry.routes()],

@@ -27,6 +27,7 @@ class ApprovalRequest(NamedTuple):
     receipt: str | None  # the one that the client sent
     arrived_at: float
     cancelled_since: Callable[[float], Awaitable[bool]]
+    note_entry: Callable[[str], None]  # is told the id of the call's entry in the queue
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

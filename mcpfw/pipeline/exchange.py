@@ -71,6 +71,7 @@ class Exchange:
     original: OriginalRequest = field(init=False)
     was_quarantined: bool = False  # the tool, when judging began
     approval: GrantedApproval | None = None
+    approval_id: str | None = None  # of the entry of the queue in which it waited, or whose answer it got
 
     # Set by `record`.
     is_recorded: bool = False

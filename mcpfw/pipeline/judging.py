@@ -57,8 +57,9 @@ def _target(exchange: Exchange, verdict: Approved) -> Any:
 async def _ask_for_approval(exchange: Exchange) -> GrantedApproval | None:
     call, ruling = exchange.call, exchange.ruling
     cancelled_since = partial(exchange.session.cancellations.came_since, call.id)
+    note_entry = partial(setattr, exchange, "approval_id")
     request = ApprovalRequest(
-        ruling.approval_reasons, ruling.holds, exchange.receipt, exchange.arrived_at, cancelled_since
+        ruling.approval_reasons, ruling.holds, exchange.receipt, exchange.arrived_at, cancelled_since, note_entry
     )
     verdict = await exchange.ruleset.requests.seek_approval(call, ruling, request)
     if verdict is None:

@@ -5,9 +5,9 @@ import re
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from mcpfw.admin.console.pages import exact_json
+from mcpfw.admin.console.text import exact_json
 from mcpfw.util.text import visible
-from tests.support.browser import browser_page
+from tests.support.browser import browser_page, faults_of
 from tests.support.console import sign_in
 from tests.support.defaults import TOOLS, tool
 from tests.support.firewall import AUDIT_TOKEN, ISSUER_TOKEN
@@ -48,7 +48,7 @@ async def test_the_console_in_a_browser(fw, upstream):
         assert list(map(json.loads, await third.locator("pre").all_inner_texts())) == [hostile, {"note": MARKUP}]
         assert await third.locator("mark").all_inner_texts() == ["\\u202e"]
         assert await page.locator("#planted").count() == 0
-        assert await page.evaluate(FITS)
+        assert await faults_of(page) == []
 
         await page.keyboard.type("ed\n")
         await second.get_by_text("Denied by").wait_for()

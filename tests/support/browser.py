@@ -5,7 +5,9 @@ from contextlib import asynccontextmanager
 
 from playwright.async_api import async_playwright
 
-from tests.support.programs import need
+from tests.support.programs import NODE_FOLDER, need, need_node
+
+DESKTOP, PHONE = {"width": 1280, "height": 800}, {"width": 375, "height": 740}
 
 
 @asynccontextmanager
@@ -18,8 +20,23 @@ async def browser_page(**context_options):
             chromium_sandbox=os.geteuid() != 0,  # the sandbox does not start as root
         )
         try:
-            page = await browser.new_page(**context_options)
-            page.set_default_timeout(15_000)
-            yield page
+            context = await browser.new_context(**context_options)
+            context.set_default_timeout(15_000)
+            yield await context.new_page()
         finally:
             await browser.close()
+
+
+async def faults_of(page):
+    """What axe-core calls serious or critical, in both colour schemes, and whether the page is wider than the screen."""
+    need_node("axe-core")
+    await page.evaluate((NODE_FOLDER / "node_modules" / "axe-core" / "axe.min.js").read_text())
+    faults = [] if await page.evaluate("document.documentElement.scrollWidth <= innerWidth") else ["too wide"]
+    for scheme in ("dark", "light"):
+        await page.emulate_media(color_scheme=scheme)
+        found = await page.evaluate(
+            "axe.run({resultTypes: ['violations'], preload: false}).then(all => all.violations)"
+        )
+        serious = (each for each in found if each["impact"] in ("serious", "critical"))
+        faults += [f"{each['id']} ({scheme}): {node['html'][:200]}" for each in serious for node in each["nodes"]]
+    return faults

@@ -5,16 +5,19 @@ import sqlite3
 import time
 from collections import Counter
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from aiohttp import web
 
-from mcpfw.admin.console.pages import PageRequest
+from mcpfw.admin.console.pages import PageRequest, Route
 from mcpfw.admin.console.search import ROW_BUDGET, Search, search
 from mcpfw.admin.http import Rejected, whole_number
+from mcpfw.admin.tokens import Right
 from mcpfw.audit.records import OUTPUT, REQUEST
 from mcpfw.audit.writer import AuditWriter
+from mcpfw.callers.labels import CallerLabels
 from mcpfw.util.errors import ConfigError, Unavailable
 
 _VERDICTS = {REQUEST: ("allow", "approval_required", "deny"), OUTPUT: ("clean", "flagged", "blocked")}
@@ -40,6 +43,10 @@ class Bar(NamedTuple):
     verdict: str
     size: int
     top: int  # its size and those of the bars below it
+
+
+def activity_routes(servers: Iterable[str], audit: AuditWriter, audit_path: Path, labels: CallerLabels) -> list[Route]:
+    return [Route("GET", "/console/activity", Right.AUDIT, partial(activity_page, servers, audit, audit_path))]
 
 
 async def activity_page(

@@ -3,7 +3,7 @@
 import hmac
 import math
 import re
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Sequence
 from functools import partial
 from importlib.resources import files
 from urllib.parse import parse_qsl
@@ -11,12 +11,10 @@ from urllib.parse import parse_qsl
 from aiohttp import web
 
 from mcpfw.admin.approving import ApproverActions
-from mcpfw.admin.console.activity import activity_page
 from mcpfw.admin.console.approvals import ApprovalPages
 from mcpfw.admin.console.grants import grants_page, revoke_grant
-from mcpfw.admin.console.pages import PageRequest, see_other
+from mcpfw.admin.console.pages import Page, PageRequest, Route, see_other
 from mcpfw.admin.console.sessions import ConsoleSessions, csrf_token, new_cookie
-from mcpfw.admin.console.tools import tools_page
 from mcpfw.admin.http import Rejected
 from mcpfw.admin.remembering import GrantActions
 from mcpfw.admin.tokens import OperatorTokens, Right, token_hash
@@ -26,7 +24,6 @@ from mcpfw.front import intake
 from mcpfw.front.hosts import HostCheck
 from mcpfw.protocol.refusals import Refused
 from mcpfw.state.store import Store
-from mcpfw.upstream.server import Server
 from mcpfw.util import log
 from mcpfw.util.errors import Unavailable
 from mcpfw.util.ratelimit import RateLimiter
@@ -36,10 +33,12 @@ SIGN_INS_PER_MINUTE = 10
 _HOME = "/console"
 _APPROVAL = "/console/approvals/{id:[0-9a-f]+}"
 _OWN_PAGE = re.compile(
-    r"/console(/approvals/[0-9a-f]{1,64}|/(grants|tools|activity)(\?[\w%&=+.~*/:@,;!$'()?-]*)?)?", re.ASCII
+    r"/console(/approvals/[0-9a-f]{1,64}|/(grants|marks|servers|tools|activity)(/[\w-]+)*)?(\?[\w%&=+.~*/:@,;!$'()?-]*)?",
+    re.ASCII,
 )
 _MAX_FORM_BYTES = 16384
-_ASSETS = {"console.css": "text/css", "console.js": "text/javascript", "icon.svg": "image/svg+xml"}
+_STATIC = files("mcpfw.admin.console") / "static"
+_CONTENT_TYPES = {"css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
     "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
@@ -51,8 +50,6 @@ _HEADERS = {
     "Cache-Control": "no-store",
 }
 
-Page = Callable[[PageRequest], Awaitable[web.Response]]
-
 
 class Console:
     def __init__(
@@ -60,11 +57,11 @@ class Console:
         settings: Settings,
         operator_url: str,
         operators: OperatorTokens,
-        servers: Mapping[str, Server],
         store: Store,
         audit: AuditWriter,
         actions: ApproverActions,
         grants: GrantActions,
+        pages: Sequence[Route],
     ) -> None:
         self._settings, self._operator_url, self._operators = settings, operator_url, operators
         self._hosts = HostCheck(settings)
@@ -72,8 +69,7 @@ class Console:
         self._sign_ins = RateLimiter()
         self._approvals = ApprovalPages(actions, store)
         self._grants = grants
-        self._activity_page = partial(activity_page, servers, audit, settings.audit_db_path)
-        self._tools_page = partial(tools_page, servers)
+        self._pages = pages
 
     def routes(self) -> list[web.RouteDef]:
         approvals, either = self._approvals, Right.APPROVE | Right.AUDIT
@@ -89,10 +85,12 @@ class Console:
             ("POST", f"{_APPROVAL}/{{verb:approve|deny}}", Right.APPROVE, approvals.decide),
             ("GET", "/console/grants", Right.APPROVE, partial(grants_page, self._grants)),
             ("POST", "/console/grants/{id:[0-9a-f]+}/revoke", Right.APPROVE, partial(revoke_grant, self._grants)),
-            ("GET", "/console/activity", Right.AUDIT, self._activity_page),
-            ("GET", "/console/tools", Right.AUDIT, self._tools_page),
+            *self._pages,
         ]
-        table += [("GET", f"/console/static/{name}", Right.NONE, partial(_asset, name)) for name in _ASSETS]
+        table += [
+            ("GET", f"/console/static/{file.name}", Right.NONE, partial(_asset, file.name))
+            for file in _STATIC.iterdir()
+        ]
         return [web.route(verb, path, partial(self._guarded, right, page)) for verb, path, right, page in table]
 
     async def _guarded(self, any_of: Right, page: Page, request: web.Request) -> web.Response:
@@ -204,5 +202,5 @@ def _own_page(path: str) -> str:
 
 
 async def _asset(name: str, page_request: PageRequest) -> web.Response:
-    body = (files("mcpfw.admin.console") / "static" / name).read_bytes()
-    return web.Response(body=body, content_type=_ASSETS[name], charset="utf-8")
+    body = (_STATIC / name).read_bytes()
+    return web.Response(body=body, content_type=_CONTENT_TYPES[name.rpartition(".")[2]], charset="utf-8")

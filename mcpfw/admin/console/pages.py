@@ -1,19 +1,18 @@
 """Rendering. Jinja is imported with the first page, so a daemon whose console is never opened does not pay for it."""
 
 import asyncio
-import json
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import cache
-from html import escape
-from itertools import groupby
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from aiohttp import web
 
+from mcpfw.admin.console import text
 from mcpfw.admin.console.sessions import ConsoleSession, csrf_token
 from mcpfw.admin.tokens import Right
 from mcpfw.protocol.paths import qualified
-from mcpfw.util.text import timestamp, visible
+from mcpfw.util.text import timestamp
 
 if TYPE_CHECKING:
     from jinja2 import Environment
@@ -37,38 +36,22 @@ class PageRequest:
             "may_audit": self.may(Right.AUDIT),
         }
         # Arguments may be large, and calls must not wait while they are drawn.
-        text = await asyncio.to_thread(lambda: _environment().get_template(f"{template}.html").render(values))
-        return web.Response(status=status, text=text, content_type="text/html")
+        html = await asyncio.to_thread(lambda: _environment().get_template(f"{template}.html").render(values))
+        return web.Response(status=status, text=html, content_type="text/html")
+
+
+Page = Callable[[PageRequest], Awaitable[web.Response]]
+
+
+class Route(NamedTuple):
+    method: str
+    path: str
+    any_of: Right  # NONE: it needs no session
+    page: Page
 
 
 def see_other(path: str) -> web.Response:
     return web.Response(status=303, headers={"Location": path})
-
-
-class Html(str):
-    """Text that is already escaped."""
-
-    def __html__(self) -> str:
-        return self
-
-
-def exact_json(value: Any) -> Html:
-    """The whole value as JSON. What would not show is a marked escape; a typed backslash is doubled, and unmarked."""
-    lines = json.dumps(value, indent=2, ensure_ascii=False).split("\n")
-    return Html("\n".join(map(_marked, lines)))
-
-
-def _marked(line: str) -> str:
-    if visible(line) == line:
-        return escape(line)
-    hidden = {character for character in set(line) if visible(character) != character}
-    runs = ((is_hidden, "".join(run)) for is_hidden, run in groupby(line, hidden.__contains__))
-    return "".join(f"<mark>{json.dumps(run)[1:-1]}</mark>" if is_hidden else escape(run) for is_hidden, run in runs)
-
-
-def _shown(value: Any) -> Any:
-    """Every value in every template passes through here, so no page can forget to."""
-    return visible(value) if isinstance(value, str) and not hasattr(value, "__html__") else value
 
 
 @cache
@@ -79,11 +62,11 @@ def _environment() -> "Environment":
         loader=jinja2.PackageLoader("mcpfw.admin.console"),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
-        finalize=_shown,
+        finalize=text.shown,
         auto_reload=False,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"exact_json": exact_json, "timestamp": timestamp, "number": "{:,}".format}
+    environment.filters |= {**text.FILTERS, "timestamp": timestamp, "number": "{:,}".format}
     environment.globals["qualified"] = qualified
     return environment

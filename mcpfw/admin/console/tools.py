@@ -1,12 +1,14 @@
 """Each tool, what the policy does with it, and how the server differs from the pin."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import NamedTuple
 
 from aiohttp import web
 
-from mcpfw.admin.console.pages import PageRequest
+from mcpfw.admin.console.pages import PageRequest, Route
 from mcpfw.admin.http import named_server
+from mcpfw.admin.tokens import Right
 from mcpfw.catalog.compare import Status
 from mcpfw.catalog.drift import MAX_CHANGES, MAX_EXCERPT
 from mcpfw.policy.decisions import STRICTNESS, Decision
@@ -17,6 +19,10 @@ from mcpfw.upstream.server import Server
 class _Shown(NamedTuple):
     decision: str  # a `Decision`, or `conditional` if it depends on the call
     reason: str
+
+
+def tool_routes(servers: Mapping[str, Server]) -> list[Route]:
+    return [Route("GET", "/console/tools", Right.AUDIT, partial(tools_page, servers))]
 
 
 async def tools_page(servers: Mapping[str, Server], page_request: PageRequest) -> web.Response:

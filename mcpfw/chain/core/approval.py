@@ -41,10 +41,10 @@ class ApprovalHandler(CoreFilter):
         if request.receipt is not None:
             return await self._redeem(request.receipt, binding, first_round(call), "receipt")
         if answer := await self._service.queue.answer_for(binding):
-            return await self._act_on(answer, call, binding)
+            return await self._act_on(answer, call, request, binding)
         holds = holds_of(call, request.holds, self.setup)
         if grants := await self._service.grants.covering(call.caller.name, call.server, holds):
-            return await self._use_grants(grants, call, binding)
+            return await self._use_grants(grants, call, request, binding)
         try:
             # Shielded: if the client disconnects now, the entry must still be announced, since no retry would.
             ticket = await asyncio.shield(self._join(call, request, binding, holds))
@@ -52,6 +52,7 @@ class ApprovalHandler(CoreFilter):
             return _required("the queue is full", "too many calls are waiting for approval; try again later")
         if ticket is None:
             return await self.on_request(call, request)
+        request.note_entry(ticket.id)
         if _can_show_link(call) and call.params.get("requestState") != _ASKED:
             return self._ask_to_open(ticket, call)
         declined = value_at(call.params, "inputResponses", _ASKED, "action") in ("decline", "cancel")
@@ -86,7 +87,7 @@ class ApprovalHandler(CoreFilter):
             if await queue.is_waiting(ticket):
                 continue
             if answer := await queue.answer_to(ticket):
-                return await self._act_on(answer, call, ticket.binding)
+                return await self._act_on(answer, call, request, ticket.binding)
             if await queue.released_id(ticket.binding) == ticket.id:
                 return await self.on_request(call, request)
             return _required("expired", "nobody decided in time; make the call again to ask once more")
@@ -94,7 +95,8 @@ class ApprovalHandler(CoreFilter):
         message = f"{_why(request)}. A person can decide at {link} - {_RETRY}"
         return _required("waiting", message, {"approval_id": ticket.id, "url": link})
 
-    async def _act_on(self, answer: ApprovalAnswer, call: Call, binding: str) -> Verdict:
+    async def _act_on(self, answer: ApprovalAnswer, call: Call, request: ApprovalRequest, binding: str) -> Verdict:
+        request.note_entry(answer.id)
         await self._service.queue.close(binding, answer)
         if answer.receipt is not None:
             verdict = await self._redeem(answer.receipt, binding, first_round(call), "approved in the queue")
@@ -104,7 +106,7 @@ class ApprovalHandler(CoreFilter):
         said = f": {answer.reason}" if answer.reason else ""
         return Refuse(f"{answer.approver} denied this call{said}", reason=f"denied by {answer.approver}")
 
-    async def _use_grants(self, grants: list[Grant], call: Call, binding: str) -> Verdict:
+    async def _use_grants(self, grants: list[Grant], call: Call, request: ApprovalRequest, binding: str) -> Verdict:
         """A covered call gets a receipt of its own, so that a receipt is still the only thing that opens a call."""
         released_id = await self._service.queue.released_id(binding)
         issued = await self._service.receipts.issue(binding, grants[0].approver, self._service.receipt_seconds)
@@ -114,6 +116,7 @@ class ApprovalHandler(CoreFilter):
         if not isinstance(verdict, Approved):
             return verdict
         if released_id:
+            request.note_entry(released_id)
             await self._service.history.note_used(released_id)
         notes = tuple(f"grant {grant.id} by {grant.approver}" for grant in grants)
         return Remembered(verdict.reason, by=verdict.by, message=verdict.message, grant_notes=notes)
