@@ -28,7 +28,7 @@ async def browser_page(**context_options):
 
 
 async def faults_of(page):
-    """What axe-core calls serious or critical, in both colour schemes, and whether the page is wider than the screen."""
+    """What axe-core calls serious or critical, in both colour schemes, and whether the page is too wide."""
     need_node("axe-core")
     await page.evaluate((NODE_FOLDER / "node_modules" / "axe-core" / "axe.min.js").read_text())
     faults = [] if await page.evaluate("document.documentElement.scrollWidth <= innerWidth") else ["too wide"]
