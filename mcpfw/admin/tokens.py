@@ -46,7 +46,9 @@ class OperatorTokens:
             (Right.AUDIT, settings.audit_read_token_sha256),
         ]
         self._known = [(digest, Operator(right)) for right, digest in shared if digest]
-        self._known += [(digest, Operator(Right.APPROVE, name)) for name, digest in settings.approvers.items()]
+        for name, digest in settings.approvers.items():
+            audit = Right.AUDIT if name in settings.approvers_with_audit else Right.NONE
+            self._known.append((digest, Operator(Right.APPROVE | audit, name)))
 
     def identify(self, token: str) -> Operator:
         return self.holder_of(token_hash(token)) if token else Operator(Right.NONE)

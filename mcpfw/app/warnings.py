@@ -15,6 +15,8 @@ def warn_of_plan(plan: Plan) -> None:
     warn_of_idle_filters(plan.policy, has_opa=settings.opa_url is not None)
     for problem in plan.policy.unknown_servers(plan.servers) if settings.servers_path else ():
         log.warning("unknown_server", problem=problem)
+    for problem in settings.unknown_approvers():
+        log.warning("unknown_approver", problem=problem)
     for planned in plan.servers.values():
         with log.about_server(planned.config.label):
             for tool in planned.ruleset.catalog.tools.values():

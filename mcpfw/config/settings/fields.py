@@ -1,5 +1,6 @@
 """The types that a setting can have. No message here quotes a value."""
 
+import re
 from pathlib import Path
 from typing import Annotated
 
@@ -86,6 +87,12 @@ def _comma_list(value: object) -> object:
     return [part.strip() for part in value.split(",") if part.strip()] if isinstance(value, str) else value
 
 
+def _holder_name(text: str) -> str:
+    if not re.fullmatch(HOLDER_NAME, text):
+        raise ValueError("must be names alone, with commas between them")
+    return text
+
+
 def _named_values(value: object) -> object:
     if not isinstance(value, str):
         return value
@@ -104,6 +111,7 @@ Key = Annotated[str, AfterValidator(_long_key)]
 Token = Annotated[str, AfterValidator(_header_safe)]
 Sha256 = Annotated[str, AfterValidator(_sha256)]
 Words = Annotated[tuple[str, ...], BeforeValidator(_comma_list)]
+Names = Annotated[tuple[Annotated[str, AfterValidator(_holder_name)], ...], BeforeValidator(_comma_list)]
 Origins = Annotated[tuple[Annotated[str, AfterValidator(_origin)], ...], BeforeValidator(_comma_list)]
 Networks = Annotated[tuple[IPvAnyNetwork, ...], BeforeValidator(_comma_list)]
 NamedDigests = Annotated[dict[Name, Sha256], BeforeValidator(_named_values)]

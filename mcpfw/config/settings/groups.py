@@ -23,6 +23,7 @@ from mcpfw.config.settings.fields import (
     FilePath,
     Key,
     NamedDigests,
+    Names,
     Networks,
     OptionalWebUrl,
     Origins,
@@ -199,6 +200,18 @@ class OperatorSettings(SettingsGroup):
     audit_read_token: Token | None = None
     audit_read_token_sha256: Sha256 | None = None
     approvers: NamedDigests = {}
+    approvers_with_audit: Names = ()
+
+    def unknown_approvers(self) -> list[str]:
+        """A message for each name that has the audit right and no token.
+
+        It is not an error: a reload that failed for it would keep alive the token that was just taken out.
+        """
+        return [
+            f"APPROVERS_WITH_AUDIT names {name}, who is not in APPROVERS and so has no rights; fix or remove it"
+            for name in self.approvers_with_audit
+            if name not in self.approvers
+        ]
 
 
 class CallerSettings(ProxySettings):
@@ -208,6 +221,7 @@ class CallerSettings(ProxySettings):
     jwt_jwks_url: WebUrl | None = None
     jwt_algorithms: Words = ("RS256", "ES256")
     jwt_groups_claim: str = "groups"
+    jwt_label_claim: str | None = None
     jwt_required_scopes: Words = ()
     jwt_advertised_scopes: Words = ()
     public_url: WebUrl | None = None
