@@ -11,6 +11,7 @@ from mcpfw.admin.approvals import ApprovalRoutes
 from mcpfw.admin.approving import ApproverActions
 from mcpfw.admin.console.activity import activity_routes
 from mcpfw.admin.console.app import Console
+from mcpfw.admin.console.servers import server_routes
 from mcpfw.admin.console.tools import tool_routes
 from mcpfw.admin.described import Evaluator
 from mcpfw.admin.flow import FlowRoutes
@@ -29,6 +30,7 @@ from mcpfw.approvals.service import ApprovalService
 from mcpfw.approvals.webhook import Webhook
 from mcpfw.audit.sinks import audit_sinks
 from mcpfw.audit.writer import AuditWriter
+from mcpfw.callers.label_writer import LabelWriter
 from mcpfw.callers.labels import CallerLabels
 from mcpfw.chain.ruleset import RulesetBuilder
 from mcpfw.config.settings import Settings
@@ -65,6 +67,7 @@ class Firewall:
     approvals: ApprovalService
     servers: Mapping[str, Server]
     load: Load
+    labels: CallerLabels
 
 
 async def assemble(
@@ -72,14 +75,17 @@ async def assemble(
 ) -> Firewall:
     """Closing `stack` stops every part."""
     settings = configuration.settings
-    shutdown, sign_in, operators = Shutdown(), SignIn(settings, configuration.keys), OperatorTokens(settings)
+    shutdown, operators = Shutdown(), OperatorTokens(settings)
     telemetry = await stack.enter_async_context(start_telemetry(settings, worker.index if worker else None))
     store = open_store(settings)
     stack.push_async_callback(store.close)
     webhook = Webhook(settings.approval_webhook_url, settings.proxy_for(settings.approval_webhook_url or ""))
     stack.push_async_callback(webhook.close)
     approvals = ApprovalService(settings, store, operator_url, webhook.announce, telemetry.receipt_step)
-    labels = CallerLabels(store, approvals.sealer)
+    label_writer = LabelWriter(settings, store, approvals.sealer)
+    stack.push_async_callback(label_writer.close)
+    sign_in = SignIn(settings, configuration.keys, label_writer)
+    labels = CallerLabels(settings, store, approvals.sealer, sign_in.key_names)
     opa = OpaClient(settings.opa_url, settings) if settings.opa_url else None
     if opa:
         stack.push_async_callback(opa.close)
@@ -101,6 +107,7 @@ async def assemble(
     json_limits = JsonLimits(settings.max_json_depth, settings.max_json_nodes)
     admission = Admission(json_limits, RateLimits(settings.max_requests_per_minute, store), approvals.sealer)
     recorder = Recorder(audit)
+    stack.callback(recorder.left_out.flush)
     relay = Relay(Limits(settings), Screening(recorder, approvals.rounds), shutdown)
     pipeline = Pipeline(admission, recorder, relay, telemetry.new_observer)
 
@@ -115,6 +122,7 @@ async def assemble(
     pages = [
         *activity_routes(servers, audit, settings.audit_db_path, labels),
         *tool_routes(servers),
+        *server_routes(servers),
     ]
     console = Console(settings, operator_url, operators, store, audit, actions, grants, pages)
     return Firewall(
@@ -128,4 +136,5 @@ async def assemble(
         approvals=approvals,
         servers=servers,
         load=load,
+        labels=labels,
     )

@@ -12,7 +12,7 @@ CSV_FIELDS = (
     *("id", "kind", "created_at", "method", "tool_name", "signals"),
     *("caller", "decision", "risk", "reasons", "request_sha256", "trace_id", "approved_by"),
     *("outcome", "response_sha256", "response_bytes", "link"),
-    *("server", "action", "actor", "approval_id", "ref", "place"),
+    *("server", "action", "actor", "approval_id", "ref", "place", "notice", "count"),
 )
 _FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
 

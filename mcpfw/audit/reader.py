@@ -9,7 +9,7 @@ from typing import Any
 import orjson
 
 from mcpfw.audit.chain import read_head, text_or_bytes
-from mcpfw.audit.records import COLUMNS, OPERATOR, OUTPUT, REQUEST, SCHEMA, Record
+from mcpfw.audit.records import COLUMNS, NOTICE, OPERATOR, OUTPUT, REQUEST, SCHEMA, Record
 from mcpfw.audit.selection import EVERYTHING, Selection
 from mcpfw.protocol.paths import DEFAULT_SERVER
 from mcpfw.util.database import reading
@@ -17,6 +17,7 @@ from mcpfw.util.errors import ConfigError
 from mcpfw.util.text import timestamp
 
 _WINDOW = 2000
+_KINDS = {"decision": REQUEST, "outcome": OUTPUT, "action": OPERATOR, "notice": NOTICE}
 
 
 class AuditReader:
@@ -62,7 +63,7 @@ class AuditReader:
 
 
 def as_event(record_id: int, record: Record, link: str) -> dict[str, Any]:
-    """A record as the operator API shows it. Its kind shows in one key: `decision`, `outcome` or `action`."""
+    """A record as the operator API shows it. Its kind shows in one key: `decision`, `outcome`, `action` or `notice`."""
     try:
         event = _event(record_id, record, link)
         orjson.dumps(event)  # refuses a BLOB in any field
@@ -91,6 +92,16 @@ def _event(record_id: int, record: Record, link: str) -> dict[str, Any]:
             "server": record.server,
         }
     server = record.server or DEFAULT_SERVER  # format 1 knew one server
+    if record.kind == NOTICE:
+        return event | {
+            "notice": record.verdict,
+            "count": int(record.size or 0),
+            "caller": record.caller,
+            "reasons": reasons,
+            "trace_id": record.trace_id,
+            "server": server,
+            "ref": record.ref,
+        }
     if record.kind != REQUEST:
         return event | {
             "outcome": record.verdict,
@@ -113,11 +124,16 @@ def _event(record_id: int, record: Record, link: str) -> dict[str, Any]:
         "server": server,
         "ref": record.ref,
         "place": record.place,
+        "approval_id": record.approval_id,
     }
 
 
 def kind_of(event: dict[str, Any]) -> str:
-    return REQUEST if "decision" in event else OUTPUT if "outcome" in event else OPERATOR
+    return next(kind for key, kind in _KINDS.items() if key in event)
+
+
+def verdict_of(event: dict[str, Any]) -> str:
+    return next(str(event[key]) for key in _KINDS if key in event)
 
 
 def _words(stored: str) -> list[str]:

@@ -10,6 +10,10 @@ from mcpfw.util.database import DatabaseSchema
 REQUEST = "request"
 OUTPUT = "output"
 OPERATOR = "operator"
+NOTICE = "notice"  # what the firewall has to add that is no decision
+
+FAILED = "failed"  # the notice for an allowed call that ended in a fault
+LEFT_OUT = "left_out"  # the notice that counts refusals which have no record of their own
 
 MIGRATIONS = [
     [
@@ -48,7 +52,8 @@ MIGRATIONS = [
 class Record(NamedTuple):
     """A row without its id and link.
 
-    `verdict` is a request's decision, an output's outcome or an operator's action. `signals` and `reasons` are JSON.
+    `verdict` is a request's decision, an output's outcome, an operator's action or what a notice says. `size` is an
+    output's bytes, or the number of calls that a notice stands for. `signals` and `reasons` are JSON.
     """
 
     kind: str

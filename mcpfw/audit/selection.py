@@ -1,13 +1,27 @@
 """Which audit records a reader wants."""
 
+import re
 from dataclasses import dataclass
 
-from mcpfw.audit.records import OPERATOR
+from mcpfw.audit.records import LEFT_OUT, OPERATOR
 from mcpfw.protocol.paths import DEFAULT_SERVER
 
 # Records of format 1 name no server, and are the default server's.
-_SERVER = f"coalesce(server, CASE WHEN kind != '{OPERATOR}' THEN '{DEFAULT_SERVER}' END)"
-OF_SERVER = f"{_SERVER} = ?"
+SERVER = f"coalesce(server, CASE WHEN kind != '{OPERATOR}' THEN '{DEFAULT_SERVER}' END)"
+_VERDICT = f"CASE verdict WHEN '{LEFT_OUT}' THEN 'deny' ELSE verdict END"
+_OF_APPROVAL = "(approval_id = ? OR ref IN (SELECT ref FROM records WHERE approval_id = ?))"
+_REFERENCE = re.compile(r"[0-9a-f]{32}|(?<![0-9a-f])[0-9a-f]{24}(?![0-9a-f])")
+_APPROVAL_ID_LENGTH = 24
+
+
+def reference_in(text: str) -> str | None:
+    """A call's reference or an approval's id. It is often pasted with a bracket or a full stop, or in a link."""
+    found = _REFERENCE.search(text.lower())
+    return found and found[0]
+
+
+def is_approval_id(reference: str) -> bool:
+    return len(reference) == _APPROVAL_ID_LENGTH
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,19 +35,19 @@ class Selection:
     verdicts: tuple[str, ...] = ()  # decisions and outcomes
     since_ms: int | None = None
     until_ms: int | None = None  # not included
-    ref: str | None = None
+    ref: str | None = None  # or the id of an approval, for its own records and those of its calls
 
     def as_sql(self) -> tuple[str, list[object]]:
         """A condition, and the values for it."""
         tests: list[tuple[str, tuple[object, ...]]] = [
             ("kind = ?", (self.kind,)),
-            (OF_SERVER, (self.server,)),
+            (f"{SERVER} = ?", (self.server,)),
             ("caller = ?", (self.caller,)),
-            (f"(tool_name GLOB ? OR {_SERVER} || '/' || tool_name GLOB ?)", self._tool_globs()),
-            (f"kind != '{OPERATOR}' AND verdict IN ({', '.join('?' * len(self.verdicts))})", self.verdicts),
+            (f"(tool_name GLOB ? OR {SERVER} || '/' || tool_name GLOB ?)", self._tool_globs()),
+            (f"kind != '{OPERATOR}' AND {_VERDICT} IN ({', '.join('?' * len(self.verdicts))})", self.verdicts),
             ("created_ms >= ?", (self.since_ms,)),
             ("created_ms < ?", (self.until_ms,)),
-            ("ref = ?", (self.ref,)),
+            (_OF_APPROVAL, (self.ref, self.ref)) if is_approval_id(self.ref or "") else ("ref = ?", (self.ref,)),
         ]
         given = [(test, values) for test, values in tests if values and values[0] is not None]
         return " AND ".join(["1", *(test for test, _ in given)]), [value for _, values in given for value in values]

@@ -12,7 +12,7 @@ from typing import Any
 from mcpfw.audit.chain import Row
 from mcpfw.audit.jsonl import JsonLines
 from mcpfw.audit.reader import as_event
-from mcpfw.audit.records import OPERATOR, OUTPUT, REQUEST, Record
+from mcpfw.audit.records import NOTICE, OPERATOR, OUTPUT, REQUEST, Record
 from mcpfw.audit.writer import AuditWriter
 from mcpfw.config.settings import Settings
 from mcpfw.util import log
@@ -20,7 +20,7 @@ from mcpfw.util import log
 Deliver = Callable[[list[dict[str, Any]]], None]  # may block; raises if the events did not arrive
 
 # Requests and outputs have only gained fields, so a consumer of version 1 can still read them.
-_VERSIONS = {REQUEST: 1, OUTPUT: 1, OPERATOR: 2}
+_VERSIONS = {REQUEST: 1, OUTPUT: 1, OPERATOR: 2, NOTICE: 2}
 _MAX_WAITING = 10_000
 _BATCH = 500
 _PAUSE_SECONDS = 0.2
@@ -29,7 +29,7 @@ _EXIT_SECONDS = 3.0
 
 @asynccontextmanager
 async def audit_sinks(settings: Settings, writer: AuditWriter) -> AsyncIterator[None]:
-    replica = f"{socket.gethostname()}:{settings.listen_port}"  # a replica's workers share it, as they do the chain
+    replica = replica_name(settings)
     targets: dict[str, Deliver] = {}
     if settings.audit_jsonl_path:
         targets["audit_jsonl"] = JsonLines(settings.audit_jsonl_path).deliver
@@ -122,3 +122,8 @@ class _Sink:
     def _report(self, fault: str, **fields: object) -> None:
         with suppress(RuntimeError):  # the loop has closed
             self._loop.call_soon_threadsafe(partial(log.degraded, f"{self._name}_{fault}", **fields))
+
+
+def replica_name(settings: Settings) -> str:
+    """A replica's workers share it, as they do the chain."""
+    return f"{socket.gethostname()}:{settings.listen_port}"

@@ -5,6 +5,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
+from mcpfw.audit.records import LEFT_OUT
+
 _REPORTED = "would "  # how the reason of a filter or rule in report mode starts
 _PLACES = re.compile(r" at [^\s,]+| and \d+ more")  # they differ from call to call
 
@@ -32,14 +34,16 @@ def summarise(events: Iterable[dict[str, Any]]) -> list[Row]:
         for result, reason in objections(event):
             rule = _without_repeats(_PLACES.sub("", reason))
             group = Group(result, rule, event["server"], event["method"], event["tool_name"], event["caller"])
-            counts[group] += 1
-            last_refs[group] = event["ref"]
+            counts[group] += event.get("count", 1)
+            last_refs[group] = event["ref"] or last_refs.get(group)
     return [Row(group, count, last_refs[group]) for group, count in counts.most_common()]
 
 
 def objections(event: dict[str, Any]) -> Iterator[tuple[str, str]]:
     """What stopped this call or reply, or would have, each with its reason."""
     verdict, reasons = event.get("decision") or event.get("outcome"), []
+    if event.get("notice") == LEFT_OUT:
+        verdict = "deny"
     for reason in event["reasons"]:
         if reason.startswith(_REPORTED) and "would_block" in event["signals"]:
             result, _, rest = reason.partition(": ")

@@ -146,6 +146,9 @@ def event_line(event: dict[str, Any]) -> str:
     elif kind == "output":
         verdict, size = event["outcome"], event["response_bytes"]
         details = [caller and f"to {caller}", "" if size is None else f"{size} bytes"]
+    elif kind == "notice":
+        verdict = event["notice"]
+        details = [counted(event["count"], "call"), caller and f"from {caller}"]
     else:
         verdict = event["action"]
         details = [f"by {event['actor']}", caller and f"for {caller}"]

@@ -75,6 +75,7 @@ class Exchange:
 
     # Set by `record`.
     is_recorded: bool = False
+    was_allowed: bool = False  # an `allow` record has been committed
     trace: TraceContext = NO_TRACE
     ref: str = ""  # finds its audit records; empty if it has none
 

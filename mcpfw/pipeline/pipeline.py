@@ -46,6 +46,8 @@ class Pipeline:
             raise
         finally:
             server.open_calls.discard(exchange)
+            if exchange.failure:
+                self._recorder.note_failure(exchange, exchange.failure)
             if exchange.failure and exchange.is_sent:
                 self._relay.cancel_if_abandoned(exchange)
             exchange.observer.finished(exchange, request.status)

@@ -4,10 +4,11 @@ import hashlib
 from collections.abc import Awaitable
 from typing import Protocol
 
-from mcpfw.audit.records import OUTPUT, REQUEST, Record, json_list, now_ms
+from mcpfw.audit.records import FAILED, NOTICE, OUTPUT, REQUEST, Record, json_list, now_ms
 from mcpfw.chain.notes import Notes
 from mcpfw.chain.replies import Inspection
 from mcpfw.pipeline.exchange import UNREAD, Exchange
+from mcpfw.pipeline.left_out import LeftOut
 from mcpfw.protocol.messages import Call, CallName
 from mcpfw.protocol.refusals import Refusal, Refused
 from mcpfw.protocol.trace import NO_TRACE, new_span
@@ -16,6 +17,7 @@ from mcpfw.util.errors import Unavailable
 from mcpfw.util.ratelimit import RateLimiter
 
 _NOT_ADMITTED_RECORDS_PER_MINUTE = 600
+_RECORDED_AS_BLOCKED = (Refusal.REPLY_BLOCKED, Refusal.UNAUTHENTICATED)
 
 
 class Audit(Protocol):
@@ -34,6 +36,7 @@ class Audit(Protocol):
 class Recorder:
     def __init__(self, audit: Audit) -> None:
         self.audit = audit
+        self.left_out = LeftOut(audit.note)
         self._not_admitted = RateLimiter()
 
     async def commit_decision(self, exchange: Exchange) -> None:
@@ -44,6 +47,7 @@ class Recorder:
         except Unavailable:
             _log_not_sent(exchange, "audit unavailable")
             raise
+        exchange.was_allowed = True
 
     def withdraw_decision(self, exchange: Exchange) -> None:
         """For a call that was not sent after all. Its next decision gets a record of its own."""
@@ -59,9 +63,18 @@ class Recorder:
         # A flood of requests that are not admitted must not fill the disk.
         if not exchange.is_admitted and self._not_admitted.wait_for("", _NOT_ADMITTED_RECORDS_PER_MINUTE):
             log.degraded("refusals_not_recorded")
+            self.left_out.count(exchange.server.name, exchange.caller.name, exchange.ruling.reasons[-1])
             exchange.ref = ""
         else:
             self.audit.note(_log_decision(exchange))
+
+    def note_failure(self, exchange: Exchange, failure: Refused) -> None:
+        """If a call that is on record as allowed ended in a fault, say so. A blocked reply has its own record."""
+        if exchange.was_allowed and not exchange.ruling.refused and failure.refusal not in _RECORDED_AS_BLOCKED:
+            notes, named = Inspection(), exchange.ruleset.names.name_of(exchange.call)
+            notes.note(failure.refusal.name.lower())
+            notes.note("the call may have run" if exchange.is_sent else "the call was not sent")
+            self.audit.note(_record(NOTICE, exchange, named, FAILED, notes, None, 1))
 
     def note_disconnection(self, exchange: Exchange) -> None:
         if exchange.call is not UNREAD and not exchange.is_recorded:
@@ -80,9 +93,10 @@ class Recorder:
             log.traffic("output", _log_line(record, inspection) | {"outcome": outcome, "ref": record.ref})
 
     def note_access_withdrawn(self, exchange: Exchange, refused: Refused) -> None:
-        """For a reply that a reload has cut off."""
-        inspection = Inspection()
-        inspection.block(f"after a reload: {refused.refusal.name.lower()}", ["access_withdrawn"])
+        """For a reply that a reload, or the expiry of a key, has cut off."""
+        inspection, is_about_key = Inspection(), refused.refusal is Refusal.UNAUTHENTICATED  # its detail is fixed text
+        reason = refused.detail if is_about_key else f"after a reload: {refused.refusal.name.lower()}"
+        inspection.block(reason, ["access_withdrawn"])
         self.note_output(exchange, exchange.original.call, inspection, None, 0)
 
     @staticmethod
@@ -145,6 +159,7 @@ def _record(
         trace_id=exchange.trace.trace_id,
         approved_by=approved_by,
         server=exchange.server.name,
+        approval_id=exchange.approval_id if kind == REQUEST else None,
         ref=exchange.ref,
         place=place,
     )

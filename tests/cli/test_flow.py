@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from mcpfw.cli.why.remedies import _REMEDIES
+from mcpfw.admin.why.remedies import _REMEDIES
 from mcpfw.flow.holds import Cause
 from tests.flow.office import OUTSIDER, TOOLS, Agent, policy
 from tests.support.credentials import github_token

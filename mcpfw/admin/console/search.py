@@ -9,7 +9,7 @@ from typing import Any
 
 from mcpfw.audit.reader import as_event
 from mcpfw.audit.records import COLUMNS, REQUEST, SCHEMA, Record
-from mcpfw.audit.selection import OF_SERVER
+from mcpfw.audit.selection import SERVER
 from mcpfw.util.database import connect_to_read
 
 ROW_BUDGET = 100_000
@@ -39,7 +39,7 @@ class Found:
 
 def search(path: Path, wanted: Search) -> Found:
     tests = {"kind = ?": wanted.kind, "verdict = ?": wanted.verdict, "tool_name = ?": wanted.tool}
-    tests |= {"caller = ?": wanted.caller, OF_SERVER: wanted.server}
+    tests |= {"caller = ?": wanted.caller, f"{SERVER} = ?": wanted.server}
     given = {test: value for test, value in tests.items() if value}
     matching = f"FROM records NOT INDEXED WHERE id >= ? AND id < ? AND created_ms >= ? AND {' AND '.join(given)}"
     values = [wanted.since_ms, *given.values()]

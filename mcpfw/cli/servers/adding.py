@@ -19,13 +19,14 @@ from mcpfw.cli.servers.entries import NewServer, entry_lines, servers_text
 from mcpfw.cli.servers.listing import Pinning, pin_servers
 from mcpfw.cli.servers.summary import print_new_folder, print_pinned, warn_of_one_server_settings
 from mcpfw.cli.servers.workspace import Workspace
-from mcpfw.cli.servers.yaml_editor import YamlEditor
 from mcpfw.cli.stored import warn_of_overrides
 from mcpfw.cli.terminal import client_snippet, counted, warn
 from mcpfw.config.envfile import updated_env
 from mcpfw.config.servers import SERVERS_FILE_NAME, ServersFile, configured_servers
 from mcpfw.config.variables import references
 from mcpfw.policy.drafting.profiles import WORK, Profile
+from mcpfw.policy.editing.edits import builtin_as_file
+from mcpfw.policy.editing.yaml_editor import YamlEditor
 from mcpfw.policy.load import load_policy, policy_from
 from mcpfw.policy.model import Policy
 from mcpfw.protocol.paths import DEFAULT_SERVER, MCP_PATH
@@ -154,7 +155,7 @@ def _write(
     if workspace.policy_path():
         policy = YamlEditor.read(policy_path)
     else:
-        policy, variables["POLICY_PATH"] = policy_edits.builtin_as_file(policy_path), POLICY_FILE_NAME
+        policy, variables["POLICY_PATH"] = builtin_as_file(policy_path), POLICY_FILE_NAME
     before = policy_from(policy.file)
     confined = policy_edits.confine_to_default(policy) if conversion else 0
     policy_edits.add_server(policy, name, listing.document["tools"], profile)

@@ -1,16 +1,15 @@
 """What adding or removing a server changes in the one policy."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from pathlib import Path
 from typing import Any
 
-from mcpfw.cli.servers.yaml_editor import YamlEditor
 from mcpfw.config.files import Place, YamlFile
-from mcpfw.policy.builtin import builtin_document
 from mcpfw.policy.decisions import STRICTNESS, Decision
-from mcpfw.policy.drafting.draft import Entry, draft_entries, draft_rules, limits_item, list_key, roles_of
+from mcpfw.policy.drafting.draft import Entry, draft_entries, draft_rules, list_key, roles_of
 from mcpfw.policy.drafting.flow_text import flow_lists
 from mcpfw.policy.drafting.profiles import Profile
+from mcpfw.policy.editing.edits import limits_in, put_limits_first
+from mcpfw.policy.editing.yaml_editor import YamlEditor
 from mcpfw.policy.load import policy_from
 from mcpfw.policy.model import Policy
 from mcpfw.policy.patterns import Globs
@@ -18,23 +17,7 @@ from mcpfw.policy.servers import split, tool_globs
 from mcpfw.protocol.paths import DEFAULT_SERVER
 from mcpfw.protocol.tree import value_at
 from mcpfw.util.errors import ConfigError
-from mcpfw.util.text import quoted, short_name
-
-_BUILTIN_HEAD = """\
-# These lists began as those of the built-in policy. Every other key keeps its built-in value.
-# Entries are SERVER/TOOL globs; one with no / covers every server. Deny beats approval, and approval beats allow.
-# Text after "server:" was written by the server, and is not to be trusted.
-version: "1"
-default_decision: deny
-tools:
-"""
-
-
-def builtin_as_file(path: Path) -> YamlEditor:
-    """The built-in policy, written out. A file that names no tools would not inherit its lists."""
-    lists = builtin_document()["tools"].items()
-    blocks = (f"  {key}:\n" + "".join(f"    - {quoted(glob)}\n" for glob in globs) for key, globs in lists)
-    return YamlEditor(str(path), _BUILTIN_HEAD + "\n".join(blocks))
+from mcpfw.util.text import short_name
 
 
 def confine_to_default(policy: YamlEditor) -> int:
@@ -85,17 +68,6 @@ def raise_list_limits(policy: YamlEditor, needs: Mapping[str, int]) -> None:
     limits = limits_in(policy_from(policy.file), "tools/list", None)
     if raised := {key: need for key, need in needs.items() if need > limits.get(key, 0)}:
         put_limits_first(policy, "methods: [tools/list]", limits | raised)
-
-
-def limits_in(policy: Policy, method: str, tool: str | None) -> dict[str, int]:
-    """The values of the entry of `output.limits` that covers this reply."""
-    entry = policy.size_limits(method, tool)
-    return {key: value for key in ("max_bytes", "max_nodes", "max_depth") if (value := getattr(entry, key, None))}
-
-
-def put_limits_first(policy: YamlEditor, selector: str, limits: Mapping[str, int]) -> None:
-    """Only the first entry that covers a reply applies, so `limits` must also hold what `limits_in` gave."""
-    policy.add(("output", "limits"), [limits_item(selector, limits)], first=True)
 
 
 def remove_server(policy: YamlEditor, name: str) -> int:

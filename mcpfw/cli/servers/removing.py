@@ -8,12 +8,12 @@ from mcpfw.cli.servers import policy_edits
 from mcpfw.cli.servers.creating import CATALOGS_FOLDER
 from mcpfw.cli.servers.entries import is_reserved
 from mcpfw.cli.servers.workspace import Workspace
-from mcpfw.cli.servers.yaml_editor import YamlEditor
 from mcpfw.cli.terminal import counted, warn
 from mcpfw.config.credentials import FILE_SUFFIX
 from mcpfw.config.envfile import updated_env
 from mcpfw.config.servers import ServersFile, chosen_server
 from mcpfw.config.variables import references
+from mcpfw.policy.editing.yaml_editor import YamlEditor
 from mcpfw.policy.load import policy_from
 from mcpfw.util.errors import ConfigError
 

@@ -16,11 +16,11 @@ from mcpfw.cli.review import Difference, differences, print_differences, warn_of
 from mcpfw.cli.servers.creating import catalog_file
 from mcpfw.cli.servers.fetching import fetch_tools
 from mcpfw.cli.servers.workspace import Workspace
-from mcpfw.cli.servers.yaml_editor import YamlEditor
 from mcpfw.cli.terminal import warn, without_log_lines
 from mcpfw.config.envfile import updated_env
 from mcpfw.config.servers import OneServer, ServersFile, chosen_server
 from mcpfw.config.settings import ServerSettings
+from mcpfw.policy.editing.yaml_editor import YamlEditor
 from mcpfw.policy.load import load_policy
 from mcpfw.protocol.paths import DEFAULT_SERVER
 from mcpfw.upstream.discovery import FetchError, Listing

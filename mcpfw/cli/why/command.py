@@ -1,7 +1,5 @@
 """`mcpfw why`."""
 
-import re
-
 import click
 
 
@@ -10,11 +8,13 @@ import click
 def why(ref: str) -> None:
     """Print the audit records of the call with the reference REF, and the smallest change that would let it pass.
 
-    A refusal gives its reference, and so do `mcpfw audit tail` and `mcpfw audit summary`. No file is changed.
+    A refusal gives its reference, and so do `mcpfw audit tail` and `mcpfw audit summary`. REF may also be the id
+    of an approval, which finds its calls. No file is changed.
     """
+    from mcpfw.audit.selection import reference_in
     from mcpfw.cli.why.report import print_report
 
-    found = re.search("[0-9a-f]{32}", ref.lower())  # it is often pasted with a bracket or a full stop
+    found = reference_in(ref)
     if not found:
-        raise click.UsageError("REF must be the 32 digits and letters that the refusal gave")
-    print_report(found[0])
+        raise click.UsageError("REF must be the 32 digits and letters that the refusal gave, or an approval's id")
+    print_report(found)

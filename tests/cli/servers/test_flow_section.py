@@ -5,8 +5,8 @@ import re
 import pytest
 
 from mcpfw.cli.servers import policy_edits
-from mcpfw.cli.servers.yaml_editor import YamlEditor
 from mcpfw.config.files import YamlFile
+from mcpfw.policy.editing.yaml_editor import YamlEditor
 from mcpfw.policy.load import load_policy, policy_from
 from tests.support.defaults import tool
 

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from mcpfw.cli.servers.yaml_editor import YamlEditor
+from mcpfw.policy.editing.yaml_editor import YamlEditor
 from mcpfw.util.errors import ConfigError
 
 ITEM = ["# server: why", '- "x/y"']

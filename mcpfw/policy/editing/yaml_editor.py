@@ -7,9 +7,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
-from mcpfw.cli.servers.yaml_nodes import Item, Node, read_nodes
 from mcpfw.config.files import Place, YamlFile, read_text
 from mcpfw.policy.drafting.draft import DESCRIPTION_MARK
+from mcpfw.policy.editing.yaml_nodes import Item, Node, read_nodes
 from mcpfw.util.errors import ConfigError
 from mcpfw.util.text import quoted
 

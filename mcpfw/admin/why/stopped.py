@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Protocol
 
-from mcpfw.app.offline import OfflineServers
-from mcpfw.cli.servers.yaml_editor import YamlEditor
+from mcpfw.catalog.model import Catalog
 from mcpfw.config.settings import LimitSettings
 from mcpfw.policy.drafting.draft import tool_pattern
+from mcpfw.policy.editing.yaml_editor import YamlEditor
 from mcpfw.policy.load import policy_from
 from mcpfw.policy.model import Policy
 from mcpfw.protocol.revisions import ALL_METHODS
@@ -15,12 +15,23 @@ from mcpfw.protocol.tree import value_at
 from mcpfw.util.text import quoted
 
 
+class Pins(Protocol):
+    """The servers and their pinned catalogs: those of a folder, or those of the running firewall."""
+
+    def choose(self, wanted: str) -> str:
+        """Raises `ConfigError` if there is no such server."""
+
+    def is_in_file(self, server: str) -> bool: ...
+
+    def catalog(self, server: str) -> Catalog | None: ...
+
+
 @dataclass
 class Stopped:
     event: dict[str, Any]  # its audit record
     reason: str  # one of the record's reasons
     editor: YamlEditor  # the policy as it is now; a remedy makes its change here, in memory
-    servers: OfflineServers
+    servers: Pins
     limits: LimitSettings
 
     @cached_property
@@ -59,7 +70,7 @@ class Stopped:
 
     @property
     def place(self) -> str:
-        return self.event["place"] or "*"
+        return self.event.get("place") or "*"
 
     @property
     def server_flag(self) -> str:

@@ -5,14 +5,14 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from mcpfw.cli.servers.policy_edits import limits_in, put_limits_first
-from mcpfw.cli.why.stopped import Stopped
+from mcpfw.admin.why.stopped import Stopped
 from mcpfw.flow.holds import Cause
 from mcpfw.policy.builtin import builtin_document
 from mcpfw.policy.decisions import Decision
 from mcpfw.policy.drafting.draft import list_key, text_item
 from mcpfw.policy.drafting.profiles import WORK
 from mcpfw.policy.drafting.text_arguments import may_name_a_path
+from mcpfw.policy.editing.edits import limits_in, put_limits_first
 from mcpfw.policy.exemptions import MARKER_SIGNAL
 from mcpfw.policy.patterns import fold_key
 from mcpfw.scanning.secrets import SIGNALS as SECRET_SIGNALS
@@ -255,5 +255,10 @@ _REMEDIES: dict[str, str | Callable[[Stopped, str], str]] = {
     "rate_limited": "Raise MAX_REQUESTS_PER_MINUTE in .env, or this tool's entry in the policy's rate_limits.",
     "body_too_large": "Raise MAX_BODY_BYTES in .env, and max_string_length in the policy to match. Then restart.",
     "bad_envelope": "The request is malformed, or past MAX_JSON_DEPTH or MAX_JSON_NODES. The client was told which.",
+    "upstream_unreachable": "The policy allowed the call, but the server could not be reached or broke off its reply. "
+    "Check the server. If the call was sent, check its effect before it is made again.",
+    "upstream_timeout": "The policy allowed the call, but the server did not answer in time. Check the call's effect "
+    "before it is made again. For a slow tool, raise UPSTREAM_IDLE_TIMEOUT_SECONDS in .env.",
+    "cannot_decide": "A part of the firewall failed, such as its store, its audit or a filter. Its log says which.",
     "unauthenticated": "The client has no valid key or token. `mcpfw callers list` shows the keys.",
 }

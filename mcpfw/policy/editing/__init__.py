@@ -1,0 +1,1 @@
+"""Changing a YAML file that a person keeps, such as the policy."""
