@@ -1,42 +1,42 @@
-"""Text from an agent or a server, as HTML in which nothing is hidden."""
+"""How templates show text from an agent or a server."""
 
-import json
-from html import escape
-from itertools import groupby
+import re
+from collections.abc import Callable
 from typing import Any
 
+from mcpfw.admin.console.arguments import exact_json, reading
+from mcpfw.admin.console.characters import kinds_of
+from mcpfw.admin.console.listings import diff
+from mcpfw.admin.console.lookalikes import odd_names
+from mcpfw.admin.console.markup import Html, block
+from mcpfw.admin.console.preview import preview
 from mcpfw.util.text import visible
 
+__all__ = ["FILTERS", "Html", "exact_json", "shown"]
 
-class Html(str):
-    """Text that is already escaped."""
-
-    def __html__(self) -> str:
-        return self
-
-
-def exact_json(value: Any) -> Html:
-    """The whole value as JSON. What would not show is a marked escape; a typed backslash is doubled, and unmarked."""
-    return text(json.dumps(value, indent=2, ensure_ascii=False))
-
-
-def text(value: str) -> Html:
-    """With its real lines, for a `<pre>`."""
-    return Html("\n".join(map(_marked, value.split("\n"))))
-
-
-def _marked(line: str) -> str:
-    if visible(line) == line:
-        return escape(line)
-    hidden = {character for character in set(line) if visible(character) != character}
-    runs = ((is_hidden, "".join(run)) for is_hidden, run in groupby(line, hidden.__contains__))
-    return "".join(f"<mark>{json.dumps(run)[1:-1]}</mark>" if is_hidden else escape(run) for is_hidden, run in runs)
+_UNSEEN = re.compile(r"[H\t\n\r]+")
 
 
 def shown(value: Any) -> Any:
-    """Every value in every template passes through here, so no page can forget to."""
-    return visible(value) if isinstance(value, str) and not hasattr(value, "__html__") else value
+    """Every value in every template passes through here, so no page can forget to.
+
+    The result may stand in an attribute, so it holds no elements. The filter `text` also marks and isolates.
+    """
+    if not isinstance(value, str) or hasattr(value, "__html__") or (value.isascii() and value.isprintable()):
+        return value
+    pieces, start = [], 0
+    for run in _UNSEEN.finditer(kinds_of(value)):
+        pieces += value[start : run.start()], visible(value[run.start() : run.end()])
+        start = run.end()
+    return "".join(pieces) + value[start:]
 
 
-FILTERS = {"exact_json": exact_json, "text": text}
+FILTERS: dict[str, Callable[..., Any]] = {
+    "exact_json": exact_json,
+    "text": block,
+    "reading": reading,
+    "preview": preview,
+    "line_diff": diff,
+    "odd_names": odd_names,
+}
 """What templates may use."""
