@@ -9,13 +9,19 @@ from aiohttp import web
 from mcpfw.admin.api import OperatorApi
 from mcpfw.admin.approvals import ApprovalRoutes
 from mcpfw.admin.approving import ApproverActions
-from mcpfw.admin.console.activity import activity_routes
+from mcpfw.admin.authority import Authority
+from mcpfw.admin.console.activity import ActivityPages
 from mcpfw.admin.console.app import Console
+from mcpfw.admin.console.approvals import ApprovalPages
+from mcpfw.admin.console.grants import grant_routes
+from mcpfw.admin.console.marks import mark_routes
+from mcpfw.admin.console.remedies import Remedies
 from mcpfw.admin.console.servers import server_routes
 from mcpfw.admin.console.tools import tool_routes
 from mcpfw.admin.described import Evaluator
 from mcpfw.admin.flow import FlowRoutes
 from mcpfw.admin.grants import GrantRoutes
+from mcpfw.admin.marks import MarkActions
 from mcpfw.admin.probes import Probes
 from mcpfw.admin.remembering import GrantActions
 from mcpfw.admin.tokens import OperatorTokens
@@ -113,18 +119,22 @@ async def assemble(
 
     load = Load(settings, servers, shutdown)
     evaluator = Evaluator(settings, servers, pipeline, sign_in)
-    grants = GrantActions(approvals, audit, servers)
-    actions = ApproverActions(approvals, grants, flow, audit, servers)
-    approval_routes = ApprovalRoutes(settings, operators, evaluator, actions)
-    grant_routes = GrantRoutes(settings, operators, grants)
-    flow_routes = FlowRoutes(settings, operators, flow, audit)
-    api = OperatorApi(settings, operators, servers, audit, evaluator, approval_routes, grant_routes, flow_routes)
+    authority = Authority(servers)
+    grants, marks = GrantActions(approvals, authority, audit, servers), MarkActions(flow, authority, audit)
+    actions = ApproverActions(approvals, authority, grants, flow, audit, servers)
+    approval_api = ApprovalRoutes(settings, operators, evaluator, actions)
+    grant_api, flow_api = GrantRoutes(settings, operators, grants), FlowRoutes(settings, operators, marks)
+    api = OperatorApi(settings, operators, servers, audit, evaluator, approval_api, grant_api, flow_api)
+    remedies = Remedies(servers, lambda: manager.policy_path, settings)
     pages = [
-        *activity_routes(servers, audit, settings.audit_db_path, labels),
+        *ApprovalPages(settings, actions, grants, marks, labels).routes(),
+        *grant_routes(grants, labels),
+        *mark_routes(marks, labels),
+        *ActivityPages(settings, servers, audit, recorder.left_out, labels, remedies).routes(),
         *tool_routes(servers),
         *server_routes(servers),
     ]
-    console = Console(settings, operator_url, operators, store, audit, actions, grants, pages)
+    console = Console(settings, operator_url, operators, store, audit, pages)
     return Firewall(
         endpoint=Endpoint(settings, servers, pipeline, sign_in, load),
         operator_routes=[*api.routes(), *console.routes(), *telemetry.routes()],

@@ -13,6 +13,7 @@ from typing import Any
 
 from ruamel.yaml import YAML
 
+from mcpfw.callers.expiry import parse_moment
 from mcpfw.config.files import Schema, YamlFile
 from mcpfw.protocol.messages import ANONYMOUS, Caller
 from mcpfw.util.atomic import staged
@@ -28,6 +29,7 @@ _ENTRY = {
     "properties": {
         "sha256": {"type": "string", "pattern": "^[0-9a-f]{64}$"},
         "groups": {"type": "array", "items": {"type": "string", "minLength": 1}},
+        "expires": {},  # `parse_moment` checks it, and has the better message
     },
 }
 _FILE = {
@@ -58,9 +60,13 @@ class ApiKeys:
     def __init__(self, path: Path) -> None:
         entries = read_entries(path)
         self.by_name = {name: Caller(name, tuple(entry.get("groups", ()))) for name, entry in entries.items()}
+        self.expiry_by_name = {
+            name: parse_moment(entry["expires"]).timestamp() for name, entry in entries.items() if "expires" in entry
+        }
         self._by_hash = {entry["sha256"]: self.by_name[name] for name, entry in entries.items()}
 
     def holder_of(self, key: str) -> Caller | None:
+        """The key may have expired."""
         return self._by_hash.get(key_hash(key))  # the look-up's timing can tell of a hash only
 
 
@@ -76,6 +82,11 @@ def read_entries(path: Path) -> Entries:
             raise file.error(["callers", name], problem)
         if (first := holders.setdefault(entry["sha256"], name)) != name:
             raise file.error(["callers", name], f"has the same key as {first}; give each caller its own")
+        if "expires" in entry:
+            try:
+                parse_moment(entry["expires"])
+            except ValueError as error:
+                raise file.error(["callers", name, "expires"], str(error)) from None
     return entries
 
 

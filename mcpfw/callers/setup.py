@@ -12,6 +12,8 @@ def load_keys(settings: Settings) -> ApiKeys | None:
     scopes = settings.jwt_required_scopes + settings.jwt_advertised_scopes
     if not settings.jwt_issuer and (settings.jwt_audience or settings.jwt_jwks_url or scopes):
         raise ConfigError("JWT_ISSUER is not set, so the other JWT_ settings would check nothing; set it")
+    if settings.jwt_label_claim and not (settings.jwt_issuer and settings.approval_signing_key):
+        raise ConfigError("JWT_LABEL_CLAIM needs JWT_ISSUER, and APPROVAL_SIGNING_KEY to encrypt the labels")
     if settings.callers_path:
         return ApiKeys(settings.callers_path)
     if not (settings.jwt_issuer or settings.allow_unauthenticated or is_loopback(settings.listen_host)):

@@ -6,6 +6,8 @@ import jwt
 
 from mcpfw.callers.challenges import BadToken, MissingScope
 from mcpfw.callers.jwks import ALGORITHMS, SigningKeys
+from mcpfw.callers.label_writer import LabelWriter
+from mcpfw.callers.labels import TOKEN_PREFIX
 from mcpfw.callers.setup import is_protected, public_base
 from mcpfw.config.settings import CallerSettings
 from mcpfw.protocol.messages import Caller
@@ -27,7 +29,7 @@ _PROBLEMS: dict[type[Exception], str] = {
 
 
 class TokenVerifier:
-    def __init__(self, issuer: str, settings: CallerSettings) -> None:
+    def __init__(self, issuer: str, settings: CallerSettings, labels: LabelWriter) -> None:
         for name, url in (("JWT_ISSUER", issuer), ("JWT_JWKS_URL", settings.jwt_jwks_url)):
             if url and not is_protected(url):
                 raise ConfigError(f"{name} must be an https:// URL, unless it is on loopback")
@@ -41,7 +43,7 @@ class TokenVerifier:
                 raise ConfigError(f"{name} must be scope names with commas between them")
         if not (settings.jwt_audience or settings.public_url):
             raise ConfigError("JWT_ISSUER needs JWT_AUDIENCE or PUBLIC_URL, or a token for any service would do")
-        self._issuer, self._settings = issuer, settings
+        self._issuer, self._settings, self._labels = issuer, settings, labels
         self._keys = SigningKeys(issuer, settings)
 
     async def holder_of(self, token: str, path: str) -> Caller:
@@ -53,7 +55,11 @@ class TokenVerifier:
         granted = _granted_scopes(claims)
         if any(scope not in granted for scope in self._settings.jwt_required_scopes):
             raise MissingScope("the token lacks a required scope")
-        return Caller(f"jwt:{subject}", self._groups(claims))
+        caller = Caller(TOKEN_PREFIX + subject, self._groups(claims))
+        if name := self._settings.jwt_label_claim:
+            issued_at = max(0, int(claims.get("iat", 0)))  # PyJWT has checked that it is a time in the past
+            self._labels.note(caller.name, _claim(claims, name), issued_at)
+        return caller
 
     def _audiences(self, path: str) -> list[str]:
         """A token for /mcp is for every server, and one for /mcp/NAME is for that server alone."""
@@ -83,13 +89,18 @@ class TokenVerifier:
 
     def _groups(self, claims: dict[str, Any]) -> tuple[str, ...]:
         name = self._settings.jwt_groups_claim
-        found = claims[name] if name in claims else value_at(claims, *name.split("."))
+        found = _claim(claims, name)
         groups = [] if found is None else found if isinstance(found, list) else [found]
         # A rule may deny by group, so groups that were left out or cannot be read are not the same as none.
         left_out = value_at(claims, "_claim_names", name) or (found is None and claims.get("hasgroups"))
         if left_out or not all(isinstance(group, str) for group in groups):
             raise BadToken("the token's groups claim is not a list of names")
         return tuple(groups)
+
+
+def _claim(claims: dict[str, Any], name: str) -> Any:
+    """A name with dots is a claim's whole name, as a URL is, or else the path to a nested claim."""
+    return claims[name] if name in claims else value_at(claims, *name.split("."))
 
 
 def _granted_scopes(claims: dict[str, Any]) -> list[Any]:

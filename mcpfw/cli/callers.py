@@ -1,6 +1,7 @@
 """`mcpfw callers`."""
 
 import os
+from datetime import UTC, datetime
 from pathlib import Path
 
 import click
@@ -20,9 +21,10 @@ def callers() -> None:
 @callers.command()
 @click.argument("name")
 @click.option("--group", "groups", multiple=True, metavar="GROUP", help="A group for the policy's rules. Repeatable.")
-def add(name: str, groups: tuple[str, ...]) -> None:
+@click.option("--expires", metavar="WHEN", help="A duration such as 90d or 12h, or a date or a time (ISO 8601, UTC).")
+def add(name: str, groups: tuple[str, ...], expires: str | None) -> None:
     """Print a key for NAME, and put its hash in the callers file."""
-    from mcpfw.callers import keys
+    from mcpfw.callers import expiry, keys
     from mcpfw.cli.stored import env_file, warn_of_overrides
     from mcpfw.config.envfile import update_env
 
@@ -30,12 +32,16 @@ def add(name: str, groups: tuple[str, ...]) -> None:
         raise click.BadParameter(problem, param_hint="NAME")
     if not all(group and group.isprintable() and "," not in group for group in groups):
         raise click.BadParameter("must be one printable name; repeat the option for more", param_hint="--group")
+    try:
+        ending = {} if expires is None else {"expires": expiry.as_text(expiry.parse_expiry(expires))}
+    except ValueError as error:
+        raise click.BadParameter(str(error), param_hint="--expires") from None
     configured, key = _configured_path(), keys.new_key()
     path = configured or env_file().with_name(_FILE_NAME)
     with keys.editing(path) as known:
         if name.casefold() in map(str.casefold, known):
             raise click.ClickException(f"{name} is a caller already; to replace the key, revoke it first")
-        known[name] = {"sha256": keys.key_hash(key), "groups": list(dict.fromkeys(groups))}
+        known[name] = {"sha256": keys.key_hash(key), "groups": list(dict.fromkeys(groups)), **ending}
     if not configured:
         update_env(env_file(), {"CALLERS_PATH": _FILE_NAME})
         warn_of_overrides(["CALLERS_PATH"])
@@ -43,16 +49,23 @@ def add(name: str, groups: tuple[str, ...]) -> None:
     click.echo(key)
     click.echo(f"{name} sends this as `Authorization: Bearer KEY`; only its hash is stored.", err=True)
     click.echo(f"It works once {_RELOAD}.", err=True)
+    if ending:
+        click.echo(f"It expires at {ending['expires']}.", err=True)
 
 
 @callers.command("list")
 def list_callers() -> None:
-    """Print each caller's name and groups."""
+    """Print each caller's name and groups, and when its key expires."""
+    from mcpfw.callers.expiry import as_text, parse_moment
     from mcpfw.callers.keys import read_entries
 
     path = _configured_path()
     for name, entry in (read_entries(path) if path else {}).items():
-        click.echo(f"{name}\t{visible(','.join(entry.get('groups', ())))}".rstrip())
+        columns = [name, visible(",".join(entry.get("groups", ())))]
+        if "expires" in entry:
+            moment = parse_moment(entry["expires"])
+            columns.append(f"{'expires' if moment > datetime.now(UTC) else 'expired'} {as_text(moment)}")
+        click.echo("\t".join(columns).rstrip())
 
 
 @callers.command()

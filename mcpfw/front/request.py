@@ -37,6 +37,9 @@ class HttpRequest:
     def confirm(self, caller: Caller) -> Caller:
         return self._sign_in.confirm(self._request, caller)
 
+    def key_expiry(self, caller: Caller) -> float | None:
+        return self._sign_in.key_expiry(caller)
+
     def forwarded_headers(self) -> dict[str, str]:
         return intake.forwarded_headers(self._request)
 

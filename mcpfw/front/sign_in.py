@@ -1,24 +1,31 @@
 """Who sent a request, by its API key or its token."""
 
+import time
+from collections.abc import Iterable
+
 from aiohttp import web
 
 from mcpfw.callers.challenges import BadToken, NotSignedIn, challenge
 from mcpfw.callers.keys import PREFIX, ApiKeys
+from mcpfw.callers.label_writer import LabelWriter
 from mcpfw.config.settings import Settings
 from mcpfw.front.hosts import HostCheck
 from mcpfw.protocol.messages import ANONYMOUS, Caller
+from mcpfw.util import log
+from mcpfw.util.text import timestamp
 
 
 class SignIn:
-    def __init__(self, settings: Settings, keys: ApiKeys | None) -> None:
+    def __init__(self, settings: Settings, keys: ApiKeys | None, labels: LabelWriter) -> None:
         self.keys = keys  # a reload replaces them
         self._hosts = HostCheck(settings)
         self._settings = settings
+        self._logged_expiries: set[tuple[str, float]] = set()
         self._tokens = None
         if settings.jwt_issuer:
             from mcpfw.callers.tokens import TokenVerifier  # PyJWT takes memory that others need not spend
 
-            self._tokens = TokenVerifier(settings.jwt_issuer, settings)
+            self._tokens = TokenVerifier(settings.jwt_issuer, settings, labels)
 
     async def identify(self, request: web.BaseRequest) -> Caller:
         self._hosts.check(request)
@@ -46,10 +53,21 @@ class SignIn:
             raise challenge(self._settings, request.host, _endpoint(request), failure) from None
         return holder
 
+    def key_names(self) -> Iterable[str]:
+        return self.keys.by_name if self.keys else ()
+
+    def key_expiry(self, caller: Caller) -> float | None:
+        return self.keys.expiry_by_name.get(caller.name) if self.keys else None
+
     def _holder_of_key(self, credential: str) -> Caller:
-        if self.keys and (caller := self.keys.holder_of(credential)):
-            return caller
-        raise BadToken("the key is not known, or has been revoked")
+        if not (self.keys and (caller := self.keys.holder_of(credential))):
+            raise BadToken("the key is not known, or has been revoked")
+        if (expiry := self.key_expiry(caller)) is not None and time.time() >= expiry:
+            if (caller.name, expiry) not in self._logged_expiries:
+                self._logged_expiries.add((caller.name, expiry))
+                log.warning("key_expired", caller=caller.name, expired_at=timestamp(expiry))
+            raise BadToken("the key has expired")
+        return caller
 
 
 def _endpoint(request: web.BaseRequest) -> str:

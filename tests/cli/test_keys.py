@@ -117,3 +117,29 @@ async def test_an_approver_approves_under_their_own_name_until_revoked(quick, en
     assert (await quick("approvers", "list")).out == "bo\n"
     async with started(env) as fw:
         assert "refused" in (await approve(quick, fw, await queued(fw, "two"), token)).one_line
+
+
+async def test_the_audit_right_is_given_taken_and_revoked(quick, env):
+    await quick("approvers", "add", "bo")
+    assert "APPROVERS_WITH_AUDIT" not in read_env(env)
+    token = (await quick("approvers", "add", "ana", "--audit")).out.strip()
+    assert (await quick("approvers", "list")).out == "bo\nana\taudit\n"
+    async with started(env) as fw:
+        assert [(await fw.operator(path, token)).status for path in ("/v1/approvals", "/v1/audit")] == [200, 200]
+    tokens = read_env(env)["APPROVERS"]
+    await quick("approvers", "set", "BO", "--audit")
+    await quick("approvers", "set", "ana", "--no-audit")
+    assert ((await quick("approvers", "list")).out, read_env(env)["APPROVERS"]) == ("bo\taudit\nana\n", tokens)
+    assert (await quick("approvers", "set", "ana")).status == 2
+    assert "not an approver" in (await quick("approvers", "set", "cy", "--audit")).one_line
+    await quick("approvers", "revoke", "bo")
+    assert read_env(env)["APPROVERS_WITH_AUDIT"].value == ""
+
+
+async def test_a_name_with_no_token_is_reported_and_passes_no_right_on(quick, env):
+    update_env(env, {"APPROVERS_WITH_AUDIT": "ana"})
+    assert "names ana, who is not in APPROVERS" in (await quick("approvers", "list")).err
+    await quick("approvers", "add", "ana")
+    assert (await quick("approvers", "list")).out == "ana\n"
+    update_env(env, {"APPROVERS_WITH_AUDIT": f"ana:{'a' * 64}"})
+    assert "must be names alone" in (await quick("approvers", "list")).one_line
