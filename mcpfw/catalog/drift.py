@@ -3,7 +3,7 @@
 import json
 import time
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Any
 
@@ -19,6 +19,8 @@ from mcpfw.util.text import short_name, timestamp, visible
 MAX_NEW_TOOLS = 200
 MAX_CHANGES = 20
 MAX_EXCERPT = 400
+MAX_DEFINITION_BYTES = 64 * 1024
+MAX_KEPT_BYTES = 1024 * 1024  # of all of one server's definitions
 _CONTEXT = 60
 
 
@@ -33,6 +35,11 @@ class ToolDrift:
     digest: str = ""  # of what the server sent, so that the same change is logged once
     diff: Diff = field(default=(), compare=False)
     since: float = field(default_factory=time.time, compare=False)
+    live: str = field(default="", compare=False)  # all that the server sent, as JSON; empty if it was not kept
+
+    @property
+    def size(self) -> int:
+        return len(self.live.encode())
 
 
 @dataclass
@@ -57,7 +64,8 @@ class Drift:
         """Each is called with the new status, on every change."""
         self._found: dict[str | None, ToolDrift] = {}
         self._paging: _Listing | None = None
-        self._compared_at: float | None = None
+        self._kept_bytes = 0
+        self.compared_at = self.instructions_compared_at = 0.0  # 0: not since the catalog was pinned
 
     @property
     def found(self) -> Mapping[str | None, ToolDrift]:
@@ -72,17 +80,24 @@ class Drift:
             return
         self._found = {name: drift for name, drift in self._found.items() if _holds(name, drift, earlier, catalog)}
         self.quarantined.intersection_update(self._found)
-        self._paging = self._compared_at = None
+        self._kept_bytes = sum(drift.size for drift in self._found.values())
+        self._paging = None
+        self.compared_at = self.instructions_compared_at = 0.0
         self.revision += 1
 
     def record(self, name: str | None, drift: ToolDrift | None) -> None:
         """A `name` of None is the instructions, and a `drift` of None means `ok`."""
-        if drift == self._found.get(name):
+        known = self._found.get(name)
+        if drift == known:
+            if known and drift and not known.live:  # it came from the store, or there was no room before
+                known.live = self._keep(drift)
             return
         self.revision += 1
+        self._kept_bytes -= known.size if known else 0
         if drift is None:
             del self._found[name]
         else:
+            drift.live = self._keep(drift)
             self._found[name] = drift
         if name is not None and drift and drift.status is Status.QUARANTINED:
             self.quarantined.add(name)
@@ -90,7 +105,15 @@ class Drift:
                 self._paging.found[name] = drift
         elif name is not None:
             self.quarantined.discard(name)
-        self._announce(name, drift)
+        if not (known and drift and known.status is drift.status is Status.NEW):  # a new tool is announced once
+            self._announce(name, drift)
+
+    def _keep(self, drift: ToolDrift) -> str:
+        """Its copy of the definition, if there is room for that."""
+        if self._kept_bytes + drift.size > MAX_KEPT_BYTES:
+            return ""
+        self._kept_bytes += drift.size
+        return drift.live
 
     def _announce(self, name: str | None, drift: ToolDrift | None) -> None:
         status = (
@@ -113,12 +136,13 @@ class Drift:
         return self._found[name] if name in self.quarantined else None
 
     def see_instructions(self, live: Any) -> None:
+        self.instructions_compared_at = time.time()
         if (live or None) == (self.catalog.instructions or None):
             self.record(None, None)
             return
         pinned, given = (ABSENT if text is None else text for text in (self.catalog.instructions, live))
         diff = _excerpts([Change(("instructions",), pinned, given)])
-        self.record(None, ToolDrift(Status.TEXT_CHANGED, wirejson.digest(live), diff))
+        self.record(None, ToolDrift(Status.TEXT_CHANGED, wirejson.digest(live), diff, live=_copy(live)))
 
     def see_list(self, entries: list[Any]) -> None:
         listing = _Listing()
@@ -152,7 +176,7 @@ class Drift:
     def report(self) -> dict[str, Any]:
         names = [*self.catalog.tools, *self._new_tools()]
         return {
-            "compared_at": self._compared_at and timestamp(self._compared_at),
+            "compared_at": timestamp(self.compared_at) if self.compared_at else None,
             "instructions": self._described(None),
             "tools": [{"name": short_name(name), **self._described(name)} for name in names],
         }
@@ -185,7 +209,7 @@ class Drift:
                 as_pinned = False
                 shown = short_name(name)
                 if listing.new_tools < MAX_NEW_TOOLS and shown not in self.catalog.tools and shown not in listing.found:
-                    listing.found[shown] = ToolDrift(Status.NEW)
+                    listing.found[shown] = ToolDrift(Status.NEW, wirejson.digest(entry), live=_copy(entry))
                     listing.new_tools += 1
         return as_pinned
 
@@ -197,9 +221,10 @@ class Drift:
         digest, known = wirejson.digest(entry), self._found.get(pinned.name)
         if known is None or known.digest != digest:
             status = Status.TEXT_CHANGED if same_schemas(pinned.definition, entry) else Status.QUARANTINED
-            known = ToolDrift(status, digest, _excerpts(changes(pinned.definition, entry)))
-        elif not known.diff:
-            known.diff = _excerpts(changes(pinned.definition, entry))
+            known = ToolDrift(status, digest, _excerpts(changes(pinned.definition, entry)), live=_copy(entry))
+        else:
+            known.diff = known.diff or _excerpts(changes(pinned.definition, entry))
+            known.live = known.live or self._keep(replace(known, live=_copy(entry)))
         if earlier is None or known.status is Status.QUARANTINED:
             listing.found[pinned.name] = known
 
@@ -214,7 +239,6 @@ class Drift:
                 self.record(name, drift)
 
     def _settle(self, listing: _Listing) -> None:
-        self._compared_at = time.time()
         # Leaving a tool out of the list is no way out of quarantine.
         missing = self.catalog.tools.keys() - listing.listed - self.quarantined
         for name in [*self._found]:
@@ -228,6 +252,7 @@ class Drift:
             self.record(name, drift)
         for name in sorted(missing):
             self.record(name, ToolDrift(Status.MISSING))
+        self.compared_at = time.time()  # last, so that nothing in this list seems newer than the list
 
 
 def _holds(name: str | None, drift: ToolDrift, earlier: Catalog, catalog: Catalog) -> bool:
@@ -238,6 +263,12 @@ def _holds(name: str | None, drift: ToolDrift, earlier: Catalog, catalog: Catalo
     if old is None or new is None:
         return old is new
     return old == new or (drift.status is Status.QUARANTINED and same_schemas(old, new))
+
+
+def _copy(value: Any) -> str:
+    """All of it or nothing, since a part could look harmless."""
+    encoded = wirejson.encode(value)
+    return encoded.decode() if len(encoded) <= MAX_DEFINITION_BYTES else ""
 
 
 def _excerpts(found: Iterable[Change]) -> Diff:

@@ -8,14 +8,11 @@ from typing import Any
 import click
 
 from mcpfw.catalog.compare import ABSENT, Change, Status, changes, same_schemas
+from mcpfw.catalog.content import ContentCheck
 from mcpfw.catalog.model import Catalog, PinnedTool
 from mcpfw.cli.terminal import warn
 from mcpfw.config.files import dotted
-from mcpfw.protocol.errors import InspectionError
 from mcpfw.protocol.tree import value_at
-from mcpfw.protocol.wirejson import Document
-from mcpfw.scanning.injection import InjectionScanner
-from mcpfw.scanning.secrets import SecretScanner
 from mcpfw.upstream.discovery import Listing
 from mcpfw.util.text import short_name, visible
 
@@ -61,7 +58,7 @@ def print_differences(found: Iterable[Difference]) -> None:
 def warn_of_content(tools: Iterable[dict[str, Any]], instructions: str | None, *, server: str | None = None) -> None:
     """Pinned text raises no injection flag later, so this is the one time to say so."""
     of = f"{server}: " if server else ""
-    injection, secrets = InjectionScanner(), SecretScanner()
+    check = ContentCheck()
     parts: list[tuple[str, Any]] = [("the server's instructions", instructions)] if instructions else []
     for tool in tools:
         parts.append((f"the definition of {short_name(tool['name'])}", tool))
@@ -71,13 +68,9 @@ def warn_of_content(tools: Iterable[dict[str, Any]], instructions: str | None, *
         for warning in pinned.warnings:
             warn(f"{of}the schema of {short_name(pinned.name)} is read leniently: {warning}")
     for subject, value in parts:
-        document = Document.of(value)
-        try:
-            if families := sorted(injection.families_in(document.text)):
-                warn(f"{of}{subject} may be poisoned ({', '.join(families)}); read it, since pinned text is trusted")
-            signals = sorted({finding.signal for finding in secrets.scan(document)})
-        except InspectionError as error:
-            signals = [error.signal]
+        families, signals = check.concerns(value)
+        if families:
+            warn(f"{of}{subject} may be poisoned ({', '.join(families)}); read it, since pinned text is trusted")
         if signals:
             warn(
                 f"{of}the secret scan would block each reply that carries {subject} ({', '.join(signals)}); "

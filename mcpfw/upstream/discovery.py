@@ -15,7 +15,7 @@ from mcpfw.protocol.leniency import is_same_id, next_cursor
 from mcpfw.protocol.refusals import Refusal, Refused
 from mcpfw.protocol.revisions import LEGACY, META_CAPABILITIES, META_VERSION, MODERN
 from mcpfw.protocol.tree import value_at, walk
-from mcpfw.upstream.transport import Outgoing, Response, Transport, try_to_send
+from mcpfw.upstream.transport import Outgoing, RefusedWithQuote, Response, Transport, try_to_send
 from mcpfw.util.text import short_name
 
 DEADLINE_SECONDS = 60.0
@@ -34,6 +34,10 @@ _NO_ANSWER = {"error": {"code": -32601, "message": "This client only lists tools
 
 class FetchError(Exception):
     """The list could not be had. The text is one line, and quotes no reply."""
+
+    def __init__(self, message: str, unquoted: str = "") -> None:
+        super().__init__(message)
+        self.unquoted = unquoted or message  # it also leaves out a process's stderr and a redirect's target
 
 
 class _NoResult(FetchError):
@@ -74,7 +78,8 @@ async def fetch_catalog(
             about = await client.open()
             entries = await _all_pages(client, declared=value_at(about, "capabilities", "tools") is not None)
     except Refused as refused:
-        raise FetchError(refused.message) from None
+        unquoted = refused.detail_for_agents if isinstance(refused, RefusedWithQuote) else refused.detail
+        raise FetchError(refused.message, unquoted) from None
     except TimeoutError:
         raise FetchError(f"no whole tool list within {deadline_seconds:g} seconds") from None
     except OSError:

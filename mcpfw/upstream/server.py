@@ -26,6 +26,8 @@ _NOTICE_DELAY_SECONDS = 0.5
 class Server:
     """It lasts until a reload removes it. Other reloads replace its ruleset, and its transport if its entry changed."""
 
+    drift_store: DriftStore  # set by `running`
+
     def __init__(
         self,
         config: ServerConfig,
@@ -108,5 +110,6 @@ class Server:
     @asynccontextmanager
     async def running(self, sealer: Sealer) -> AsyncIterator[None]:
         """Restores the drift that an earlier run stored, and then keeps it up to date."""
-        async with DriftStore(self.store, sealer, self.drift, self.watch).running(), self.watch.running():
+        self.drift_store = DriftStore(self.store, sealer, self.drift, self.watch)
+        async with self.drift_store.running(), self.watch.running():
             yield

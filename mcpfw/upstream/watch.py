@@ -1,31 +1,48 @@
-"""The firewall's own check of a server's tools: at start-up, and then on a timer."""
+"""The firewall's own check of a server's tools: at start-up, on a timer, and when an operator asks."""
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Coroutine
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Callable, Coroutine
+from contextlib import asynccontextmanager, suppress
 from typing import Any
 
 from mcpfw.catalog.drift import Drift
+from mcpfw.catalog.findings import Check
 from mcpfw.config.servers import ServerConfig
+from mcpfw.protocol import wirejson
+from mcpfw.state.store import Store
 from mcpfw.upstream.discovery import FetchError, fetch_catalog
 from mcpfw.upstream.transport import Transport
 from mcpfw.util import log
+from mcpfw.util.errors import Unavailable
 from mcpfw.util.text import timestamp
 
 GRACE_SECONDS = 1.0
+REQUESTED_CHECK_GAP_SECONDS = 2.0
+_TURN_KEY = "check-turn:1"
 
 
 class CatalogWatch:
     def __init__(self, config: ServerConfig, transport: Transport, drift: Drift, interval: float) -> None:
         self.last_check: dict[str, Any] | None = None
+        """As the operator API gives it."""
+        self.latest: Check | None = None
+        self.latest_failure: Check | None = None
+        self.on_checked: Callable[[], None] = lambda: None
         self.ready = asyncio.Event()
         """Set when the first check has ended, or has had GRACE_SECONDS. Until then, calls wait."""
         self._config, self._transport = config, transport
         self._tasks: set[asyncio.Task[None]] = set()
         self._asked_for: asyncio.Task[None] | None = None
+        self._requested: asyncio.Task[None] | None = None  # until its check begins
+        self._one_request_at_a_time = asyncio.Lock()
         self._drift = drift
         self._interval = interval
+
+    @property
+    def address(self) -> str:
+        """A hash, which changes if the name comes to stand for another server."""
+        return wirejson.digest(self._config.identity)
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -42,6 +59,7 @@ class CatalogWatch:
 
     def use_transport(self, config: ServerConfig, transport: Transport) -> None:
         self._config, self._transport, self.last_check = config, transport, None
+        self.latest = self.latest_failure = None
 
     def check_in_background(self) -> asyncio.Task[None]:
         """It takes the place of an earlier one that is still waiting."""
@@ -50,19 +68,37 @@ class CatalogWatch:
         self._asked_for = self._start(self.check())
         return self._asked_for
 
+    def request_check(self, store: Store) -> asyncio.Task[None]:
+        """A check that begins after now. Requests share one, and all processes take turns through `store`."""
+        self._requested = self._requested or self._start(self._check_in_turn(store))
+        return self._requested
+
+    async def _check_in_turn(self, store: Store) -> None:
+        with suppress(Unavailable):  # whoever asked reads the result from the store, and so learns of this
+            async with self._one_request_at_a_time:
+                try:
+                    while not await store.compare_and_set(_TURN_KEY, None, b"1", REQUESTED_CHECK_GAP_SECONDS):
+                        await asyncio.sleep(REQUESTED_CHECK_GAP_SECONDS / 10)
+                finally:
+                    self._requested = None
+                await self.check()
+
     async def check(self) -> None:
         """A check that fails is reported, and changes nothing."""
-        error, transport = None, self._transport
+        error, problem, transport = None, None, self._transport
         try:
             await self._compare(transport)
         except FetchError as failure:
-            error = self._config.reworded(str(failure))
+            error, problem = self._config.reworded(str(failure)), self._config.reworded(failure.unquoted)
             log.degraded("catalog_check_failed", problem="the tools cannot be listed; `mcpfw catalog diff` says why")
         except Exception as fault:
-            error = "a fault in the firewall; its log says where"
+            error = problem = "a fault in the firewall; its log says where"
             log.degraded("internal_error", error=log.fault(fault))
         if transport is self._transport:
-            self.last_check = {"at": timestamp(time.time()), "error": error}
+            self.latest = Check(time.time(), problem)
+            self.latest_failure = self.latest if problem else self.latest_failure
+            self.last_check = {"at": timestamp(self.latest.ended_at), "error": error}
+            self.on_checked()
 
     def _start(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         with log.about_server(self._config.label):
