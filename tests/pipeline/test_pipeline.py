@@ -73,6 +73,9 @@ class Request:
     async def identify(self):
         return CALLER
 
+    def key_expiry(self, caller):
+        return None
+
     def forwarded_headers(self):
         return self.headers
 
@@ -159,7 +162,7 @@ async def test_a_dry_run_counts_holds_records_and_sends_nothing(rig):
     for params, decision in [(EMAIL, "approval_required"), *[({"name": "read_file"}, "allow")] * 2]:
         exchange = await rig.pipeline.dry_run(rig.mail, CALLER, Request("tools/call", params))
         assert exchange.ruling.decision == decision
-    assert (rig.audit, rig.mail.transport.sent, await rig.approvals.queue.waiting()) == ([], [], [])
+    assert (rig.audit, rig.mail.transport.sent, await rig.approvals.queue.listed()) == ([], [], [])
 
 
 async def test_a_task_belongs_to_its_server(rig):
