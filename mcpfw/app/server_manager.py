@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from mcpfw.app.configuration import Configuration
 from mcpfw.approvals.binding import Scope
@@ -61,6 +62,7 @@ class ServerManager:
     def __init__(self, builder: RulesetBuilder, on_added: Callable[[Server], None]) -> None:
         """Each server gets a copy of `builder` with its own identity and drift."""
         self.servers: dict[str, Server] = {}  # changed in place, so whoever holds it follows each reload
+        self.policy_path: Path | None = None  # of the policy that is in force
         self._builder, self._on_added = builder, on_added
         self._resources: dict[str, _Resources] = {}
         self._retiring: set[asyncio.Task[None]] = set()
@@ -93,6 +95,7 @@ class ServerManager:
     def switch_to(self, plan: Plan) -> None:
         """Put all of an opened plan in force, in one turn of the event loop."""
         seconds = plan.configuration.settings.drain_seconds
+        self.policy_path = plan.configuration.settings.policy_path
         for name in self.servers.keys() - plan.servers.keys():
             removed = self.servers.pop(name)
             removed.remove()

@@ -5,14 +5,16 @@ import csv
 import json
 
 import pytest
-from aiohttp import web
+from aiohttp import ClientSession, web
 from click.testing import CliRunner
 
 from mcpfw.cli.main import main
+from mcpfw.pipeline import recording
 from tests.support.callers import add_key
 from tests.support.console import Visitor
 from tests.support.credentials import github_token
-from tests.support.firewall import AUDIT_TOKEN, ISSUER_TOKEN
+from tests.support.defaults import POLICY, TOOLS
+from tests.support.firewall import AUDIT_TOKEN, ISSUER_TOKEN, in_process, prepare
 from tests.support.messages import result, text
 from tests.support.waiting import eventually
 
@@ -127,3 +129,36 @@ async def test_an_operators_record_withholds_a_method_that_holds_a_credential(fi
     approval_id = (await fw.client.request(f"x/{github_token()}")).error["data"]["approval_id"]
     await fw.operator(f"/v1/approvals/{approval_id}/deny", ISSUER_TOKEN, {"approver": "on-call"})
     assert fields(await fw.operator_audit(), "method") == [("(withheld)",)]
+
+
+async def test_refusals_that_are_left_out_are_counted_by_shutdown(upstream, tmp_path, monkeypatch):
+    monkeypatch.setattr(recording, "_NOT_ADMITTED_RECORDS_PER_MINUTE", 1)
+    monkeypatch.chdir(tmp_path)
+    async with (
+        ClientSession() as http,
+        in_process(http, tmp_path, prepare(tmp_path, upstream.url, POLICY, TOOLS)) as fw,
+    ):
+        for _ in range(5):
+            await fw.client.call(headers={"Origin": "https://other.example"})
+
+    def printed(*arguments):
+        return CliRunner().invoke(main, ["audit", *arguments]).stdout
+
+    assert json.loads(printed("summary", "--json", "--decision", "deny"))["count"] == 5
+    assert "left_out" in printed("tail")
+    assert printed("verify").startswith("Records verified:")
+
+
+async def test_a_fault_after_the_allow_record_gets_a_notice_that_an_approvals_id_finds(fw, upstream, monkeypatch):
+    approval_id = (await fw.client.call("send_email")).error["data"]["approval_id"]
+    await fw.operator(f"/v1/approvals/{approval_id}/approve", ISSUER_TOKEN, {"approver": "on-call"})
+    upstream.stream()
+    await fw.client.call("send_email")
+    assert fields(await fw.audit(), "approval_id") == [(approval_id,)] * 2
+    assert await fw.output_audit() == []
+    monkeypatch.chdir(fw.folder)
+    monkeypatch.setenv("POLICY_PATH", "policy.yaml")
+    printed = CliRunner().invoke(main, ["why", approval_id]).stdout
+    assert [line.split()[2] for line in printed.splitlines()[:4]] == ["approval_required", "approve", "allow", "failed"]
+    assert "the call may have run" in printed
+    assert "Check the server" in printed

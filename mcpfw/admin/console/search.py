@@ -1,69 +1,213 @@
-"""The console's reads of the audit. Ids rise with time, so each read covers a range of them, of bounded length."""
+"""The console's reads of the audit. Ids rise with time, so each read covers a range of them, of bounded length.
 
+No index on `ref` is kept: its values are random, so every call would pay for it with a scattered write.
+"""
+
+import re
 import sqlite3
 from bisect import bisect_left
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+from mcpfw.admin.console import outcomes
 from mcpfw.audit.reader import as_event
-from mcpfw.audit.records import COLUMNS, REQUEST, SCHEMA, Record
-from mcpfw.audit.selection import SERVER
+from mcpfw.audit.records import COLUMNS, LEFT_OUT, NOTICE, OPERATOR, OUTPUT, REQUEST, SCHEMA, Record
+from mcpfw.audit.selection import SERVER, is_approval_id
 from mcpfw.util.database import connect_to_read
 
-ROW_BUDGET = 100_000
+Event = dict[str, Any]
+
+ROW_BUDGET = 100_000  # the records that one search groups into calls
+LOOKUP_BUDGET = 1_000_000  # the records among which a reference is looked for
 PAGE_SIZE = 50
 
+# A search reads this far past its range: a call's replies follow it, and workers do not commit in order of time.
+_MARGIN = 10_000
+_MAX_SUGGESTIONS = 100
+_GRANT = re.compile("grant [0-9a-f]+ by ")
+_IN_RANGE = "FROM records NOT INDEXED WHERE id >= :floor AND id < :ceiling"
+_NAME = "coalesce(tool_name, method)"
+# With its record's id in the low bits, the highest rank also says which record it came from.
+_ID_BITS = 48
+_RANKED_ID = f"max(({outcomes.RANK}) << {_ID_BITS} | id)"
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, kw_only=True)
 class Search:
-    since_ms: int
-    bucket_ms: int
-    kind: str = REQUEST
-    verdict: str = ""
-    tool: str = ""
+    since_ms: int = 0
+    until_ms: int | None = None  # not included
+    bucket_ms: int = 1
+    outcomes: tuple[str, ...] = outcomes.USUAL
+    tool: str = ""  # each of these three is any part of a name, in any case
     caller: str = ""
-    before: int | None = None
     server: str = ""
+    reference: str = ""  # a call's, or an approval's id
+    upto: int | None = None  # the id at which the range ends
+    before: int | None = None  # the id at which the page starts, within that range
+
+
+class Row(NamedTuple):
+    """A call, or a record that belongs to none."""
+
+    outcome: str
+    first: Event  # a call's last request record, since a call that is judged again has several
+    deciding: Event  # the record that gave it its outcome
 
 
 @dataclass(frozen=True)
 class Found:
-    events: list[dict[str, Any]]
-    older: int | None  # the `before` that goes on from here
-    search_cut: bool
-    counts: list[tuple[int, str, int]]  # bucket, verdict, how many
-    counted_from_ms: int | None  # set if the budget ran out before the period's start
+    rows: list[Row]
+    counts: list[tuple[int, str, int]]  # bucket, outcome, how many: of the whole range, not only of the page
+    left_out: int  # how many of those counted have no record of their own
+    next_page: int | None  # its `before`
+    next_range: int | None  # its `upto`, if the budget ran out before the period's start
+    range_ms: tuple[int, int]
+    suggestions: dict[str, list[str]]
+
+
+class CallRecords(NamedTuple):
+    outcome: str
+    requests: list[Event]
+    replies: list[Event]  # at most a page of them, with those that are not clean chosen first
+    reply_count: int
+    notices: list[Event]
+    actions: list[Event]  # what people did about its approval and its grants
 
 
 def search(path: Path, wanted: Search) -> Found:
-    tests = {"kind = ?": wanted.kind, "verdict = ?": wanted.verdict, "tool_name = ?": wanted.tool}
-    tests |= {"caller = ?": wanted.caller, f"{SERVER} = ?": wanted.server}
-    given = {test: value for test, value in tests.items() if value}
-    matching = f"FROM records NOT INDEXED WHERE id >= ? AND id < ? AND created_ms >= ? AND {' AND '.join(given)}"
-    values = [wanted.since_ms, *given.values()]
-    with closing(connect_to_read(path, SCHEMA)) as db:
-        db.execute("BEGIN")  # one snapshot, whatever is written or pruned meanwhile
-        end = db.execute("SELECT coalesce(max(id), 0) + 1 FROM records").fetchone()[0]
-        start = bisect_left(range(end), wanted.since_ms, key=lambda at: _time_at(db, at))
-        start = max(start, db.execute("SELECT coalesce(min(id), 1) FROM records").fetchone()[0])
+    with _snapshot(path) as db:
+        oldest, end = _ids(db)
+        start = _first_id_from(db, wanted.since_ms, oldest, end)
+        stop = end if wanted.until_ms is None else _first_id_from(db, wanted.until_ms, oldest, end) + _MARGIN
+        stop = min(stop, wanted.upto or end, end)
+        floor = max(start - _MARGIN, stop - (LOOKUP_BUDGET if wanted.reference else ROW_BUDGET))
+        _group_into_rows(db, wanted, floor, stop)
 
-        top = min(end, wanted.before or end)
-        bottom = max(start, top - ROW_BUDGET)
-        listing = f"SELECT {COLUMNS} {matching} ORDER BY id DESC LIMIT {PAGE_SIZE + 1}"
-        rows = db.execute(listing, [bottom, top, *values]).fetchall()
-        more = len(rows) > PAGE_SIZE
-
-        floor = max(start, end - ROW_BUDGET)
-        counting = f"SELECT (created_ms - ?) / ?, verdict, count(*) {matching} GROUP BY 1, 2"
+        listing = f"SELECT id, first_id, ranked_id FROM rows WHERE id < ? ORDER BY id DESC LIMIT {PAGE_SIZE + 1}"
+        listed = db.execute(listing, [wanted.before or stop]).fetchall()
+        counting = f"SELECT (created_ms - ?) / ?, ranked_id >> {_ID_BITS}, sum(coalesce(left_out, 1)) FROM rows"
+        counts = db.execute(f"{counting} GROUP BY 1, 2", [wanted.since_ms, wanted.bucket_ms])
         return Found(
-            events=[as_event(row[0], Record(*row[1:-1]), row[-1]) for row in rows[:PAGE_SIZE]],
-            older=rows[PAGE_SIZE - 1][0] if more else bottom if bottom > start else None,
-            search_cut=not more and bottom > start,
-            counts=db.execute(counting, [wanted.since_ms, wanted.bucket_ms, floor, end, *values]).fetchall(),
-            counted_from_ms=_time_at(db, floor) if floor > start else None,
+            counts=[(bucket, outcomes.BY_RANK[rank], count) for bucket, rank, count in counts],
+            rows=[_row(db, first_id, ranked_id) for _, first_id, ranked_id in listed[:PAGE_SIZE]],
+            left_out=db.execute("SELECT coalesce(sum(left_out), 0) FROM rows").fetchone()[0],
+            next_page=listed[PAGE_SIZE - 1][0] if len(listed) > PAGE_SIZE else None,
+            next_range=floor if floor > start else None,
+            range_ms=(_time_at(db, floor), _time_at(db, stop - 1)),
+            suggestions=_suggestions(db, stop),
         )
+
+
+def records_of_call(path: Path, ref: str, near: int | None) -> CallRecords | None:
+    """It looks around the id `near`, or else among the newest records."""
+    with _snapshot(path) as db:
+        end = _ids(db)[1]
+        ceiling = min(end, near + LOOKUP_BUDGET // 2) if near else end
+        values = {"floor": ceiling - LOOKUP_BUDGET, "ceiling": ceiling, "ref": ref}
+        db.execute(
+            f"CREATE TEMP TABLE own AS SELECT id, kind, {outcomes.RANK} AS rank {_IN_RANGE} AND ref = :ref", values
+        )
+        rank, reply_count = db.execute("SELECT max(rank), count(nullif(kind = ?, 0)) FROM own", [OUTPUT]).fetchone()
+        if rank is None:
+            return None
+        chosen = f"id IN (SELECT id FROM own WHERE kind = ? ORDER BY rank DESC, id DESC LIMIT {PAGE_SIZE})"
+        requests, replies, notices = (_events(db, chosen, [kind]) for kind in (REQUEST, OUTPUT, NOTICE))
+        actions = _actions(db, requests[-1], values["floor"], ceiling) if requests else []
+        return CallRecords(outcomes.BY_RANK[rank], requests, replies, reply_count, notices, actions)
+
+
+def _group_into_rows(db: sqlite3.Connection, wanted: Search, floor: int, stop: int) -> None:
+    """Make the table `rows`. The list and the totals are both read from it, so they cannot disagree."""
+    tests = {
+        f"{_NAME} GLOB :tool": "/" not in wanted.tool and wanted.tool,
+        f"({SERVER} || '/' || {_NAME} GLOB :tool OR method GLOB :tool)": "/" in wanted.tool,
+        "caller GLOB :caller": wanted.caller,
+        f"{SERVER} GLOB :server": wanted.server,
+        "ref = :reference": wanted.reference and not is_approval_id(wanted.reference),
+        f"(approval_id = :reference OR ref IN (SELECT ref {_IN_RANGE} AND approval_id = :reference))": is_approval_id(
+            wanted.reference
+        ),
+    }
+    ranks = ", ".join(str(outcomes.BY_RANK.index(name)) for name in wanted.outcomes)
+    clean = outcomes.BY_RANK.index("allow")
+    # A reply whose request is outside the range, or is of format 1, is a row of its own unless it is clean.
+    query = f"""
+        CREATE TEMP TABLE rows AS
+        SELECT min(id) AS id, min(created_ms) AS created_ms, {_RANKED_ID} AS ranked_id,
+            coalesce(max(CASE kind WHEN '{REQUEST}' THEN id END), min(id)) AS first_id,
+            max(CASE verdict WHEN '{LEFT_OUT}' THEN size END) AS left_out
+        {_IN_RANGE} AND {" AND ".join(["created_ms >= :since", *(test for test, given in tests.items() if given)])}
+        GROUP BY coalesce(ref, id)
+        HAVING min(id) < :stop AND (:until IS NULL OR min(created_ms) < :until)
+            AND ranked_id >> {_ID_BITS} IN ({ranks})
+            AND (ranked_id >> {_ID_BITS} != {clean} OR max(kind = '{REQUEST}'))
+    """
+    names = {name: _any_part(getattr(wanted, name)) for name in ("tool", "caller", "server")}
+    ids = {"floor": floor, "stop": stop, "ceiling": stop + _MARGIN}
+    db.execute(
+        query, {**names, **ids, "since": wanted.since_ms, "until": wanted.until_ms, "reference": wanted.reference}
+    )
+
+
+def _any_part(text: str) -> str:
+    """A GLOB for names that hold `text`. LIKE would ignore the case of ASCII letters only."""
+    cases = ({letter, letter.lower()[0], letter.upper()[0]} for letter in text)
+    return f"*{''.join(_one_of(''.join(each)) for each in cases)}*"
+
+
+def _one_of(letters: str) -> str:
+    return f"[{letters}]" if len(letters) > 1 or letters in "*?[" else letters
+
+
+def _actions(db: sqlite3.Connection, request: Event, floor: int, ceiling: int) -> list[Event]:
+    """A call that a grant covers has the reason `grant ID by NAME`, and the grant's records have `grant: ID`."""
+    grants = [f'"grant: {reason.split()[1]}"' for reason in request["reasons"] if _GRANT.match(reason)]
+    about = " OR ".join(["approval_id = ?", *["instr(reasons, ?)"] * len(grants)])
+    condition = f"kind = '{OPERATOR}' AND id >= ? AND id < ? AND ({about})"
+    return _events(db, condition, [floor, ceiling, request["approval_id"], *grants])
+
+
+def _suggestions(db: sqlite3.Connection, stop: int) -> dict[str, list[str]]:
+    """Names from the last records of the range."""
+    query = f"SELECT DISTINCT {{0}} {_IN_RANGE} AND {{0}} IS NOT NULL ORDER BY id DESC LIMIT {_MAX_SUGGESTIONS}"
+    columns, ids = (
+        {"tool": "tool_name", "caller": "caller", "server": SERVER},
+        {"floor": stop - _MARGIN, "ceiling": stop},
+    )
+    return {name: [row[0] for row in db.execute(query.format(column), ids)] for name, column in columns.items()}
+
+
+def _row(db: sqlite3.Connection, first_id: int, ranked_id: int) -> Row:
+    rank, deciding_id = divmod(ranked_id, 1 << _ID_BITS)
+    [first], [deciding] = _events(db, "id = ?", [first_id]), _events(db, "id = ?", [deciding_id])
+    return Row(outcomes.BY_RANK[rank], first, deciding)
+
+
+def _events(db: sqlite3.Connection, condition: str, values: list[Any]) -> list[Event]:
+    rows = db.execute(f"SELECT {COLUMNS} FROM records WHERE {condition} ORDER BY id LIMIT {PAGE_SIZE}", values)
+    return [as_event(row[0], Record(*row[1:-1]), row[-1]) for row in rows]
+
+
+@contextmanager
+def _snapshot(path: Path) -> Iterator[sqlite3.Connection]:
+    """It stays the same, whatever is written or pruned meanwhile."""
+    with closing(connect_to_read(path, SCHEMA)) as db:
+        db.execute("PRAGMA temp_store = MEMORY")
+        db.execute("BEGIN")
+        yield db
+
+
+def _ids(db: sqlite3.Connection) -> tuple[int, int]:
+    """The oldest record's, and the one after the newest."""
+    oldest, newest = db.execute("SELECT (SELECT min(id) FROM records), (SELECT max(id) FROM records)").fetchone()
+    return oldest or 1, (newest or 0) + 1
+
+
+def _first_id_from(db: sqlite3.Connection, time_ms: int, oldest: int, end: int) -> int:
+    return oldest + bisect_left(range(oldest, end), time_ms, key=lambda at: _time_at(db, at))
 
 
 def _time_at(db: sqlite3.Connection, record_id: int) -> int:
