@@ -2,16 +2,16 @@
 
     L  a letter                      R  a right-to-left letter or digit     I  a letter of an Indic script
     C  a Chinese character           E  an emoji or another picture         M  a mark on the character before
-    D  a digit                       .  punctuation in a sentence           -  punctuation inside a word
+    D  a digit                       .  punctuation in a sentence           Q  a quote
     /  a slash or an at sign         *  any other sign                      S  an unusual space
     H  hidden: it draws nothing, or changes the direction of other text
 
-A space, a tab, a line feed and the carriage return of a line ending stand for themselves.
+A hyphen, a space, a tab, a line feed and the carriage return of a line ending stand for themselves.
 """
 
 import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from mcpfw.util.text import visible
 
@@ -22,12 +22,13 @@ _PIECE = 65_536
 _FIXED = {
     **{character: character for character in " \t\n\r"},
     **dict.fromkeys(".,:;!?()\u060c", "."),
-    **dict.fromkeys("-'\"", "-"),
+    **dict.fromkeys("'\"", "Q"),
     **dict.fromkeys("/@", "/"),
     **dict.fromkeys("\u00a0\u202f\u2007\u2009\u3000", "S"),
     **dict.fromkeys("\u203c\u2049\u2139\u3030\u303d", "E"),
     **dict.fromkeys("\ufe0e\ufe0f", "V"),
     **dict.fromkeys(map(chr, range(0xE0100, 0xE0108)), "W"),
+    "-": "-",
     "\u200d": "J",
     "\u200c": "N",
     "\u20e3": "K",
@@ -47,7 +48,7 @@ _FLAGS = [
 
 
 class Translation(dict[int, str]):
-    """Replaces each character with what a function says of it."""
+    """A table for `str.translate` that asks a function about each new character."""
 
     def __init__(self, replacement: Callable[[str], str]) -> None:
         self._replacement = replacement
@@ -58,9 +59,10 @@ class Translation(dict[int, str]):
         self[code] = replacement = self._replacement(chr(code))
         return replacement
 
-    def __call__(self, text: str) -> str:
-        """In pieces, since no other thread runs during one `translate`."""
-        return "".join([text[start : start + _PIECE].translate(self) for start in range(0, len(text), _PIECE)])
+
+def pieces(text: str) -> Iterator[str]:
+    """No other thread runs during one operation on a string, so a long one is taken in pieces."""
+    return (text[start : start + _PIECE] for start in range(0, len(text), _PIECE))
 
 
 def _kind(character: str) -> str:
@@ -82,14 +84,14 @@ def _kind(character: str) -> str:
     return {"L": "L", "M": "M", "N": "D"}.get(category[0], "*")
 
 
-_kinds = Translation(_kind)
+_KINDS = Translation(_kind)
 
 
 def kinds_of(text: str) -> str:
     """As long as `text`. A joiner or a selector counts as a mark where its script or its emoji needs it."""
     for flag in _FLAGS:
         text = text.replace(flag, flag[0] * len(flag))
-    kinds = _kinds(text)
+    kinds = "".join([piece.translate(_KINDS) for piece in pieces(text)])
     if not text.isascii():
         kinds = _IN_ITS_PLACE.sub("M", kinds).translate(_OUT_OF_PLACE)
     return _LONE_RETURN.sub("H", kinds)

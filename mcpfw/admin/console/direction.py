@@ -6,13 +6,14 @@ The patterns run on the letters of `characters.kinds_of`.
 import re
 from collections.abc import Iterator
 
-_WORD = r"R[RMD]*+(?:-[RD][RMD]*+)*+"
+_WORD = r"R[RMD]*+(?:[-Q][RD][RMD]*+)*+"
 _WORDS = re.compile(_WORD)
 _BETWEEN = r"[.EM]{0,3}[ S](?:[D.\-EM]{1,20}[ S])?\.?"  # no quote, so that two strings never change places
 # Words join into a phrase, unless one is part of a path or a name.
 _PHRASES = re.compile(rf"(?<!/)(?<![LR]\.){_WORD}(?:{_BETWEEN}{_WORD}(?!/|\.[LR]))*|{_WORD}")
 _TOKENS = re.compile(r"[^ \tS\r]+")
-_PROSE = re.compile(rf"[.\-EM]*+(?:{_WORD}[.\-EM]*+)?").fullmatch
+_PROSE = re.compile(rf"[.\-QEM]*+(?:{_WORD}[.\-QEM]*+)?").fullmatch
+# A line that starts with a quote may be JSON, whose key and value must not change places.
 _STARTS_AS_PROSE = re.compile(rf"[ \tS.\-D*EM]*+{_WORD}[.\-*EM]*+(?:[ S]|\r?\Z)").match
 
 Tag = tuple[int, str]
@@ -36,7 +37,7 @@ def isolates(kinds: str, by_word: bool) -> Iterator[Tag]:
 
 def _around(pattern: re.Pattern[str], kinds: str, start: int, end: int) -> Iterator[Tag]:
     for run in pattern.finditer(kinds, start, end):
-        yield run.start(), '<bdi dir="rtl">'
+        yield run.start(), '<bdi dir="rtl" class="phrase">' if " " in run[0] else '<bdi dir="rtl">'
         yield run.end(), "</bdi>"
 
 

@@ -90,9 +90,12 @@ def _changed_words(old_text: str, new_text: str, effort: Effort) -> tuple[list[S
     if not effort.spend(_STEPS_FOR_A_WORD * (len(old) + len(new))):
         return [], []
     old_at, new_at = ([0, *accumulate(map(len, words))] for words in (old, new))
-    changes = differences(old, new, effort)
-    gone = [(old_at[part.start], old_at[part.stop]) for part, _ in changes]
-    come = [(new_at[part.start], new_at[part.stop]) for _, part in changes]
+    gone, come = [], []
+    for removed, added in differences(old, new, effort):
+        # A struck-out space looks like a hyphen, so the one before a word is left out unless it is the change.
+        skip = all(part[0][0] == " " and part[0].strip() for part in (old[removed], new[added]) if part)
+        gone.append((min(old_at[removed.start] + skip, old_at[removed.stop]), old_at[removed.stop]))
+        come.append((min(new_at[added.start] + skip, new_at[added.stop]), new_at[added.stop]))
     kept = len(old_text) - sum(end - start for start, end in gone)
     return (gone, come) if kept * 4 >= min(len(old_text), len(new_text)) else ([], [])
 

@@ -7,7 +7,7 @@ from html import escape
 from itertools import islice
 from operator import itemgetter
 
-from mcpfw.admin.console.characters import Translation, kinds_of, may_be_hidden
+from mcpfw.admin.console.characters import Translation, kinds_of, may_be_hidden, pieces
 from mcpfw.admin.console.direction import isolates
 
 MAX_CHARACTERS = 500_000
@@ -20,11 +20,13 @@ MIN_FOLDED = 4
 Span = tuple[int, int]
 
 _PARTS = re.compile(r"\n|H+|R+|S+")
-_SPECIAL = re.compile(r"(?P<hidden>H+)|(?P<gap>[ \tS]{40,})|(?P<space>S+|[ \t]++(?=\r?\Z))|(?P<ending>\r)")
+_SPECIAL = re.compile(
+    r"(?P<hidden>H+)|(?P<ending>\r)|(?<![ \tS])(?P<gap>[ \tS]{40,})|(?P<space>S+|(?<![ \t])[ \t]++(?=\r?\Z))"
+)
 _BLANK_LINES = re.compile(rf"(\n(?:[{BLANKS}]*+\r?\n){{{MIN_FOLDED},}}+)")
-_LONG_GAP = re.compile(r"\s{200,}")
+_LONG_GAP = re.compile(r"(?<!\s)\s{200,}")
 
-_escaped = Translation(lambda character: json.dumps(character)[1:-1] if may_be_hidden(character) else character)
+_ESCAPES = Translation(lambda character: json.dumps(character)[1:-1] if may_be_hidden(character) else character)
 
 
 class Html(str):
@@ -97,5 +99,7 @@ def _sign(words: str) -> str:
 
 def _plain(text: str) -> Html:
     note = _sign("Too long to mark up: hidden characters are plain escapes, and right-to-left text is not isolated")
-    html = _LONG_GAP.sub(r'<span class="space">\g<0></span>', escape(_escaped(text)))
-    return Html(f"{note}\n{html}")
+    html = [
+        _LONG_GAP.sub(r'<span class="space">\g<0></span>', escape(each.translate(_ESCAPES))) for each in pieces(text)
+    ]
+    return Html("".join([note, "\n", *html]))

@@ -26,20 +26,20 @@ def preview(values: Any, other_params: Any) -> Html:
         each if isinstance(each, dict) else {"": each} for each in (values, other_params) if each not in (None, {})
     ]
     members = [member for source in sources for member in islice(source.items(), _MAX_KEYS)]
-    briefs = [(key, _brief(value, 2)) for key, value in members]
+    briefs = [(key, _brief(value, 2), is_command(key) or not isinstance(value, str)) for key, value in members]
     briefs.sort(key=lambda each: (_TELLING.isdisjoint(key_words(each[0])), len(each[1]) > WIDTH // 2))
     html, room = [], WIDTH
-    for key, brief in briefs:
+    for key, brief, by_word in briefs:
         name = _cut(key, _MAX_KEY_WIDTH)
         if (room := room - _width(name) - 3) < min(_MIN_WIDTH, len(brief)):
             break
         text = _cut(brief, room)
         room -= _width(text)
         label = f'<span class="key">{key_name(name)}:</span> ' if key else ""
-        html.append(f"{label}<code>{markup.line(text, by_word=is_command(key))}</code>")
+        html.append(f"{label}<code>{markup.line(text, by_word=by_word)}</code>")
     if len(html) < sum(map(len, sources)) and not html[-1].endswith("…</code>"):
         html.append("…")
-    if any(odd.is_deceptive for odd in odd_names(brief for _, brief in briefs[: len(html)])):
+    if any(odd.is_deceptive for odd in odd_names(brief for _, brief, _ in briefs[: len(html)])):
         html.insert(0, '<span class="sign alert">look-alike letters</span>')
     return Html(" ".join(html))
 
