@@ -19,6 +19,7 @@ from mcpfw.util.text import short_name
 
 _MAX_PLACES = 20  # with more, one diff of the whole definition is easier to read
 _MAX_GROWTH = 10  # indenting deeply nested JSON can make it a hundred times as long
+_MAX_LINES = 10_000  # on one page; further cards get a link
 _URGENCY = (Status.QUARANTINED, Status.TEXT_CHANGED, Status.NEW, Status.MISSING)
 
 
@@ -37,10 +38,16 @@ class ChangeCard:
     concerns: Concerns = field(default_factory=lambda: Concerns([], []))
     places: list[ChangedPlace] = field(default_factory=list)
     definition: str = ""
+    is_drawn: bool = True
+
+    @property
+    def lines(self) -> int:
+        texts = [self.definition, *(side for place in self.places for side in (place.pinned, place.live) if side)]
+        return sum(text.count("\n") + 1 for text in texts)
 
 
-def change_cards(findings: Findings, catalog: Catalog, server: str | None) -> list[ChangeCard]:
-    """The most urgent first. `server` is None for a firewall with no servers file."""
+def change_cards(findings: Findings, catalog: Catalog, server: str | None, wanted: str | None) -> list[ChangeCard]:
+    """First the change whose digest is `wanted`, then the most urgent. `server` is None for a firewall with no servers file."""
     check, cards = ContentCheck(), []
     for name, drift in findings.found.items():
         tool = name if name is not None and _can_be_typed(name) else None
@@ -54,7 +61,13 @@ def change_cards(findings: Findings, catalog: Catalog, server: str | None) -> li
         else:
             pinned = catalog.definitions.get(name, {"name": value_at(live, "name")})
             card.places, card.definition = _places(pinned, live), _as_json(live)
-    return sorted(cards, key=lambda card: (not card.concerns.injection_families, _URGENCY.index(card.drift.status)))
+    cards.sort(key=lambda card: (not card.concerns.injection_families, _URGENCY.index(card.drift.status)))
+    cards.sort(key=lambda card: card.drift.digest != wanted)
+    room = _MAX_LINES
+    for card in cards:
+        card.is_drawn = room > 0 or not card.drift.live
+        room -= card.lines
+    return cards
 
 
 def _places(pinned: dict[str, Any], live: Any) -> list[ChangedPlace]:

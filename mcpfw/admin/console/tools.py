@@ -29,12 +29,13 @@ async def _tools_page(servers: Mapping[str, Server], page_request: PageRequest) 
     catalog, found = server.ruleset.catalog, health.findings.found
     names = [*(name for name in found if name is not None), *(name for name in catalog.tools if name not in found)]
     rulings = {name: ruling_for(server, name) for name in names}
+    wanted = page_request.request.query.get("change")
     return await page_request.page(
         "tools",
         health=health,
         healths=sorted([health, *other_healths], key=lambda each: each.server.name),
         rulings=rulings,
-        cards=await asyncio.to_thread(change_cards, health.findings, catalog, server.config.label),
+        cards=await asyncio.to_thread(change_cards, health.findings, catalog, server.config.label, wanted),
         pin=catalog.pin,
         asked_at=check_asked_at(page_request),
         limits={"definition": MAX_DEFINITION_BYTES >> 10, "server": MAX_KEPT_BYTES >> 20, "new_tools": MAX_NEW_TOOLS},
