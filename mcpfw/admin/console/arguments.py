@@ -30,6 +30,7 @@ _NEWER = {
     "original": ("new", "modified", "updated", "replacement"),
     "previous": ("new", "updated"),
 }
+_EMPTY: dict[type, str] = {str: "empty text", list: "empty list", dict: "empty object"}
 _COMMAND_WORDS = {"command", "commands", "cmd", "script", "shell", "args", "argv", "code", "sql"}
 
 
@@ -164,7 +165,7 @@ def _pairs(members: dict[str, Any]) -> dict[str, str]:
 def _label(value: Any) -> str:
     if value is None or isinstance(value, bool):
         return ""
-    return {str: "empty text", list: "empty list", dict: "empty object"}.get(type(value), "number")
+    return _EMPTY.get(type(value), "number")
 
 
 def _bulk(value: Any) -> int:

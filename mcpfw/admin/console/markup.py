@@ -74,7 +74,7 @@ def line(text: str, changed: Iterable[Span] = (), tag: str = "", by_word: bool =
 
 
 def _piece(text: str, kinds: str, show_last_space: bool, exact: bool) -> str:
-    html, start = [], 0
+    html, start = list[str](), 0
     for found in _SPECIAL.finditer(kinds if show_last_space else kinds + "L"):
         html += escape(text[start : found.start()]), _special(found.lastgroup, text[slice(*found.span())], exact)
         start = found.end()

@@ -24,7 +24,7 @@ def shown(value: Any) -> Any:
     """
     if not isinstance(value, str) or hasattr(value, "__html__") or (value.isascii() and value.isprintable()):
         return value
-    pieces, start = [], 0
+    pieces, start = list[str](), 0
     for run in _UNSEEN.finditer(kinds_of(value)):
         pieces += value[start : run.start()], visible(value[run.start() : run.end()])
         start = run.end()
