@@ -47,7 +47,7 @@ class ChangeCard:
 
 
 def change_cards(findings: Findings, catalog: Catalog, server: str | None, wanted: str | None) -> list[ChangeCard]:
-    """First the change whose digest is `wanted`, then the most urgent. `server` is None for a firewall with no servers file."""
+    """First the change whose digest is `wanted`, then the most urgent. `server` is None without a servers file."""
     check, cards = ContentCheck(), []
     for name, drift in findings.found.items():
         tool = name if name is not None and _can_be_typed(name) else None
