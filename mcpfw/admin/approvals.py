@@ -9,7 +9,7 @@ from mcpfw.admin import tokens
 from mcpfw.admin.approving import ApproverActions
 from mcpfw.admin.described import ROUTING_FIELDS, Evaluator
 from mcpfw.admin.grants import described_grant
-from mcpfw.admin.http import APPROVER_FIELD, Rejected, approver_of, read_json
+from mcpfw.admin.http import APPROVER_FIELD, Rejected, approver_of, read_json, reader_of
 from mcpfw.admin.remembering import Remember
 from mcpfw.approvals.grants import CannotRemember
 from mcpfw.approvals.holds import TOOL, Holds
@@ -35,7 +35,7 @@ _REMEMBER = {
     "properties": {"scope": {"type": ["string", "array"]}, "minutes": {"type": "number"}},
 }
 _ID = re.compile("[0-9a-f]{1,64}")
-_NOT_WAITING = "no call waits under this id; it has been decided, or has expired"
+_NOT_WAITING = "no call waits under this id; it has been decided, has expired, or is void"
 
 
 class ApprovalRoutes:
@@ -61,15 +61,18 @@ class ApprovalRoutes:
         return {"receipt": issued.receipt, "expires_at": timestamp(issued.expires_at)}
 
     async def waiting(self, request: web.Request) -> dict[str, Any]:
-        held = await self._actions.with_holds(await self._actions.waiting())
-        return {"approvals": [_described(entry, holds) for entry, holds in held]}
+        approver = reader_of(request, self._operators)
+        states, _ = await self._actions.waiting(approver)
+        found = [await self._actions.details(approver, state) for state in states]
+        return {"approvals": [_described(details.entry, details.holds) for details in found if details]}
 
     async def status(self, request: web.Request) -> dict[str, Any]:
-        approval_id = request.match_info["id"]
-        found = await self._actions.status(approval_id) if _ID.fullmatch(approval_id) else None
-        if found is None:
+        approver, approval_id = reader_of(request, self._operators), request.match_info["id"]
+        state = await self._actions.state(approver, approval_id) if _ID.fullmatch(approval_id) else None
+        if state is None:
             raise Rejected(404, "no call is known under this id; it may have ended too long ago")
-        return found._asdict() | {"decided_at": found.decided_at and timestamp(found.decided_at)}
+        by, at = (state.decided.by, state.decided.at) if state.decided else (None, None)
+        return {"status": state.status, "decided_by": by, "decided_at": at and timestamp(at)}
 
     async def approve(self, request: web.Request) -> dict[str, Any]:
         body = await read_json(request, self._settings, self._approval_body) if request.body_exists else {}
@@ -81,7 +84,7 @@ class ApprovalRoutes:
         except CannotRemember as error:
             raise Rejected(400, f"remember: {error}. Nothing was approved") from None
         remembered = {"grants": [described_grant(grant) for grant in grants]} if grants else {}
-        return {"id": approval_id, "status": "approved", "approver": approver, **remembered}
+        return {"id": approval_id, "status": "approved", "approver": approver.name, **remembered}
 
     async def deny(self, request: web.Request) -> dict[str, Any]:
         body = await read_json(request, self._settings, self._denial_body) if request.body_exists else {}
@@ -90,7 +93,7 @@ class ApprovalRoutes:
             await self._actions.deny(approval_id, approver, body.get("reason") or "")
         except NotWaiting:
             raise Rejected(404, _NOT_WAITING) from None
-        return {"id": approval_id, "status": "denied", "approver": approver}
+        return {"id": approval_id, "status": "denied", "approver": approver.name}
 
 
 def _remember(asked: dict[str, Any] | None) -> Remember | None:

@@ -10,6 +10,7 @@ from mcpfw.config.files import Schema, dotted
 from mcpfw.config.servers import chosen_server
 from mcpfw.config.settings import Settings
 from mcpfw.front import intake
+from mcpfw.policy.approvers import Approver
 from mcpfw.protocol import wirejson
 from mcpfw.protocol.requests import parse_body
 from mcpfw.upstream.server import Server
@@ -42,12 +43,19 @@ async def read_json(request: web.Request, settings: Settings, schema: Schema) ->
     return value
 
 
-def approver_of(request: web.Request, body: Mapping[str, Any], operators: OperatorTokens) -> str:
-    """The name that goes on record."""
+def approver_of(request: web.Request, body: Mapping[str, Any], operators: OperatorTokens) -> Approver:
+    """With the name that goes on record."""
+    operator = operators.identify(request.headers[HEADER])
     try:
-        return operators.approver(operators.identify(request.headers[HEADER]), body.get("approver"))
+        return Approver(operators.approver(operator, body.get("approver")), bool(operator.name))
     except ValueError as error:
         raise Rejected(400, f"approver: {error}") from None
+
+
+def reader_of(request: web.Request, operators: OperatorTokens) -> Approver:
+    """For a request that decides nothing, so that the shared token needs no name."""
+    name = operators.identify(request.headers[HEADER]).name
+    return Approver(name or "(shared token)", bool(name))
 
 
 async def named_server(servers: Mapping[str, Server], name: str | None) -> Server:

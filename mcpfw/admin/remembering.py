@@ -6,13 +6,15 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
+from mcpfw.admin.authority import Authority
 from mcpfw.admin.records import record_approver_action
 from mcpfw.approvals.grants import CannotRemember, Grant
+from mcpfw.approvals.history import Asked
 from mcpfw.approvals.holds import Holds
-from mcpfw.approvals.queue import Waiting
 from mcpfw.approvals.service import ApprovalService
 from mcpfw.audit.actions import Action
 from mcpfw.audit.writer import AuditWriter
+from mcpfw.policy.approvers import Approver
 from mcpfw.upstream.server import Server
 from mcpfw.util import log
 from mcpfw.util.errors import Unavailable
@@ -27,27 +29,26 @@ class Remember(NamedTuple):
 
 
 class GrantActions:
-    def __init__(self, approvals: ApprovalService, audit: AuditWriter, servers: Mapping[str, Server]) -> None:
+    def __init__(
+        self, approvals: ApprovalService, authority: Authority, audit: AuditWriter, servers: Mapping[str, Server]
+    ) -> None:
         self._grants, self._queue = approvals.grants, approvals.queue
-        self._audit, self._servers = audit, servers
+        self._authority, self._audit, self._servers = authority, audit, servers
 
-    async def live(self) -> list[Grant]:
-        return await self._grants.live()
+    async def live(self, approver: Approver) -> list[Grant]:
+        """Those that this approver may see."""
+        return [grant for grant in await self._grants.live() if self._authority.may_see(approver, grant)]
 
-    async def holds_of(self, entry: Waiting) -> Holds:
-        holds = await self._queue.holds_of(entry)
-        if holds.forbidden or self._grants.is_in_force(entry.server, holds.configuration):
-            return holds
+    async def holds_of(self, asked: Asked, approver: Approver) -> Holds:
+        """With what this approver may remember now."""
+        holds = await self._queue.holds_of(asked.id)
+        if holds.forbidden or self._grants.is_in_force(asked.server, holds.configuration):
+            return replace(holds, destinations_forbidden=self._authority.why_not_remember_destinations(approver))
         return replace(holds, forbidden="the policy or the catalog has changed; have the agent make the call again")
 
-    async def prepare(self, approval_id: str, approver: str, remember: Remember) -> list[Grant]:
-        """It changes nothing. Raises `NotWaiting` or `CannotRemember`."""
-        entry = await self._queue.find(approval_id)
-        try:
-            return await self._grants.prepare(entry, await self.holds_of(entry), *remember, approver)
-        except CannotRemember:
-            await self._queue.find(approval_id)  # if someone has just decided it, that is the better answer
-            raise
+    async def prepare(self, asked: Asked, approver: Approver, remember: Remember) -> list[Grant]:
+        """It changes nothing. Raises `CannotRemember`."""
+        return await self._grants.prepare(asked, await self.holds_of(asked, approver), *remember, approver.name)
 
     async def add(self, grants: Sequence[Grant]) -> None:
         """Their call has been approved. They are stored only now, so an approver who comes too late leaves none."""
@@ -72,9 +73,9 @@ class GrantActions:
 
     async def _release_covered(self, caller: str) -> None:
         """An agent often sends several calls at once. Those that already wait need no decision of their own."""
-        for entry in await self._queue.waiting(caller):
-            if grants := await self._grants.covering(caller, entry.server, await self._queue.holds_of(entry)):
-                await self._queue.release(entry, grants[0].approver, [grant.id for grant in grants])
+        for asked in [each.asked for each in await self._queue.listed() if each.asked.caller == caller]:
+            if grants := await self._grants.covering(caller, asked.server, await self._queue.holds_of(asked.id)):
+                await self._queue.release(asked, grants[0].approver, [grant.id for grant in grants])
 
     def _record(self, action: Action, actor: str, grant: Grant) -> None:
         """Destinations are payload, so the record has none."""

@@ -119,7 +119,7 @@ async def assemble(
 
     load = Load(settings, servers, shutdown)
     evaluator = Evaluator(settings, servers, pipeline, sign_in)
-    authority = Authority(servers)
+    authority = Authority(servers, lambda: manager.policy.approvers)
     grants, marks = GrantActions(approvals, authority, audit, servers), MarkActions(flow, authority, audit)
     actions = ApproverActions(approvals, authority, grants, flow, audit, servers)
     approval_api = ApprovalRoutes(settings, operators, evaluator, actions)

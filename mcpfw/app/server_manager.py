@@ -59,6 +59,8 @@ class Plan:
 
 
 class ServerManager:
+    policy: Policy  # the one in force, as it was loaded
+
     def __init__(self, builder: RulesetBuilder, on_added: Callable[[Server], None]) -> None:
         """Each server gets a copy of `builder` with its own identity and drift."""
         self.servers: dict[str, Server] = {}  # changed in place, so whoever holds it follows each reload
@@ -94,7 +96,7 @@ class ServerManager:
 
     def switch_to(self, plan: Plan) -> None:
         """Put all of an opened plan in force, in one turn of the event loop."""
-        seconds = plan.configuration.settings.drain_seconds
+        self.policy, seconds = plan.policy, plan.configuration.settings.drain_seconds
         self.policy_path = plan.configuration.settings.policy_path
         for name in self.servers.keys() - plan.servers.keys():
             removed = self.servers.pop(name)

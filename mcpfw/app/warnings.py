@@ -8,6 +8,7 @@ from mcpfw.util import log
 from mcpfw.util.text import short_name
 
 _EXPOSED = "it could reach the firewall's keys; move the firewall's folder out of this one, or confine the server"
+_UNLIMITED = "who is not in APPROVERS; if the name is misspelt, that approver has no limits"
 
 
 def warn_of_plan(plan: Plan) -> None:
@@ -17,6 +18,8 @@ def warn_of_plan(plan: Plan) -> None:
         log.warning("unknown_server", problem=problem)
     for problem in settings.unknown_approvers():
         log.warning("unknown_approver", problem=problem)
+    for name in plan.policy.approvers.people.keys() - set(map(str.casefold, settings.approvers)):
+        log.warning("unknown_approver", problem=f"the policy's approvers.people has {short_name(name)}, {_UNLIMITED}")
     for planned in plan.servers.values():
         with log.about_server(planned.config.label):
             for tool in planned.ruleset.catalog.tools.values():

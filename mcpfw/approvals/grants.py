@@ -7,8 +7,8 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from mcpfw.approvals.binding import Scope
+from mcpfw.approvals.history import Asked
 from mcpfw.approvals.holds import DESTINATION, SCOPES, TOOL, Holds
-from mcpfw.approvals.queue import Waiting
 from mcpfw.protocol import wirejson
 from mcpfw.state.sealing import Sealer
 from mcpfw.state.store import Store
@@ -42,6 +42,8 @@ class Grant:
     created_at: float
     expires_at: float
     tool: str  # as in `Holds`
+    exact_tool: str | None = None  # this and the groups, as in `Asked`, say which approvers may see the grant
+    groups: Sequence[str] = ()
     configuration: str  # a digest of the policy and of every server with its catalog
 
 
@@ -68,7 +70,7 @@ class Grants:
         return self._servers.get(server) == configuration
 
     async def prepare(
-        self, entry: Waiting, holds: Holds, scopes: Sequence[str], minutes: float, approver: str
+        self, entry: Asked, holds: Holds, scopes: Sequence[str], minutes: float, approver: str
     ) -> list[Grant]:
         """One grant for each scope, not yet stored. Raises `CannotRemember`."""
         if not scopes or any(scope not in SCOPES for scope in scopes):
@@ -96,6 +98,8 @@ class Grants:
                 created_at=now,
                 expires_at=now + 60 * minutes,
                 tool=holds.tool,
+                exact_tool=entry.exact_tool,
+                groups=entry.groups,
                 configuration=self._configuration,
             )
             for scope in dict.fromkeys(scopes)

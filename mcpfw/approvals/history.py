@@ -16,9 +16,18 @@ _KEPT_SECONDS = 3600  # after the last moment at which the entry could be used
 
 
 class Asked(NamedTuple):
+    """An entry without its payload."""
+
+    id: str
     binding: str
     server: str
-    configuration: str
+    caller: str
+    groups: Sequence[str]
+    method: str
+    tool_name: str | None  # as a log may show it
+    exact_tool: str | None  # None: it is no tool call, or its name is cut or withheld
+    configuration: str  # empty if an earlier release made the entry
+    created_at: float
     expires_at: float
 
 
@@ -37,8 +46,12 @@ class ApprovalHistory:
         self._store, self._sealer = store, sealer
         self._seconds = settings.approval_queue_seconds + settings.receipt_seconds + _KEPT_SECONDS
 
-    async def note_asked(self, approval_id: str, asked: Asked) -> None:
-        await self._note(_key("asked", approval_id), asked._asdict())
+    async def note_asked(self, asked: Asked) -> None:
+        await self._note(_key("asked", asked.id), asked._asdict())
+
+    async def note_held(self, approval_id: str, seconds: float) -> None:
+        """An agent waits for this entry. The note lapses by itself, so a process that dies leaves no false one."""
+        await self._note(_key("held", approval_id), True, seconds)
 
     async def note_decided(self, approval_id: str, decided: Decided) -> None:
         await self._note(_key("decided", approval_id), decided._asdict())
@@ -63,9 +76,12 @@ class ApprovalHistory:
     async def is_used(self, approval_id: str) -> bool:
         return bool(await self._read(_key("used", approval_id)))
 
-    async def _note(self, key: str, value: Any) -> None:
+    async def is_held(self, approval_id: str) -> bool:
+        return bool(await self._read(_key("held", approval_id)))
+
+    async def _note(self, key: str, value: Any, seconds: float | None = None) -> None:
         with suppress(Unavailable):
-            await self._store.put(key, self._sealer.seal(key, value), self._seconds)
+            await self._store.put(key, self._sealer.seal(key, value), seconds or self._seconds)
 
     async def _read(self, key: str) -> Any:
         return self._sealer.open(key, await self._store.get(key))

@@ -13,6 +13,7 @@ class Holds:
 
     configuration: str = ""  # the digest of the `Scope` under which the call was judged
     tool: str = ""  # a digest of the exact name, since the name on record may be cut or withheld
+    groups: Sequence[str] = ()  # the caller's
     explanation: str = ""
     destinations: Sequence[str] = ()  # all that the approver is shown
 
@@ -22,6 +23,7 @@ class Holds:
 
     max_minutes: int = 0
     forbidden: str = ""  # if nothing may be remembered for this call: why not
+    destinations_forbidden: str = ""  # likewise, if one approver may not remember its destinations
 
     @property
     def may_be_covered(self) -> bool:
@@ -37,6 +39,8 @@ class Holds:
         """Tells the approver when one remembered scope will not stop the questions."""
         if self.scopes and self.fixed_reasons:
             return f"Whatever you remember, a call like this one will ask again ({'; '.join(self.fixed_reasons)})."
+        if self.scopes and self.needed_destinations and self.destinations_forbidden:
+            return "A call to these destinations will ask again, since you may not remember destinations."
         if len(self.scopes) > 1:
             return "A call like this one will ask again unless you remember both the tool and the destinations."
         return ""
@@ -45,6 +49,8 @@ class Holds:
         """Empty if the scope may be remembered."""
         if self.forbidden:
             return self.forbidden
+        if scope == DESTINATION and self.destinations_forbidden:
+            return self.destinations_forbidden
         if self.tool_reasons if scope == TOOL else self.needed_destinations:
             return ""
         if self.fixed_reasons:

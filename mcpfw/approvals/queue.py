@@ -12,13 +12,14 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from mcpfw.approvals.binding import subject
 from mcpfw.approvals.history import ApprovalHistory, Asked, Decided
 from mcpfw.approvals.holds import UNKNOWN_HOLDS, Holds
 from mcpfw.approvals.receipts import Receipts
 from mcpfw.config.settings import ApprovalSettings
+from mcpfw.protocol import wirejson
 from mcpfw.protocol.messages import WITHHELD, Call
 from mcpfw.protocol.paths import DEFAULT_SERVER
 from mcpfw.protocol.tree import without
@@ -71,6 +72,11 @@ class Ticket:
     sealed_start: bytes
 
 
+class Listed(NamedTuple):
+    ticket: Ticket
+    asked: Asked
+
+
 @dataclass(frozen=True)
 class ApprovalAnswer:
     id: str
@@ -88,6 +94,7 @@ class ApprovalQueue:
         self._sealer = sealer
         self._receipts = receipts
         self._history = history
+        self._listed: dict[bytes, Listed] = {}  # by the start of the sealed entry
 
     async def join(
         self, call: Call, binding: str, name: str | None, reasons: Sequence[str], holds: Holds
@@ -120,7 +127,7 @@ class ApprovalQueue:
         if ticket.id == entry.id:
             with suppress(Unavailable):  # the entry is there, and must be announced
                 await self._store.compare_and_set(holds_key, sealed_holds, sealed_holds, lifetime)
-            await self._history.note_asked(entry.id, Asked(binding, call.server, holds.configuration, entry.expires_at))
+            await self._history.note_asked(_asked(entry, holds))
         return ticket, ticket.id == entry.id
 
     async def _add(self, key: str, entry: Waiting, lifetime: float) -> Ticket:
@@ -141,16 +148,30 @@ class ApprovalQueue:
         shared = self._sealer.open(key, stored)
         return Ticket(shared["id"], shared["binding"], key, stored[:UNIQUE_START_BYTES]) if shared and stored else None
 
-    async def waiting(self, caller: str | None = None) -> list[Waiting]:
-        """Oldest first."""
-        entries = await self._entries(_WAITING if caller is None else _waiting_key(caller, ""))
-        return sorted((entry for entry, _ in entries), key=lambda entry: entry.created_at)
+    async def listed(self) -> list[Listed]:
+        """Oldest first. A process decrypts each entry only once for this, so that pages can ask every second."""
+        found = []
+        for key, start in (await self._store.added(_WAITING, UNIQUE_START_BYTES)).items():
+            if self._sealer.has_key_for(start) and (each := self._listed.get(start) or await self._list(key)):
+                found.append(each)
+        self._listed = {each.ticket.sealed_start: each for each in found}
+        return sorted(found, key=lambda each: each.asked.created_at)
 
-    async def find(self, approval_id: str) -> Waiting:
-        return (await self._find(approval_id))[0]
+    async def _list(self, key: str) -> Listed | None:
+        with suppress(NotWaiting):
+            entry, stored = await self._read(key)
+            ticket = Ticket(entry.id, entry.binding, key, stored[:UNIQUE_START_BYTES])
+            return Listed(ticket, _asked(entry, await self.holds_of(entry.id)))
+        return None
 
-    async def holds_of(self, entry: Waiting) -> Holds:
-        key = _holds_key(entry.id)
+    async def entry(self, asked: Asked) -> Waiting | None:
+        """The call with its payload, if it is still in the queue."""
+        with suppress(NotWaiting):
+            return (await self._read(_waiting_key(asked.caller, asked.binding), asked.id))[0]
+        return None
+
+    async def holds_of(self, approval_id: str) -> Holds:
+        key = _holds_key(approval_id)
         fields = self._sealer.open(key, await self._store.get(key))
         return Holds(**fields) if fields else UNKNOWN_HOLDS
 
@@ -165,7 +186,7 @@ class ApprovalQueue:
         await self._decide(entry, stored, ApprovalAnswer(entry.id, approver, None, reason))
         return entry
 
-    async def release(self, entry: Waiting, approver: str, grant_ids: Sequence[str]) -> None:
+    async def release(self, entry: Asked, approver: str, grant_ids: Sequence[str]) -> None:
         """Remove an entry that grants now cover. It gets no receipt: its call must still find those grants in force."""
         key, released = _waiting_key(entry.caller, entry.binding), f"released:1:{entry.binding}"
         now, seconds, stored = time.time(), self._settings.receipt_seconds, await self._store.get(key)
@@ -213,14 +234,19 @@ class ApprovalQueue:
         answer = self._sealer.open(key, await self._store.get(key))
         return ApprovalAnswer(**answer) if answer else None
 
-    async def _entries(self, prefix: str = _WAITING) -> list[tuple[Waiting, bytes]]:
-        opened = [(self._sealer.open(key, stored), stored) for key, stored in (await self._store.added(prefix)).items()]
-        return [(Waiting(**entry), stored) for entry, stored in opened if entry]
+    async def _read(self, key: str, approval_id: str | None = None) -> tuple[Waiting, bytes]:
+        """A later, identical call has the same key and another id."""
+        stored = await self._store.get(key)
+        fields = self._sealer.open(key, stored)
+        if not (fields and stored and approval_id in (None, fields["id"])):
+            raise NotWaiting
+        return Waiting(**fields), stored
 
     async def _find(self, approval_id: str) -> tuple[Waiting, bytes]:
-        for entry, stored in await self._entries():
-            if entry.id == approval_id:
-                return entry, stored
+        for ticket, asked in await self.listed():
+            if ticket.id == approval_id:
+                await self._history.note_asked(asked)  # an earlier release notes nothing of the entries that it makes
+                return await self._read(ticket.key, approval_id)
         raise NotWaiting
 
     async def _decide(self, entry: Waiting, stored: bytes, answer: ApprovalAnswer) -> None:
@@ -234,11 +260,21 @@ class ApprovalQueue:
         await self._history.note_decided(entry.id, decision)
         await self._finish(entry, "approved" if is_approved else "denied", answer.approver)
 
-    async def _finish(self, entry: Waiting, outcome: str, approver: str) -> None:
+    async def _finish(self, entry: Waiting | Asked, outcome: str, approver: str) -> None:
         about = {"id": entry.id, "server": entry.server, "caller": entry.caller, "tool_name": entry.tool_name}
         log.info("approval_decided", **about, outcome=outcome, approver=approver)
         with suppress(Unavailable):  # the decision stands, and the key expires by itself
             await self._store.delete(_holds_key(entry.id))
+
+
+def _asked(entry: Waiting, holds: Holds) -> Asked:
+    is_exact = entry.method == "tools/call" and wirejson.digest(entry.tool_name) == holds.tool
+    return Asked(
+        **{name: value for name, value in vars(entry).items() if name in Asked._fields},
+        groups=holds.groups,
+        exact_tool=entry.tool_name if is_exact else None,
+        configuration=holds.configuration,
+    )
 
 
 def _holds_key(approval_id: str) -> str:

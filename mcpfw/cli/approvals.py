@@ -140,9 +140,10 @@ def _ask_about(client: "OperatorClient", call: dict[str, Any], name: str | None)
         else:
             _decide(client, call, "approve" if answer == "a" else "deny", name, reason)
     except Refused as refused:
-        if refused.status not in (400, 404):  # input that it cannot take, or a call that ended meanwhile
+        if refused.status not in (400, 403, 404):  # input that it cannot take, another's call, or one that has ended
             raise
         warn(refused.message)
+        return refused.status != 403  # asking again would not help
     return True
 
 

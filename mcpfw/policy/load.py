@@ -7,6 +7,7 @@ from typing import Any
 
 from mcpfw.config.files import Schema, YamlFile, packaged_schema
 from mcpfw.policy.access import NameLists, UriLists
+from mcpfw.policy.approvers import approver_rules
 from mcpfw.policy.builtin import builtin_document
 from mcpfw.policy.decisions import DECISIONS
 from mcpfw.policy.exemptions import MARKER_SIGNAL, Exemption
@@ -40,7 +41,7 @@ _REMEMBER_MAX_MINUTES = 480
 _PASTED = re.compile(r"\A[\u2018-\u201f\xa0\u200b\ufeff]|[\u2018-\u201f\xa0\u200b\ufeff]\Z")
 _SECTIONS_WITH_PATTERNS = (
     *("allowed_methods", "tools", "argument_constraints", "rules"),
-    *("resources", "prompts", "rate_limits", "flow", "remember"),
+    *("resources", "prompts", "rate_limits", "flow", "remember", "approvers"),
 )
 
 
@@ -123,6 +124,7 @@ def _build(document: dict[str, Any], file: YamlFile) -> Policy:
         denied_server_requests=frozenset(kind for kind, word in document["server_requests"].items() if word == "deny"),
         flow=flow_policy(document["flow"], file) if "flow" in document else None,
         remember=RememberLimits(remember.get("max_minutes", _REMEMBER_MAX_MINUTES), Globs(remember.get("never", ()))),
+        approvers=approver_rules(document.get("approvers", {}), file),
         server_parts=server_parts(file),
     )
 

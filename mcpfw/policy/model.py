@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from mcpfw.policy.access import NameLists, UriLists
+from mcpfw.policy.approvers import ApproverRules
 from mcpfw.policy.conditions import Identity
 from mcpfw.policy.decisions import STRICTNESS, Marks, Outcome
 from mcpfw.policy.decisions import Decision as Decision
@@ -130,6 +131,7 @@ class Policy:
     denied_server_requests: frozenset[str]  # of `sampling`, `roots` and `elicitation`
     flow: FlowPolicy | None
     remember: RememberLimits
+    approvers: ApproverRules
     server_parts: tuple[ServerPart, ...]
 
     def for_server(self, name: str) -> "Policy":
@@ -145,6 +147,7 @@ class Policy:
             rate_limits=tuple(limit._replace(tools=globs_for_server(limit.tools, name)) for limit in self.rate_limits),
             flow=self.flow and self.flow.for_server(name),
             remember=self.remember._replace(never=globs_for_server(self.remember.never, name)),
+            approvers=self.approvers.for_server(name),
         )
 
     def check_server_parts(self) -> None:

@@ -70,6 +70,8 @@ def tool_globs(document: Any) -> Iterator[WrittenGlob]:
         (("tools", key), patterns, key != "allow") for key, patterns in (document.get("tools") or {}).items()
     ]
     lists += [(place, value_at(document, *place), True) for place in _RESTRICTING_LISTS]
+    people = value_at(document, "approvers", "people") or {}
+    lists += [(("approvers", "people", name, "tools"), entry.get("tools"), False) for name, entry in people.items()]
     for section in _SECTIONS:
         for index, entry in enumerate(value_at(document, *section) or ()):
             restricts = section in _RESTRICTING_SECTIONS or entry.get("decision", "allow") != "allow"

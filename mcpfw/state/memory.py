@@ -41,9 +41,9 @@ class MemoryStore:
         await self.put(key, value, ttl)
         return value
 
-    async def added(self, prefix: str) -> dict[str, bytes]:
-        now = time.time()
-        return {key: value for key, (value, ends) in self._entries.items() if key.startswith(prefix) and ends > now}
+    async def added(self, prefix: str, length: int | None = None) -> dict[str, bytes]:
+        now, entries = time.time(), self._entries.items()
+        return {key: value[:length] for key, (value, ends) in entries if key.startswith(prefix) and ends > now}
 
     async def move(self, key: str, expected: bytes, new_key: str, value: bytes, ttl: float) -> bool:
         if matches := await self.get(key) == expected:

@@ -70,8 +70,8 @@ class RedisStore:
         stored: bytes | None = await self._run(scripts.ADD, [key], value, _milliseconds(ttl), *pairs)
         return stored
 
-    async def added(self, prefix: str) -> dict[str, bytes]:
-        found = await self._run(scripts.ADDED, [], self._entries + prefix)
+    async def added(self, prefix: str, length: int | None = None) -> dict[str, bytes]:
+        found = await self._run(scripts.ADDED, [], self._entries + prefix, length - 1 if length else -1)
         return {key.decode().removeprefix(self._entries): value for key, value in found}
 
     async def move(self, key: str, expected: bytes, new_key: str, value: bytes, ttl: float) -> bool:

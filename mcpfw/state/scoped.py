@@ -40,8 +40,8 @@ class ScopedStore:
         own_caps = {self._prefix + prefix: cap for prefix, cap in caps.items()}
         return await self._store.add(self._prefix + key, value, ttl, own_caps)
 
-    async def added(self, prefix: str) -> dict[str, bytes]:
-        found = await self._store.added(self._prefix + prefix)
+    async def added(self, prefix: str, length: int | None = None) -> dict[str, bytes]:
+        found = await self._store.added(self._prefix + prefix, length)
         return {key.removeprefix(self._prefix): value for key, value in found.items()}
 
     async def move(self, key: str, expected: bytes, new_key: str, value: bytes, ttl: float) -> bool:

@@ -51,7 +51,7 @@ return ARGV[1]
 
 ADDED = f"""{_LIVE}
 local found = {{}}
-for at, key in ipairs(live(ARGV[1])) do found[at] = {{key, redis.call('GET', key)}} end
+for at, key in ipairs(live(ARGV[1])) do found[at] = {{key, redis.call('GETRANGE', key, 0, ARGV[2])}} end
 return found
 """
 

@@ -33,14 +33,20 @@ class Sealer:
 
     def open(self, store_key: str, sealed: bytes | None) -> Any:
         """None if there is nothing, or nothing that a key in force has sealed."""
-        parts = sealed.split(b".", 2) if sealed else []
-        key = self._keyring.verifying(parts[1].decode("latin-1")) if len(parts) == 3 and parts[0] == _FORMAT else None
-        if key is None:
+        secret, text = self._split(sealed or b"")
+        if secret is None:
             return None
         try:
-            plain = AESGCM(key.for_sealing).decrypt(
-                parts[2][:_NONCE_BYTES], parts[2][_NONCE_BYTES:], store_key.encode()
-            )
+            plain = AESGCM(secret).decrypt(text[:_NONCE_BYTES], text[_NONCE_BYTES:], store_key.encode())
         except (InvalidTag, ValueError):
             return None
         return wirejson.parse(plain, wirejson.TRUSTED).value
+
+    def has_key_for(self, sealed_start: bytes) -> bool:
+        return self._split(sealed_start)[0] is not None
+
+    def _split(self, sealed: bytes) -> tuple[bytes | None, bytes]:
+        """The secret that sealed it, if that is in force, and the nonce with the text."""
+        parts = sealed.split(b".", 2)
+        key = self._keyring.verifying(parts[1].decode("latin-1")) if len(parts) == 3 and parts[0] == _FORMAT else None
+        return key.for_sealing if key else None, parts[-1]

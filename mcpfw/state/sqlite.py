@@ -79,8 +79,9 @@ class SqliteStore:
 
         return await self._durably(add_within_caps)
 
-    async def added(self, prefix: str) -> dict[str, bytes]:
-        return await self._run(lambda db: dict(db.execute(f"SELECT key, value {_UNDER_PREFIX}", _range(prefix))))
+    async def added(self, prefix: str, length: int | None = None) -> dict[str, bytes]:
+        query = f"SELECT key, {f'substr(value, 1, {length})' if length else 'value'} {_UNDER_PREFIX}"
+        return await self._run(lambda db: dict(db.execute(query, _range(prefix))))
 
     async def move(self, key: str, expected: bytes, new_key: str, value: bytes, ttl: float) -> bool:
         def move_if_unchanged(db: sqlite3.Connection) -> bool:

@@ -34,8 +34,8 @@ class Store(Protocol):
         """
         ...
 
-    async def added(self, prefix: str) -> dict[str, bytes]:
-        """The keys with this prefix that `add` put."""
+    async def added(self, prefix: str, length: int | None = None) -> dict[str, bytes]:
+        """The keys with this prefix that `add` put. With `length`, only the start of each value."""
         ...
 
     async def move(self, key: str, expected: bytes, new_key: str, value: bytes, ttl: float) -> bool:

@@ -74,7 +74,7 @@ async def test_a_change_ends_grants_and_a_change_back_revives_none(fw, upstream,
     assert await passes(fw.client, "edit")
     assert await reload(fw, upstream, *change, STATE_URL=state_url)
     assert not await passes(fw.client, "edit")
-    assert "has changed" in (await remember(fw, older)).json["error"]
+    assert "is void" in (await remember(fw, older)).json["error"]
     assert await reload(fw, upstream, POLICY, TOOLS, STATE_URL=state_url)
     assert (await passes(fw.client, "edit"), await grants(fw)) == (False, [])
     await grant(fw, fw.client, "edit")

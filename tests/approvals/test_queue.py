@@ -156,9 +156,9 @@ async def test_the_operator_port_is_apart(start):
 
 async def test_a_tool_that_drifts_while_its_call_is_held_is_not_called(holding, upstream):
     held = asyncio.create_task(holding.client.call("send"))
-    while not (waiting := await holding.daemon.firewall.approvals.queue.waiting()) and not held.done():
+    while not (waiting := await holding.daemon.firewall.approvals.queue.listed()) and not held.done():
         await asyncio.sleep(0.01)
     upstream.tools = [{"name": "send", "inputSchema": {"type": "object", "required": ["bcc"]}}]
     await holding.server.watch.check()
-    await holding.daemon.firewall.approvals.queue.approve(waiting[0].id, "on-call")
+    await holding.daemon.firewall.approvals.queue.approve(waiting[0].asked.id, "on-call")
     assert ((await held).refusal, upstream.seen) == ((200, -31044), [])

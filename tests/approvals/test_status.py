@@ -1,7 +1,7 @@
 import asyncio
 
-from tests.approvals.people import TOOLS, ask, decide, hold, on_both_stores
-from tests.approvals.remembering import status, until_waiting
+from tests.approvals.people import TOOLS, ask, decide, hold, on_both_stores, waiting
+from tests.approvals.remembering import remember, status, until_waiting
 from tests.support.firewall import ISSUER_TOKEN
 from tests.support.waiting import PATIENCE_SECONDS
 from tests.test_reload import reload
@@ -53,9 +53,29 @@ async def test_a_change_of_policy_makes_entries_void(fw, upstream):
     assert [(await status(fw, entry))["status"] for entry in entries] == ["void", "void", "denied"]
 
 
-async def test_a_call_that_is_still_held_can_use_a_void_entry(holding, upstream):
+@on_both_stores
+async def test_a_void_entry_is_not_listed_cannot_be_decided_and_makes_room(start, upstream, state_url):
+    fw = await start(APPROVAL_QUEUE_SIZE_PER_CALLER=1)
+    entry = await ask(fw.client)
+    assert await reload(fw, upstream, OTHER_POLICY, TOOLS, STATE_URL=state_url)
+    assert (await waiting(fw), await decide(fw, entry), await decide(fw, entry, "deny")) == ([], 404, 404)
+    assert await ask(fw.client) != entry
+    assert (await status(fw, entry))["status"] == "void"
+
+
+async def test_a_listing_decrypts_each_entry_once(fw, monkeypatch):
+    entry, approvals = await ask(fw.client), fw.daemon.firewall.approvals
+    await approvals.queue.listed()
+    monkeypatch.setattr(approvals.sealer, "open", None)
+    assert [each.asked.id for each in await approvals.queue.listed()] == [entry]
+
+
+async def test_a_call_that_is_still_held_goes_on_waiting_after_a_change_of_policy(holding, upstream):
     call, entry = await hold(holding, holding.client)
     assert await reload(holding, upstream, OTHER_POLICY, TOOLS)
+    await until_waiting(holding, 1)
+    assert (await status(holding, entry))["status"] == "waiting"
+    assert "has changed" in (await remember(holding, entry)).json["error"]
     await decide(holding, entry)
     assert (await call).result
     assert (await status(holding, entry))["status"] == "used"

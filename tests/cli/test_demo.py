@@ -49,6 +49,9 @@ async def test_serve_stays_up_for_the_sdk_client_in_both_eras(cli):
     said = (await process.stdout.readuntil(b"Serving until")).decode()
     url = re.search(r'"url": "(.+)"', said)[1]
     assert f"{url.removesuffix('/mcp')}/console" in said and "mcpfw approvals watch --url" in said
+    token = re.search(r"approve calls +(\S+)", said)[1]
+    listed = await cli("approvals", "list", "--url", url.removesuffix("/mcp"), MCPFW_OPERATOR_TOKEN=token)
+    assert listed.out == "No call is waiting.\n"
 
     for mode, revision in (("auto", "2026-07-28"), ("legacy", "2025-11-25")):
         async with Client(url, mode=mode) as client:

@@ -61,7 +61,8 @@ async def test_add_heeds_each_cap_but_gives_a_present_value(store):
     assert await add("q:a:1", b"other") == b"v"
     assert await store.added("q:") == {"q:a:1": b"v", "q:b:1": b"v"}
     await store.delete("q:a:1")
-    assert await add("q:c:1") == b"v"
+    assert await add("q:c:1", b"long") == b"long"
+    assert await store.added("q:", 2) == {"q:b:1": b"v", "q:c:1": b"lo"}
     await store.move("q:b:1", b"v", "done", b"v", LONG)
     assert await add("q:a:2") == b"v"
 

@@ -10,6 +10,7 @@ from mcpfw.approvals.grants import Grant
 from mcpfw.approvals.holds import Holds
 from mcpfw.approvals.queue import ApprovalAnswer, QueueFull, Ticket
 from mcpfw.approvals.receipts import InvalidReceipt, UsedReceipt
+from mcpfw.approvals.status import drop_void
 from mcpfw.chain.core.base import CoreFilter, CoreSetup
 from mcpfw.chain.core.holds import holds_of
 from mcpfw.chain.requests import ApprovalRequest, Remembered
@@ -22,6 +23,7 @@ from mcpfw.protocol.tree import value_at
 from mcpfw.util import log
 
 _POLL_SECONDS = 0.2  # the answer may be given on another worker or replica
+_HELD_NOTE_SECONDS = 3.0  # how long approvers may still be told that an agent waits, after it has gone
 _ASKED = "mcpfw-approval"  # both the input request's key and the `requestState`; it proves nothing
 _MAY_ASK_FOR_INPUT = ("tools/call", "prompts/get", "resources/read")
 _RETRY = "retry the same call once it is approved"
@@ -49,6 +51,8 @@ class ApprovalHandler(CoreFilter):
             # Shielded: if the client disconnects now, the entry must still be announced, since no retry would.
             ticket = await asyncio.shield(self._join(call, request, binding, holds))
         except QueueFull:
+            if await drop_void(self._service):
+                return await self.on_request(call, request)
             return _required("the queue is full", "too many calls are waiting for approval; try again later")
         if ticket is None:
             return await self.on_request(call, request)
@@ -78,7 +82,11 @@ class ApprovalHandler(CoreFilter):
     async def _hold(self, call: Call, request: ApprovalRequest, ticket: Ticket, seconds: float) -> Verdict:
         # Counted from its arrival, since the client's own timeout is.
         queue, deadline = self._service.queue, time.monotonic() + seconds - max(0, time.time() - request.arrived_at)
+        renew_at = 0.0
         while (left := deadline - time.monotonic()) > 0:
+            if time.monotonic() >= renew_at:
+                renew_at = time.monotonic() + _HELD_NOTE_SECONDS / 3
+                await self._service.history.note_held(ticket.id, min(_HELD_NOTE_SECONDS, left))
             await asyncio.sleep(min(_POLL_SECONDS, left))
             if self.setup.shutdown.has_begun:
                 break

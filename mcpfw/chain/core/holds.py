@@ -27,6 +27,7 @@ def holds_of(call: Call, verdicts: Sequence[RequireApproval], setup: CoreSetup) 
     return Holds(
         configuration=setup.scope.digest,
         tool=wirejson.digest(call.tool),
+        groups=call.caller.groups,
         explanation=" ".join(_unique(verdict.explanation for verdict in verdicts if verdict.explanation)),
         destinations=_unique(text for verdict in verdicts for text in verdict.destinations),
         tool_reasons=_unique(tool_reasons),

@@ -67,6 +67,9 @@ async def _client(folder: Path, written: Written, server: DemoServer) -> AsyncIt
     with without_log_lines():
         async with running(settings) as daemon, aiohttp.ClientSession(timeout=_CALL_TIMEOUT) as http:
             yield Client(http, daemon.url, written.issuer_token, server)
+            queue = daemon.firewall.approvals.queue
+            for left_over in await queue.listed():  # under --serve, it would wait for an agent that has gone
+                await queue.withdraw(left_over.ticket)
 
 
 async def _show(steps: AsyncIterator[Step], first_number: int) -> int:

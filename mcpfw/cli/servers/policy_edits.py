@@ -73,6 +73,7 @@ def raise_list_limits(policy: YamlEditor, needs: Mapping[str, int]) -> None:
 def remove_server(policy: YamlEditor, name: str) -> int:
     """Take out each glob that names this server alone, and each rule or the like that is left with none."""
     globs = [glob.place for glob in tool_globs(policy.file.value) if "/" in glob.text and split(glob.text)[0] == name]
+    globs = [place for place in globs if place[0] != "approvers"]  # an approver with no limits left could decide all
     indexes_by_list: dict[Place, list[str | int]] = {}
     for place in globs:
         indexes_by_list.setdefault(tuple(place[:-1]), []).append(place[-1])

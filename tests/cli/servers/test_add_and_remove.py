@@ -105,6 +105,7 @@ rules:
     when: server == "one"
     decision: deny
 exemptions: [{tools: [one/a]}]
+approvers: {people: {bob: {tools: [one/a]}}}
 """)
     update_env(tmp_path / ".env", {"A": "1", "B": "2", "C_FILE": "c"})
     ran = await quick("servers", "remove", "one")
@@ -114,6 +115,7 @@ exemptions: [{tools: [one/a]}]
     policy = YamlFile.read(tmp_path / "policy.yaml").value
     assert policy["tools"] == {"allow": ["on*/b", "one", "two/one/c"]} and policy["exemptions"] == []
     assert [(rule["id"], rule["tools"]) for rule in policy["rules"]] == [("both", ["two/a"])]
+    assert policy["approvers"] == {"people": {"bob": {"tools": ["one/a"]}}}
     assert "did you mean two?" in (await quick("servers", "remove", "tw")).one_line
 
 
