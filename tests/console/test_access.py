@@ -39,7 +39,7 @@ async def test_the_link_leads_through_sign_in_to_one_approved_call(fw, link):
 
 
 async def test_each_token_sees_only_its_own_pages(fw, link):
-    pages = [link, f"{link}/card", "/console/waiting", "/console/activity", "/console/tools"]
+    pages = [link, "/console/calls", "/console/grants", "/console/activity", "/console/tools"]
     for token, statuses in ((ON_CALL, [200, 200, 200, 403, 403]), (AUDIT_TOKEN, [403, 403, 403, 200, 200])):
         visitor = Visitor(fw)
         await visitor.sign_in(token)
@@ -63,7 +63,7 @@ async def test_nothing_is_decided_without_the_right_the_form_token_and_the_origi
         assert response.status == 403
     assert (await approver.post(f"{link}/deny", reason="x" * 1001)).status == 400
     assert (await approver.post(f"{link}/deny", reason="x" * 20_000)).status == 413
-    assert len(await fw.daemon.firewall.approvals.queue.waiting()) == 1
+    assert len(await fw.daemon.firewall.approvals.queue.listed()) == 1
 
 
 async def test_the_shared_token_needs_a_name_of_its_own(fw):
@@ -121,3 +121,24 @@ async def test_a_token_is_not_taken_as_a_name(fw):
 async def test_sign_in_keeps_the_filters_of_a_link(fw):
     target = "/console/activity?caller=ci@example.com&before=9"
     assert (await Visitor(fw).sign_in(AUDIT_TOKEN, next=target)).headers["Location"] == target
+
+
+async def test_a_near_miss_of_an_address_leads_to_its_page(fw, link):
+    visitor = Visitor(fw)
+    homes = dict.fromkeys(
+        ["/", "/console/", "/console/approvals", "/console/approvals/", "/console/sign-in"], "/console"
+    )
+    for path, target in (homes | {f"{link}.": link, f"{link}).": link, "/console/tools/": "/console/tools"}).items():
+        assert (await visitor.get(path)).headers["Location"] == target
+    await visitor.sign_in(ON_CALL)
+    for path in ("/console/nothing", link[:-4], "/console//elsewhere.example/."):
+        assert ((await visitor.get(path)).status, "Back to the console" in visitor.text) == (404, True)
+    assert (await visitor.post("/")).status == 404
+
+
+async def test_a_form_that_is_out_of_date_leads_to_a_sign_out_that_works(fw, link):
+    visitor = Visitor(fw)
+    await visitor.sign_in(ON_CALL)
+    assert (await visitor.post("/console/sign-out", csrf="old")).status == 403
+    assert "Sign out" in visitor.text
+    assert (await visitor.post("/console/sign-out")).status == 303

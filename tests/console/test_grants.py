@@ -55,7 +55,7 @@ async def test_remembering_and_revoking_in_a_browser(fw):
     await held(fw.client, "send", arguments)
     async with browser_page(viewport={"width": 375, "height": 800}) as page:
         await sign_in(page, f"{fw.url}/console", ISSUER_TOKEN, "ana")
-        assert "read outside text with fetch" in await page.inner_text(".notice")
+        assert "read outside text with fetch" in await page.inner_text(".call .notice")
         assert await page.locator(".destination").all_inner_texts() == arguments["to"]
         assert await page.evaluate("document.documentElement.scrollWidth <= innerWidth")
         await page.get_by_label("Remember").select_option("tool destination")

@@ -10,13 +10,9 @@ from urllib.parse import parse_qsl
 
 from aiohttp import web
 
-from mcpfw.admin.approving import ApproverActions
-from mcpfw.admin.console.approvals import ApprovalPages
-from mcpfw.admin.console.grants import grants_page, revoke_grant
 from mcpfw.admin.console.pages import Page, PageRequest, Route, see_other
 from mcpfw.admin.console.sessions import ConsoleSessions, csrf_token, new_cookie
 from mcpfw.admin.http import Rejected
-from mcpfw.admin.remembering import GrantActions
 from mcpfw.admin.tokens import OperatorTokens, Right, token_hash
 from mcpfw.audit.writer import AuditWriter
 from mcpfw.config.settings import Settings
@@ -31,7 +27,8 @@ from mcpfw.util.ratelimit import RateLimiter
 SIGN_INS_PER_MINUTE = 10
 
 _HOME = "/console"
-_APPROVAL = "/console/approvals/{id:[0-9a-f]+}"
+_SIGN_IN = "/console/sign-in"
+_ORIGIN = re.compile(r"\Ahttps?://[^/]*")
 _OWN_PAGE = re.compile(
     r"/console(/approvals/[0-9a-f]{1,64}|/(grants|marks|servers|tools|activity)(/[\w-]+)*)?(\?[\w%&=+.~*/:@,;!$'()?-]*)?",
     re.ASCII,
@@ -41,7 +38,7 @@ _STATIC = files("mcpfw.admin.console") / "static"
 _CONTENT_TYPES = {"css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
-    "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
+    "connect-src 'self'; worker-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
     "X-Frame-Options": "DENY",
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "same-origin",  # under no-referrer, a browser posts forms with `Origin: null`
@@ -59,39 +56,24 @@ class Console:
         operators: OperatorTokens,
         store: Store,
         audit: AuditWriter,
-        actions: ApproverActions,
-        grants: GrantActions,
         pages: Sequence[Route],
     ) -> None:
         self._settings, self._operator_url, self._operators = settings, operator_url, operators
         self._hosts = HostCheck(settings)
         self._sessions = ConsoleSessions(store, operators, audit)
         self._sign_ins = RateLimiter()
-        self._approvals = ApprovalPages(actions, store)
-        self._grants = grants
         self._pages = pages
 
     def routes(self) -> list[web.RouteDef]:
-        approvals, either = self._approvals, Right.APPROVE | Right.AUDIT
-        table: list[tuple[str, str, Right, Page]] = [
-            ("GET", _HOME, either, self._home),
-            ("GET", "/console/", either, self._home),
-            ("GET", "/console/sign-in", either, self._home),
-            ("POST", "/console/sign-in", Right.NONE, self._sign_in),
-            ("POST", "/console/sign-out", Right.NONE, self._sign_out),
-            ("GET", "/console/waiting", Right.APPROVE, approvals.waiting_ids),
-            ("GET", _APPROVAL, Right.APPROVE, approvals.one),
-            ("GET", f"{_APPROVAL}/card", Right.APPROVE, approvals.card),
-            ("POST", f"{_APPROVAL}/{{verb:approve|deny}}", Right.APPROVE, approvals.decide),
-            ("GET", "/console/grants", Right.APPROVE, partial(grants_page, self._grants)),
-            ("POST", "/console/grants/{id:[0-9a-f]+}/revoke", Right.APPROVE, partial(revoke_grant, self._grants)),
+        table = [
             *self._pages,
+            Route("POST", _SIGN_IN, Right.NONE, self._sign_in),
+            Route("POST", "/console/sign-out", Right.NONE, self._sign_out),
+            Route("GET", "/console/{rest:.*}", Right.NONE, _no_such_page),
         ]
-        table += [
-            ("GET", f"/console/static/{file.name}", Right.NONE, partial(_asset, file.name))
-            for file in _STATIC.iterdir()
-        ]
-        return [web.route(verb, path, partial(self._guarded, right, page)) for verb, path, right, page in table]
+        assets = [web.get(f"/console/static/{file.name}", partial(_asset, file.name)) for file in _STATIC.iterdir()]
+        pages = [web.route(verb, path, partial(self._guarded, right, page)) for verb, path, right, page in table]
+        return [web.route("*", "/", _root), *assets, *pages]
 
     async def _guarded(self, any_of: Right, page: Page, request: web.Request) -> web.Response:
         page_request = PageRequest(request, request.cookies.get(self._cookie_name, ""), {})
@@ -112,39 +94,26 @@ class Console:
     async def _admit(self, any_of: Right, page: Page, page_request: PageRequest) -> web.Response:
         request = page_request.request
         self._hosts.check(request)
-        if request.method == "POST":
-            page_request.form = await self._read_form(page_request)
-        if not any_of:
-            return await page(page_request)
         page_request.session = await self._sessions.find(page_request.cookie) if page_request.cookie else None
-        if page_request.session is None:
-            if request.method == "POST":
-                back_to = request.path.rpartition("/")[0]
-                return await self._sign_in_form(
-                    page_request, back_to, 403, "Your session has ended. Nothing was decided."
-                )
-            return await self._sign_in_form(page_request, request.raw_path)
-        if not page_request.may(any_of):
-            needed = "an approver's token" if Right.APPROVE in any_of else "the audit token"
-            raise Rejected(403, f"This page needs {needed}. Sign out, then sign in with it.")
+        back_to, is_post = request.raw_path, request.method == "POST"
+        if is_post:
+            body = await intake.read_body(request, _MAX_FORM_BYTES, self._settings.read_timeout_seconds)
+            page_request.form = dict(parse_qsl(body.decode(errors="replace")))
+            back_to = page_request.form.get("next") or _ORIGIN.sub("", request.headers.get("Referer", ""))
+        if any_of and not page_request.may(any_of):
+            if page_request.session:
+                needed = "an approver's token" if Right.APPROVE in any_of else "a token with the audit right"
+                return await self._sign_in_form(page_request, back_to, 403, f"This page needs {needed}.")
+            if is_post:
+                return await self._sign_in_form(page_request, back_to, 403, "Your session has ended. Nothing was done.")
+            return await self._sign_in_form(page_request, back_to)
+        if is_post and not _has_form_token(page_request):
+            if request.path != _SIGN_IN:
+                raise Rejected(403, "the form was out of date, so nothing was done. Load its page again")
+            if page_request.session:  # another tab has signed in since this form was shown
+                return see_other(_own_page(back_to))
+            return await self._sign_in_form(page_request, back_to, 403, "The form was out of date, or cookies are off.")
         return await page(page_request)
-
-    async def _read_form(self, page_request: PageRequest) -> dict[str, str]:
-        body = await intake.read_body(page_request.request, _MAX_FORM_BYTES, self._settings.read_timeout_seconds)
-        form = dict(parse_qsl(body.decode(errors="replace")))
-        if not (
-            page_request.cookie
-            and hmac.compare_digest(form.get("csrf", "").encode(), csrf_token(page_request.cookie).encode())
-        ):
-            raise Rejected(403, "This form is out of date, or cookies are off. Load the page again.")
-        return form
-
-    async def _home(self, page_request: PageRequest) -> web.Response:
-        return (
-            await self._approvals.all(page_request)
-            if page_request.may(Right.APPROVE)
-            else see_other("/console/activity")
-        )
 
     async def _sign_in_form(
         self, page_request: PageRequest, back_to: str, status: int = 200, problem: str = ""
@@ -197,10 +166,30 @@ class Console:
         return response
 
 
+def _has_form_token(page_request: PageRequest) -> bool:
+    sent, expected = page_request.form.get("csrf", ""), csrf_token(page_request.cookie)
+    return bool(page_request.cookie) and hmac.compare_digest(sent.encode(), expected.encode())
+
+
 def _own_page(path: str) -> str:
     return path if _OWN_PAGE.fullmatch(path) else _HOME
 
 
-async def _asset(name: str, page_request: PageRequest) -> web.Response:
-    body = (_STATIC / name).read_bytes()
-    return web.Response(body=body, content_type=_CONTENT_TYPES[name.rpartition(".")[2]], charset="utf-8")
+async def _no_such_page(page_request: PageRequest) -> web.Response:
+    """A link that is copied from a sentence often takes its punctuation along."""
+    path = page_request.request.path
+    trimmed = path.rstrip("/.,;:!?)]>'\"`* ")
+    if trimmed in ("/console/approvals", _SIGN_IN) or (trimmed != path and _OWN_PAGE.fullmatch(trimmed)):
+        return see_other(_own_page(trimmed))
+    raise Rejected(404, "the console has no page at this address")
+
+
+async def _root(request: web.Request) -> web.Response:
+    if request.method not in ("GET", "HEAD"):  # an MCP client that was given the wrong address
+        raise web.HTTPNotFound
+    return see_other(_HOME)
+
+
+async def _asset(name: str, request: web.Request) -> web.Response:
+    body, content_type = (_STATIC / name).read_bytes(), _CONTENT_TYPES[name.rpartition(".")[2]]
+    return web.Response(body=body, content_type=content_type, charset="utf-8", headers=_HEADERS)

@@ -1,83 +1,136 @@
-"""The pages on which a person decides."""
+"""The pages on which a person decides. Each shows a call through the one template `call.html`."""
 
-from contextlib import suppress
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
-import orjson
 from aiohttp import web
 
 from mcpfw.admin.approvals import MAX_REASON_LENGTH
-from mcpfw.admin.approving import ApproverActions
-from mcpfw.admin.console.pages import PageRequest, see_other
+from mcpfw.admin.approving import ApproverActions, Details
+from mcpfw.admin.console.pages import PageRequest, Route, see_other
 from mcpfw.admin.http import Rejected, json_response
-from mcpfw.admin.remembering import Remember
+from mcpfw.admin.marks import MarkActions
+from mcpfw.admin.remembering import GrantActions, Remember
+from mcpfw.admin.tokens import Right
 from mcpfw.approvals.grants import CannotRemember
-from mcpfw.approvals.holds import Holds
-from mcpfw.approvals.queue import NotWaiting, Waiting
-from mcpfw.state.store import Store
-from mcpfw.util.errors import Unavailable
+from mcpfw.approvals.queue import NotWaiting
+from mcpfw.approvals.status import CallState
+from mcpfw.callers.labels import CallerLabels
+from mcpfw.config.settings import ApprovalSettings
+from mcpfw.flow.state import CallerFlow
+from mcpfw.util.text import visible
 
-_OUTCOME_SECONDS = 600
+_ONE = "/console/approvals/{id:[0-9a-f]{1,64}}"
+_MAX_IDS = 50  # static/calls.js asks for no more at once
+
+
+class ShownCall(NamedTuple):
+    state: CallState
+    details: Details | None
+    flow: CallerFlow
+    is_remembered: bool
 
 
 class ApprovalPages:
-    def __init__(self, actions: ApproverActions, store: Store) -> None:
-        self._actions = actions
-        self._store = store
-
-    async def all(self, page_request: PageRequest) -> web.Response:
-        held = await self._actions.with_holds(await self._actions.waiting())
-        return await page_request.page("approvals", held=held, max_reason=MAX_REASON_LENGTH)
-
-    async def waiting_ids(self, page_request: PageRequest) -> web.Response:
-        return json_response([entry.id for entry in await self._actions.waiting()])
-
-    async def one(self, page_request: PageRequest) -> web.Response:
-        for entry, holds in await self._named(page_request):
-            return await page_request.page("approval", entry=entry, holds=holds, max_reason=MAX_REASON_LENGTH)
-        stored = await self._store.get(_outcome_key(page_request))
-        return await page_request.page(
-            "closed", 200 if stored else 404, outcome=stored and orjson.loads(stored), late=False
+    def __init__(
+        self,
+        settings: ApprovalSettings,
+        actions: ApproverActions,
+        grants: GrantActions,
+        marks: MarkActions,
+        labels: CallerLabels,
+    ) -> None:
+        self._settings, self._actions, self._grants, self._marks, self._labels = (
+            settings,
+            actions,
+            grants,
+            marks,
+            labels,
         )
 
-    async def card(self, page_request: PageRequest) -> web.Response:
-        for entry, holds in await self._named(page_request):
-            return await page_request.page("card", entry=entry, holds=holds, max_reason=MAX_REASON_LENGTH)
-        raise Rejected(404, "This call is no longer waiting.")
+    def routes(self) -> list[Route]:
+        return [
+            Route("GET", "/console", Right.APPROVE | Right.AUDIT, self._list),
+            Route("GET", "/console/state", Right.NONE, self._state),
+            Route("GET", "/console/calls", Right.APPROVE, self._rows),
+            Route("GET", _ONE, Right.APPROVE, self._one),
+            Route("POST", f"{_ONE}/{{verb:approve|deny}}", Right.APPROVE, self._decide),
+        ]
 
-    async def decide(self, page_request: PageRequest) -> web.Response:
-        assert page_request.session
-        assert page_request.session.approver
-        approver, approval_id = page_request.session.approver, page_request.request.match_info["id"]
-        approves, reason = (
-            page_request.request.match_info["verb"] == "approve",
-            page_request.form.get("reason", "").strip(),
-        )
-        if len(reason) > MAX_REASON_LENGTH:
-            raise Rejected(400, f"A reason may have {MAX_REASON_LENGTH} characters. Nothing was decided.")
-        wants_json = page_request.request.headers.get("Accept") == "application/json"
-        outcome: dict[str, object] = {"status": "approved" if approves else "denied", "approver": approver}
+    async def _list(self, page_request: PageRequest) -> web.Response:
+        if not page_request.may(Right.APPROVE):
+            return see_other("/console/activity")
+        states, total = await self._actions.waiting(page_request.approver)
+        return await self._page(page_request, "approvals", states, full=self._why_full(states, total))
+
+    async def _state(self, page_request: PageRequest) -> web.Response:
+        """What each open page asks every second. For each waiting call, it says whether the agent still waits."""
+        may_approve = page_request.may(Right.APPROVE)
+        states, total = await self._actions.waiting(page_request.approver) if may_approve else ([], 0)
+        waiting = [[state.asked.id, state.is_held] for state in states]
+        return json_response({**page_request.basics(), "waiting": waiting, "full": self._why_full(states, total)})
+
+    async def _rows(self, page_request: PageRequest) -> web.Response:
+        ids = page_request.request.query.getall("id", [])[:_MAX_IDS]
+        known = [each for each in ids if each.isascii() and each.isalnum()]
+        return await self._page(page_request, "rows", await self._actions.states(page_request.approver, known))
+
+    async def _one(self, page_request: PageRequest, status: int = 200, problem: str = "") -> web.Response:
+        state = await self._actions.state(page_request.approver, page_request.request.match_info["id"])
+        if state is None:
+            raise Rejected(
+                404, "no call is known under this link. It is incomplete, or the call ended over an hour ago"
+            )
+        return await self._page(page_request, "approval", [state], status=status, problem=problem)
+
+    async def _decide(self, page_request: PageRequest) -> web.Response:
+        approver, approval_id = page_request.approver, page_request.request.match_info["id"]
+        approves = page_request.request.match_info["verb"] == "approve"
+        if len(reason := page_request.form.get("reason", "").strip()) > MAX_REASON_LENGTH:
+            raise Rejected(400, f"a reason may have {MAX_REASON_LENGTH} characters. Nothing was decided")
         try:
-            if not approves:
+            if approves:
+                await self._actions.approve(approval_id, approver, _remember(page_request.form))
+            else:
                 await self._actions.deny(approval_id, approver, reason)
-            elif await self._actions.approve(approval_id, approver, _remember(page_request.form)):
-                outcome["remembered"] = True
         except CannotRemember as error:
-            problem = f"Nothing was approved: {error}."
-            if wants_json:
-                return json_response({"error": problem}, 400)
-            raise Rejected(400, problem) from None
+            raise Rejected(400, f"Nothing was approved: {error}") from None
         except NotWaiting:
-            return await page_request.page("closed", 409, outcome=None, late=True)
-        with suppress(Unavailable):  # the decision stands, and must not be reported as failed
-            await self._store.put(_outcome_key(page_request), orjson.dumps(outcome), _OUTCOME_SECONDS)
-        if wants_json:
-            return json_response(outcome)
+            state = await self._actions.state(approver, approval_id)
+            decided = state and state.decided
+            if not decided or (decided.by, decided.is_approved) != (approver.name, approves):  # else: a second click
+                return await self._one(page_request, 409, "Your answer came too late, and changed nothing.")
         return see_other(f"/console/approvals/{approval_id}")
 
-    async def _named(self, page_request: PageRequest) -> list[tuple[Waiting, Holds]]:
-        """One call, or none."""
-        wanted = page_request.request.match_info["id"]
-        return await self._actions.with_holds([entry for entry in await self._actions.waiting() if entry.id == wanted])
+    async def _page(
+        self, page_request: PageRequest, template: str, states: Sequence[CallState], **values: Any
+    ) -> web.Response:
+        approver, callers = page_request.approver, {state.asked.caller for state in states}
+        flows = {caller: await self._marks.of(caller) for caller in callers}
+        grants = await self._grants.live(approver) if any(state.decided for state in states) else []
+        remembered = {grant.approval_id for grant in grants}
+        calls = [
+            ShownCall(
+                state,
+                await self._actions.details(approver, state),
+                flows[state.asked.caller],
+                state.asked.id in remembered,
+            )
+            for state in states
+        ]
+        limits = {"max_reason": MAX_REASON_LENGTH, "answer_seconds": self._settings.receipt_seconds}
+        return await page_request.page(template, calls=calls, labels=await self._labels.of(callers), **limits, **values)
+
+    def _why_full(self, seen: Sequence[CallState], total: int) -> str:
+        """Empty if the queue has room for every caller."""
+        size, per_caller = self._settings.approval_queue_size, self._settings.approval_queue_size_per_caller
+        if total >= size:
+            return f"The queue is full, with {total} calls. New calls are refused until some are decided."
+        counts = Counter(state.asked.caller for state in seen)
+        if names := ", ".join(visible(caller) for caller, count in counts.items() if count >= per_caller):
+            return f"The queue is full for {names} ({per_caller} calls each). Their new calls are refused."
+        return ""
 
 
 def _remember(form: dict[str, str]) -> Remember | None:
@@ -87,7 +140,3 @@ def _remember(form: dict[str, str]) -> Remember | None:
         return Remember(scopes, int(form.get("minutes", "")))
     except ValueError:
         raise CannotRemember("minutes must be a whole number") from None
-
-
-def _outcome_key(page_request: PageRequest) -> str:
-    return f"console-outcome:1:{page_request.request.match_info['id']}"

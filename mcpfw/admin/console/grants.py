@@ -2,17 +2,25 @@
 
 from aiohttp import web
 
-from mcpfw.admin.console.pages import PageRequest, see_other
+from mcpfw.admin.console.pages import PageRequest, Route, see_other
 from mcpfw.admin.remembering import GrantActions
+from mcpfw.admin.tokens import Right
+from mcpfw.callers.labels import CallerLabels
+
+_PATH = "/console/grants"
 
 
-async def grants_page(actions: GrantActions, page_request: PageRequest) -> web.Response:
-    return await page_request.page("grants", grants=await actions.live())
+def grant_routes(actions: GrantActions, labels: CallerLabels) -> list[Route]:
+    async def show(page_request: PageRequest) -> web.Response:
+        grants = await actions.live(page_request.approver)
+        return await page_request.page("grants", grants=grants, labels=await labels.of(each.caller for each in grants))
 
+    async def revoke(page_request: PageRequest) -> web.Response:
+        """A grant that has already ended is no error: the list shows that it is gone."""
+        await actions.revoke(page_request.request.match_info["id"], page_request.approver.name)
+        return see_other(_PATH)
 
-async def revoke_grant(actions: GrantActions, page_request: PageRequest) -> web.Response:
-    """A grant that has already ended is no error: the list shows that it is gone."""
-    assert page_request.session
-    assert page_request.session.approver
-    await actions.revoke(page_request.request.match_info["id"], page_request.session.approver)
-    return see_other("/console/grants")
+    return [
+        Route("GET", _PATH, Right.APPROVE, show),
+        Route("POST", _PATH + "/{id:[0-9a-f]+}/revoke", Right.APPROVE, revoke),
+    ]

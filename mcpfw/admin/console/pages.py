@@ -1,6 +1,7 @@
 """Rendering. Jinja is imported with the first page, so a daemon whose console is never opened does not pay for it."""
 
 import asyncio
+import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import cache
@@ -11,6 +12,8 @@ from aiohttp import web
 from mcpfw.admin.console import text
 from mcpfw.admin.console.sessions import ConsoleSession, csrf_token
 from mcpfw.admin.tokens import Right
+from mcpfw.policy.approvers import Approver
+from mcpfw.protocol import wirejson
 from mcpfw.protocol.paths import qualified
 from mcpfw.util.text import timestamp
 
@@ -28,10 +31,22 @@ class PageRequest:
     def may(self, right: Right) -> bool:
         return self.session is not None and bool(self.session.rights & right)
 
+    @property
+    def approver(self) -> Approver:
+        """Only for a page that needs the right to approve."""
+        assert self.session
+        assert self.session.approver
+        return self.session.approver
+
+    def basics(self) -> dict[str, Any]:
+        """What an open page keeps up to date: who is signed in, the token for its forms, and the time."""
+        who = wirejson.digest(repr(self.session)) if self.session else ""
+        return {"who": who, "csrf": csrf_token(self.cookie), "now": time.time()}
+
     async def page(self, template: str, status: int = 200, **values: Any) -> web.Response:
         values |= {
+            **self.basics(),
             "session": self.session,
-            "csrf": csrf_token(self.cookie),
             "may_approve": self.may(Right.APPROVE),
             "may_audit": self.may(Right.AUDIT),
         }
@@ -54,6 +69,11 @@ def see_other(path: str) -> web.Response:
     return web.Response(status=303, headers={"Location": path})
 
 
+def _sentence(message: str) -> str:
+    """The API's messages have no capital and no full stop."""
+    return message[:1].upper() + message[1:].removesuffix(".") + "."
+
+
 @cache
 def _environment() -> "Environment":
     import jinja2
@@ -67,6 +87,6 @@ def _environment() -> "Environment":
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {**text.FILTERS, "timestamp": timestamp, "number": "{:,}".format}
+    environment.filters |= {**text.FILTERS, "timestamp": timestamp, "number": "{:,}".format, "sentence": _sentence}
     environment.globals["qualified"] = qualified
     return environment

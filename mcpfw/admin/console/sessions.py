@@ -10,6 +10,7 @@ import orjson
 from mcpfw.admin.tokens import OperatorTokens, Right, token_hash
 from mcpfw.audit.actions import record_action
 from mcpfw.audit.writer import AuditWriter
+from mcpfw.policy.approvers import Approver
 from mcpfw.state.store import Store
 
 SESSION_SECONDS = 8 * 3600
@@ -18,7 +19,7 @@ SESSION_SECONDS = 8 * 3600
 @dataclass(frozen=True)
 class ConsoleSession:
     rights: Right
-    approver: str | None  # None without the right to approve
+    approver: Approver | None  # None without the right to approve
 
 
 class ConsoleSessions:
@@ -31,10 +32,10 @@ class ConsoleSessions:
         session = self._resolve(digest, name) if token else None
         if session is None:
             return None
-        cookie = new_cookie()
-        stored = orjson.dumps({"digest": digest, "name": session.approver})
+        cookie, recorded = new_cookie(), session.approver and session.approver.name
+        stored = orjson.dumps({"digest": digest, "name": recorded})
         await self._store.put(_key(cookie), stored, SESSION_SECONDS)
-        record_action(self._audit, "sign_in", session.approver or "(audit token)")
+        record_action(self._audit, "sign_in", recorded or "(audit token)")
         return cookie
 
     async def find(self, cookie: str) -> ConsoleSession | None:
@@ -52,8 +53,9 @@ class ConsoleSessions:
         holder = self._operators.holder_of(digest)
         if not holder.rights:
             return None
-        approver = self._operators.approver(holder, name) if Right.APPROVE in holder.rights else None
-        return ConsoleSession(holder.rights, approver)
+        if Right.APPROVE not in holder.rights:
+            return ConsoleSession(holder.rights, None)
+        return ConsoleSession(holder.rights, Approver(self._operators.approver(holder, name), bool(holder.name)))
 
 
 def new_cookie() -> str:

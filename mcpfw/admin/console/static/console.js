@@ -1,76 +1,61 @@
-// Keeps the list of waiting calls live. Cards are only added at the end, and one that closes keeps its place and size,
-// so no button moves under the pointer and nothing typed is lost.
-"use strict";
+// Runs on every page of a person who is signed in. Each second it asks the daemon for its state, and shows that.
 
-const POLL_MS = 1500;
-const JSON_ONLY = { headers: { Accept: "application/json" } };
-const list = document.getElementById("calls");
+import { announce } from "./alerts.js";
+import { container, decide, refreshCalls, showTimeLeft } from "./calls.js";
+import { Failure, fetchOwnState, fetchState } from "./daemon.js";
+import { filters, refreshList } from "./list.js";
 
-function showTimeLeft() {
-  for (const element of document.querySelectorAll("[data-until]")) {
-    const left = Math.max(0, Math.round(element.dataset.until - Date.now() / 1000));
-    element.textContent = `in ${Math.floor(left / 60)}:${String(left % 60).padStart(2, "0")}`;
-  }
+const LIVE = ["Live", "badge allow"];
+const NOT_LIVE = ["Not live", "badge deny"];
+
+let isPolling = false;
+let checkedForm; // it has the current token, and is now being submitted
+
+function showConnection(problem) {
+  const [banner, live] = [document.getElementById("banner"), document.getElementById("live")];
+  const text = problem && `${problem} This page may be out of date. Trying again.`;
+  if (banner.textContent !== text) banner.textContent = text;
+  const [textContent, className] = problem ? NOT_LIVE : LIVE;
+  if (live && live.textContent !== textContent) Object.assign(live, { textContent, className });
 }
 
-function showState(text, tone) {
-  const live = document.getElementById("live");
-  if (live.textContent !== text) Object.assign(live, { textContent: text, className: `badge ${tone}` });
-}
-
-function close(card, text, tone) {
-  card.classList.add("closed");
-  for (const control of card.querySelectorAll("button, select")) control.disabled = true;
-  Object.assign(card.querySelector(".outcome"), { textContent: text, className: `outcome ${tone}` });
-}
-
-const isJson = (response) => response.headers.get("Content-Type")?.startsWith("application/json");
-
-async function refresh() {
-  const response = await fetch("/console/waiting", JSON_ONLY);
-  if (response.status >= 500) throw new Error("unavailable");
-  if (!isJson(response)) return showState("Signed out: reload", "deny");
-  const waiting = new Set(await response.json());
-  document.getElementById("count").textContent = waiting.size;
-  document.title = `${waiting.size ? `(${waiting.size}) ` : ""}Approvals · mcpfw`;
-  for (const card of list.children) {
-    if (!waiting.delete(card.dataset.id) && !card.matches(".closed")) close(card, "Decided elsewhere, or expired", "");
-  }
-  for (const id of waiting) {
-    const html = await (await fetch(`/console/approvals/${id}/card`)).text();
-    const card = new DOMParser().parseFromString(html, "text/html").querySelector(".call");
-    if (card) list.append(card);
-    showTimeLeft();
-  }
-  showState("Live", "allow");
+function showFailure(error) {
+  showConnection(error instanceof Failure ? error.message : "The console has a fault.");
+  if (!(error instanceof Failure)) throw error;
 }
 
 async function poll() {
-  await refresh().catch(() => showState("Reconnecting", "deny"));
-  setTimeout(poll, POLL_MS);
+  const state = await fetchOwnState();
+  const waiting = new Map(state.waiting);
+  announce([...waiting.keys()]);
+  if (container) await refreshCalls(waiting, Boolean(filters));
+  if (filters) refreshList(state);
+  if (container) showTimeLeft();
+  showConnection("");
 }
 
-async function decide(event) {
-  event.preventDefault();
+async function tick() {
+  if (container) showTimeLeft();
+  if (isPolling) return;
+  isPolling = true;
+  await poll().catch(showFailure).finally(() => (isPolling = false));
+}
+
+// Sign out ends the session of whoever is signed in now. Any other form is only for the person who loaded the page.
+async function submitWithCurrentToken(form, submitter) {
+  await (form.id === "sign-out" ? fetchState() : fetchOwnState());
+  checkedForm = form;
+  form.requestSubmit(submitter);
+  checkedForm = undefined;
+}
+
+document.addEventListener("submit", (event) => {
   const form = event.target;
-  const card = form.closest(".call");
-  const body = new URLSearchParams(new FormData(form));
-  close(card, "Sending…", "");
-  try {
-    const response = await fetch(form.action, { ...JSON_ONLY, method: "POST", body });
-    if (response.status === 409) return close(card, "Too late: already decided, or expired", "deny");
-    const { status, approver, remembered, error } = await response.json();
-    if (error) return close(card, `${error} Reload to decide.`, "deny");
-    const verb = remembered ? "Approved and remembered" : status === "approved" ? "Approved" : "Denied";
-    close(card, `${verb} by ${approver}`, status);
-  } catch {
-    close(card, "Not confirmed: reload to see if it still waits", "deny");
-  }
-}
+  if (form === checkedForm || (form.method !== "post" && form !== filters)) return;
+  event.preventDefault();
+  if (form.closest(".call")) decide(form);
+  else if (form !== filters) submitWithCurrentToken(form, event.submitter).catch(showFailure);
+});
 
-showTimeLeft();
-setInterval(showTimeLeft, 1000);
-if (list) {
-  list.addEventListener("submit", decide);
-  poll();
-}
+new Worker("/console/static/ticker.js").onmessage = tick;
+tick();
