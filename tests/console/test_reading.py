@@ -111,6 +111,10 @@ def test_wide_numbers_and_lone_surrogates_are_shown_exactly():
     assert all(each in page for each in (b"9007199254740993", b"7" * 4000, b"<mark>\\ud800", b"<mark>\\udc00"))
 
 
+def test_a_fraction_is_said_to_be_rounded():
+    assert "0.1 number, to 15 digits" in words(laid_out(json.loads('{"a": 0.10000000000000000001}')))
+
+
 def test_long_runs_of_blank_space_are_counted():
     page = laid_out({"command": "ls" + " " * 900 + "; rm x", "body": "Hello" + "\n \t" * 200 + "\nrm y"})
     assert "900 spaces" in page

@@ -165,6 +165,8 @@ def _pairs(members: dict[str, Any]) -> dict[str, str]:
 def _label(value: Any) -> str:
     if value is None or isinstance(value, bool):
         return ""
+    if isinstance(value, float):  # the queue holds the nearest double, but the server gets the agent's own digits
+        return "number, to 15 digits"
     return _EMPTY.get(type(value), "number")
 
 
