@@ -106,7 +106,8 @@ def records_of_call(path: Path, ref: str, near: int | None) -> CallRecords | Non
     with _snapshot(path) as db:
         end = _ids(db)[1]
         ceiling = min(end, near + LOOKUP_BUDGET // 2) if near else end
-        values = {"floor": ceiling - LOOKUP_BUDGET, "ceiling": ceiling, "ref": ref}
+        floor = ceiling - LOOKUP_BUDGET
+        values = {"floor": floor, "ceiling": ceiling, "ref": ref}
         db.execute(
             f"CREATE TEMP TABLE own AS SELECT id, kind, {outcomes.RANK} AS rank {_IN_RANGE} AND ref = :ref", values
         )
@@ -115,22 +116,22 @@ def records_of_call(path: Path, ref: str, near: int | None) -> CallRecords | Non
             return None
         chosen = f"id IN (SELECT id FROM own WHERE kind = ? ORDER BY rank DESC, id DESC LIMIT {PAGE_SIZE})"
         requests, replies, notices = (_events(db, chosen, [kind]) for kind in (REQUEST, OUTPUT, NOTICE))
-        actions = _actions(db, requests[-1], values["floor"], ceiling) if requests else []
+        actions = _actions(db, requests[-1], floor, ceiling) if requests else []
         return CallRecords(outcomes.BY_RANK[rank], requests, replies, reply_count, notices, actions)
 
 
 def _group_into_rows(db: sqlite3.Connection, wanted: Search, floor: int, stop: int) -> None:
     """Make the table `rows`. The list and the totals are both read from it, so they cannot disagree."""
+    of_approval = f"(approval_id = :reference OR ref IN (SELECT ref {_IN_RANGE} AND approval_id = :reference))"
     tests = {
-        f"{_NAME} GLOB :tool": "/" not in wanted.tool and wanted.tool,
-        f"({SERVER} || '/' || {_NAME} GLOB :tool OR method GLOB :tool)": "/" in wanted.tool,
         "caller GLOB :caller": wanted.caller,
         f"{SERVER} GLOB :server": wanted.server,
-        "ref = :reference": wanted.reference and not is_approval_id(wanted.reference),
-        f"(approval_id = :reference OR ref IN (SELECT ref {_IN_RANGE} AND approval_id = :reference))": is_approval_id(
-            wanted.reference
-        ),
+        of_approval if is_approval_id(wanted.reference) else "ref = :reference": wanted.reference,
     }
+    # This one is asked of the whole call: the reply to `tasks/result`, for one, names the tool that began the task.
+    has_tool = f"{_NAME} GLOB :tool"
+    if "/" in wanted.tool:
+        has_tool = f"{SERVER} || '/' || {_NAME} GLOB :tool OR method GLOB :tool"
     ranks = ", ".join(str(outcomes.BY_RANK.index(name)) for name in wanted.outcomes)
     clean = outcomes.BY_RANK.index("allow")
     # A reply whose request is outside the range, or is of format 1, is a row of its own unless it is clean.
@@ -142,7 +143,7 @@ def _group_into_rows(db: sqlite3.Connection, wanted: Search, floor: int, stop: i
         {_IN_RANGE} AND {" AND ".join(["created_ms >= :since", *(test for test, given in tests.items() if given)])}
         GROUP BY coalesce(ref, id)
         HAVING min(id) < :stop AND (:until IS NULL OR min(created_ms) < :until)
-            AND ranked_id >> {_ID_BITS} IN ({ranks})
+            AND ranked_id >> {_ID_BITS} IN ({ranks}) AND {f"max({has_tool})" if wanted.tool else 1}
             AND (ranked_id >> {_ID_BITS} != {clean} OR max(kind = '{REQUEST}'))
     """
     names = {name: _any_part(getattr(wanted, name)) for name in ("tool", "caller", "server")}
