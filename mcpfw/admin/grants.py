@@ -28,10 +28,8 @@ class GrantRoutes:
     async def revoke(self, request: web.Request) -> dict[str, Any]:
         body = await read_json(request, self._settings, self._revoke_body) if request.body_exists else {}
         # Many clients send no body with a DELETE. Revoking opens nothing, so it does not need a name.
-        operators = self._operators
-        approver = (
-            approver_of(request, body, operators) if body.get("approver") else reader_of(request, operators)
-        ).name
+        is_named, operators = body.get("approver"), self._operators
+        approver = (approver_of(request, body, operators) if is_named else reader_of(request, operators)).name
         grant = await self._actions.revoke(request.match_info["id"], approver)
         if grant is None:
             raise Rejected(404, "no grant has this id; it has been revoked, or has ended")

@@ -146,3 +146,17 @@ async def test_marked_callers_are_listed_and_cleared(team, viewport):
         await says(page, "No caller is marked")
     assert (await team.agent().call("post", {"to": "anyone"})).result
     assert [(await team.fw.operator_audit())[0][key] for key in ("action", "actor")] == ["clear", "ana"]
+
+
+@at_both_widths
+async def test_a_planted_line_and_a_look_alike_destination_stand_out(team, viewport):
+    old = "".join(f"step_{n}()\n" for n in range(300))
+    edit = {"old_string": old, "new_string": old.replace("step_150()", "step_150()\nrmtree('/')"), "path": "app.py"}
+    await team.agent().call("fetch")
+    await team.ask({**edit, "to": "pay@ex\u0430mple.com", "note": "Thanks \u2764\ufe0f"}, "post")
+    async with team.page(viewport=viewport) as page:
+        await expect(page.locator(".line.added")).to_have_text("+rmtree('/')")
+        await expect(page.locator(".lookalike")).to_have_count(1)
+        shown = await page.inner_text(".body")
+        assert shown.index("app.py") < shown.index("rmtree") and "step_20()" not in shown and "invisible" not in shown
+        assert await faults_of(page) == []

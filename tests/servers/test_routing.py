@@ -176,13 +176,13 @@ async def test_the_console_shows_every_server(fleet, upstream, other):
     visitor = Visitor(fw)
     await visitor.sign_in(ISSUER_TOKEN, name="approver")
     await visitor.get("/console")
-    assert "<h2>mail/send_fax</h2>" in visitor.text
+    assert "<bdi>mail/send_fax</bdi>" in visitor.text
 
     await visitor.sign_in(AUDIT_TOKEN)
     for page, shown, hidden in (
         ("tools", "<code>read_file", "send_fax"),
         ("tools?server=mail", "<code>send_fax", "read_file"),
-        ("activity?server=files", "<code>files/search", "send_fax"),
+        ("activity?server=files", "files/search", "mail/send_fax"),
     ):
         await visitor.get(f"/console/{page}")
         assert shown in visitor.text and hidden not in visitor.text

@@ -79,9 +79,7 @@ class ApprovalPages:
     async def _one(self, page_request: PageRequest, status: int = 200, problem: str = "") -> web.Response:
         state = await self._actions.state(page_request.approver, page_request.request.match_info["id"])
         if state is None:
-            raise Rejected(
-                404, "no call is known under this link. It is incomplete, or the call ended over an hour ago"
-            )
+            raise Rejected(404, "this link is incomplete, or its call ended more than an hour ago")
         return await self._page(page_request, "approval", [state], status=status, problem=problem)
 
     async def _decide(self, page_request: PageRequest) -> web.Response:
