@@ -6,6 +6,7 @@ Replicas of the first release read those, so what is newer stands beside them: `
 and `released:1:<binding>` names the entry that a grant took out of the queue.
 """
 
+import asyncio
 import hashlib
 import secrets
 import time
@@ -95,6 +96,7 @@ class ApprovalQueue:
         self._receipts = receipts
         self._history = history
         self._listed: dict[bytes, Listed] = {}  # by the start of the sealed entry
+        self._being_listed: dict[bytes, asyncio.Task[Listed | None]] = {}  # likewise
 
     async def join(
         self, call: Call, binding: str, name: str | None, reasons: Sequence[str], holds: Holds
@@ -152,16 +154,26 @@ class ApprovalQueue:
         """Oldest first. A process decrypts each entry only once for this, so that pages can ask every second."""
         found = []
         for key, start in (await self._store.added(_WAITING, UNIQUE_START_BYTES)).items():
-            if self._sealer.has_key_for(start) and (each := self._listed.get(start) or await self._list(key)):
+            if self._sealer.has_key_for(start) and (
+                each := self._listed.get(start) or await self._list_once(key, start)
+            ):
                 found.append(each)
         self._listed = {each.ticket.sealed_start: each for each in found}
         return sorted(found, key=lambda each: each.asked.created_at)
+
+    async def _list_once(self, key: str, start: bytes) -> Listed | None:
+        """Each call that finds the queue full lists it, so listings that run together share their work."""
+        if start not in self._being_listed:
+            task = self._being_listed[start] = asyncio.create_task(self._list(key))
+            task.add_done_callback(lambda _: self._being_listed.pop(start))
+        return await asyncio.shield(self._being_listed[start])
 
     async def _list(self, key: str) -> Listed | None:
         with suppress(NotWaiting):
             entry, stored = await self._read(key)
             ticket = Ticket(entry.id, entry.binding, key, stored[:UNIQUE_START_BYTES])
-            return Listed(ticket, _asked(entry, await self.holds_of(entry.id)))
+            listed = self._listed[ticket.sealed_start] = Listed(ticket, _asked(entry, await self.holds_of(entry.id)))
+            return listed
         return None
 
     async def entry(self, asked: Asked) -> Waiting | None:

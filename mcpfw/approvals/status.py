@@ -71,7 +71,8 @@ async def _out_of_queue(service: ApprovalService, asked: Asked) -> CallState:
         return CallState(asked, "used", decided)
     if time.time() >= decided.expires_at:
         return CallState(asked, "expired", decided)
-    has_lost_grant = decided.grants and not {grant.id for grant in await service.grants.live()} >= set(decided.grants)
+    live_grants = await service.grants.live(asked.caller) if decided.grants else []
+    has_lost_grant = not {grant.id for grant in live_grants} >= set(decided.grants)
     is_void = has_lost_grant or (_is_outdated(service, asked) and not is_held)
     return CallState(asked, "void" if is_void else "approved", decided, is_held)
 

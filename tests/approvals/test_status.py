@@ -1,4 +1,5 @@
 import asyncio
+from dataclasses import replace
 
 from tests.approvals.people import TOOLS, ask, decide, hold, on_both_stores, waiting
 from tests.approvals.remembering import remember, status, until_waiting
@@ -90,3 +91,37 @@ async def test_a_decision_with_no_record_is_read_from_its_answer(fw):
 async def test_an_unknown_id_is_not_found(fw):
     for unknown in ("0" * 24, "%ff%00", "f" * 2000):
         assert (await fw.operator(f"/v1/approvals/{unknown}", ISSUER_TOKEN)).status == 404
+
+
+async def test_listings_that_run_together_decrypt_each_entry_once(fw, monkeypatch):
+    """Each call that finds the queue full lists it."""
+    for n in range(3):
+        await ask(fw.client, {"n": n})
+    approvals = fw.daemon.firewall.approvals
+    opened = opened_keys(approvals, monkeypatch)
+    listings = await asyncio.gather(*(approvals.queue.listed() for _ in range(10)))
+    assert [len(listing) for listing in listings] == [3] * 10
+    assert sum(key.startswith("waiting:") for key in opened) == 3
+
+
+async def test_the_status_of_a_covered_call_reads_only_its_callers_grants(fw, monkeypatch):
+    first, covered = await ask(fw.client, {"n": 1}), await ask(fw.client, {"n": 2})
+    await remember(fw, first)
+    approvals = fw.daemon.firewall.approvals
+    (grant,) = await approvals.grants.live()
+    await approvals.grants.add(replace(grant, id="other", caller="other"))
+    opened = opened_keys(approvals, monkeypatch)
+    assert (await status(fw, covered))["status"] == "approved"
+    assert sum(key.startswith("grant:") for key in opened) == 1
+
+
+def opened_keys(approvals, monkeypatch):
+    """A list that gets the key of each value that is decrypted from now on."""
+    keys, open_sealed = [], approvals.sealer.open
+
+    def noting(key, stored):
+        keys.append(key)
+        return open_sealed(key, stored)
+
+    monkeypatch.setattr(approvals.sealer, "open", noting)
+    return keys
