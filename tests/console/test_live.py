@@ -183,3 +183,14 @@ async def test_an_approver_sees_why_they_cannot_approve_and_loses_calls_to_a_new
         await team.reload(POLICY + "approvers: {people: {bob: {groups: [web]}}}")
         await row(page, other).wait_for(state="detached")
         await says(row(page, own), "Void")
+
+
+async def test_a_call_that_was_void_when_its_page_loaded_can_be_decided_once_it_waits_again(team):
+    held = await team.ask({"to": "the-arguments"})
+    await team.reload(OTHER_POLICY)
+    async with team.page(f"/console/approvals/{held}") as page:
+        await says(page, "Void")
+        await team.reload(POLICY)
+        await says(page.locator(".body"), "the-arguments")
+        await button(page, "Approve").click()
+        await says(page, "Approved by ana")

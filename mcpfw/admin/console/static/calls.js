@@ -74,6 +74,13 @@ export function decide(form) {
   });
 }
 
+// A void call waits again if the policy is changed back. If it came to the page void, it has no arguments or buttons yet.
+function refresh(call, fresh) {
+  const wasWaiting = isWaiting(call);
+  update(call, fresh);
+  if (!wasWaiting && isWaiting(call) && isOpen(call)) setOpen(call, true);
+}
+
 // `waiting` maps the id of each waiting call to whether its agent waits. With `adds`, new calls join the page.
 export async function refreshCalls(waiting, adds) {
   const shown = new Map(allCalls().map((call) => [call.dataset.id, call]));
@@ -86,7 +93,7 @@ export async function refreshCalls(waiting, adds) {
     const page = await fetchCalls(`/console/calls?${new URLSearchParams(some.map((id) => ["id", id]))}`);
     for (const id of some) {
       const [call, fresh] = [shown.get(id), callIn(page, id)];
-      if (fresh && call) update(call, fresh);
+      if (fresh && call) refresh(call, fresh);
       else if (fresh) container.append(fresh);
       else if (adds) call?.remove(); // it is forgotten, or the policy no longer lets this person see it
       else loadAgain();
