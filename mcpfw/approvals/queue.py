@@ -163,6 +163,8 @@ class ApprovalQueue:
 
     async def _list_once(self, key: str, start: bytes) -> Listed | None:
         """Each call that finds the queue full lists it, so listings that run together share their work."""
+        if known := self._listed.get(start):
+            return known
         if start not in self._being_listed:
             task = self._being_listed[start] = asyncio.create_task(self._list(key))
             task.add_done_callback(lambda _: self._being_listed.pop(start))
