@@ -1,14 +1,14 @@
 """The audit as pages: a list with one row for each call, and a page for each call."""
 
-import asyncio
 import sqlite3
 from collections import Counter
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
 from aiohttp import web
 
-from mcpfw.admin.console import outcomes, search
+from mcpfw.admin.console import outcomes, search, threads
 from mcpfw.admin.console.activity_form import BUCKETS, MAX_ID, PERIODS, read_form
 from mcpfw.admin.console.pages import PageRequest, Route
 from mcpfw.admin.console.remedies import Remedies
@@ -48,7 +48,6 @@ class ActivityPages:
         self._labels, self._remedies = labels, remedies
         # With a shared store there may be other replicas, and each of them has its own audit.
         self._replica = replica_name(settings) if settings.state_url else None
-        self._one_at_a_time = asyncio.Lock()  # so that readers cannot take the threads that calls need
 
     def routes(self) -> list[Route]:
         return [
@@ -58,6 +57,10 @@ class ActivityPages:
 
     async def _list(self, page_request: PageRequest) -> web.Response:
         url, (form, wanted) = page_request.request.rel_url, read_form(page_request.request)
+        if wanted.caller:
+            labels = await self._labels.of(await self._read(lambda: search.recent_callers(self._path)))
+            labelled = tuple(name for name, label in labels.items() if wanted.caller.casefold() in label.casefold())
+            wanted = replace(wanted, labelled=labelled)
         found = await self._read(lambda: search.search(self._path, wanted))
         totals, stacked, bars = Counter(dict.fromkeys(wanted.outcomes, 0)), Counter[int](), []
         for bucket, outcome, size in found.counts:
@@ -119,11 +122,10 @@ class ActivityPages:
         )
 
     async def _read(self, read: Callable[[], _T]) -> _T:
-        async with self._one_at_a_time:
-            self._left_out.flush()
-            self._audit.flush()
-            try:
-                return await asyncio.to_thread(read)
-            except (ConfigError, sqlite3.Error, ValueError, TypeError, OverflowError):  # an edited row holds anything
-                problem = "The audit cannot be read, and may have been edited. Run `mcpfw audit verify`."
-                raise Unavailable(problem) from None
+        self._left_out.flush()
+        self._audit.flush()
+        try:
+            return await threads.read_audit(read)
+        except (ConfigError, sqlite3.Error, ValueError, TypeError, OverflowError):  # an edited row holds anything
+            problem = "The audit cannot be read, and may have been edited. Run `mcpfw audit verify`."
+            raise Unavailable(problem) from None

@@ -1,6 +1,5 @@
 """Rendering. Jinja is imported with the first page, so a daemon whose console is never opened does not pay for it."""
 
-import asyncio
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
@@ -9,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from aiohttp import web
 
-from mcpfw.admin.console import text
+from mcpfw.admin.console import text, threads
 from mcpfw.admin.console.sessions import ConsoleSession, csrf_token
 from mcpfw.admin.tokens import Right
 from mcpfw.policy.approvers import Approver
@@ -51,7 +50,7 @@ class PageRequest:
             "may_audit": self.may(Right.AUDIT),
         }
         # Arguments may be large, and calls must not wait while they are drawn.
-        html = await asyncio.to_thread(lambda: _environment().get_template(f"{template}.html").render(values))
+        html = await threads.draw(lambda: _environment().get_template(f"{template}.html").render(values))
         return web.Response(status=status, text=html, content_type="text/html")
 
 

@@ -6,6 +6,7 @@ from functools import partial
 
 from aiohttp import web
 
+from mcpfw.admin.console import threads
 from mcpfw.admin.console.pages import PageRequest, Route
 from mcpfw.admin.console.servers import check_asked_at, check_route, health_of
 from mcpfw.admin.console.tool_changes import change_cards
@@ -35,7 +36,7 @@ async def _tools_page(servers: Mapping[str, Server], page_request: PageRequest) 
         health=health,
         healths=sorted([health, *other_healths], key=lambda each: each.server.name),
         rulings=rulings,
-        cards=await asyncio.to_thread(change_cards, health.findings, catalog, server.config.label, wanted),
+        cards=await threads.draw(partial(change_cards, health.findings, catalog, server.config.label, wanted)),
         pin=catalog.pin,
         asked_at=check_asked_at(page_request),
         limits={"definition": MAX_DEFINITION_BYTES >> 10, "server": MAX_KEPT_BYTES >> 20, "new_tools": MAX_NEW_TOOLS},
