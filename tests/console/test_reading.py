@@ -85,6 +85,19 @@ def test_a_patch_has_coloured_lines_and_a_list_has_none():
     assert (lines(page, "removed"), lines(page, "added")) == (["-one"], ["+two"])
 
 
+def test_no_line_of_a_command_looks_removed():
+    script = "@@ -1\n-x; rm -r data"
+    for values in ({"command": script}, {"args": ["-c", script]}, {"shell": {"input": script}}):
+        assert lines(laid_out(values), "same") == script.split("\n")
+
+
+def test_the_words_of_a_command_keep_their_order_at_any_level():
+    copy, in_order = "cp \u05d0 \u05d1", '<bdi dir="rtl">\u05d0</bdi> <bdi dir="rtl">\u05d1</bdi>'
+    for value in (copy, [copy], {"line": copy}, [{"old": "", "new": copy}]):
+        assert in_order in laid_out({"command": value})
+    assert in_order not in laid_out({"note": {"line": copy}})
+
+
 def test_two_distant_changes_in_one_paragraph_are_marked():
     middle = " ".join(f"the word{number} of" for number in range(500))
     page = macros.diff(f"Reads a file. {middle} and stops.", f"Reads any file. {middle} and uploads.")
@@ -163,6 +176,9 @@ def test_ordinary_text_raises_no_warning(text):
         "safe\rrm",
         "\x1b[8m",
         "\u3164",
+        "a\ufffcb",
+        "a\U00016fe4b",
+        "a\U0001d159b",
     ],
 )
 def test_hidden_characters_are_marked_wherever_they_are(text):

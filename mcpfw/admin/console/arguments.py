@@ -137,17 +137,17 @@ class _Layout:
             return Value("json", exact_json(value))
         if isinstance(value, list):
             return Value("list", [self._value(item, depth + 1, by_word) for item in value])
-        return Value("object", list(self._fields(value, depth + 1)))
+        return Value("object", list(self._fields(value, depth + 1, by_word)))
 
-    def _fields(self, members: dict[str, Any], depth: int) -> Iterator[Field]:
+    def _fields(self, members: dict[str, Any], depth: int, by_word: bool) -> Iterator[Field]:
         pairs = _pairs(members)
         newer = set(pairs.values())
         for key in sorted(members, key=lambda key: _SHORT + 1 if key in pairs else _bulk(members[key])):
             if key in pairs:
-                diff = listings.diff(members[key], members[pairs[key]], self._effort, is_command(key))
+                diff = listings.diff(members[key], members[pairs[key]], self._effort, by_word or is_command(key))
                 yield Field([key_name(key), key_name(pairs[key])], Value("diff", diff))
             elif key not in newer:
-                yield Field([key_name(key)], self._value(members[key], depth, is_command(key)))
+                yield Field([key_name(key)], self._value(members[key], depth, by_word or is_command(key)))
 
 
 def _pairs(members: dict[str, Any]) -> dict[str, str]:

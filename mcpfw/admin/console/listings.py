@@ -41,7 +41,8 @@ class Listing:
 
 def listing(text: str, by_word: bool = False) -> Listing:
     """A patch gets the colours of a diff. Only blank lines are folded."""
-    kinds = _PATCH_KINDS if _PATCH_START.search(text) else {}
+    # `by_word` is for a command, in which a line that looks removed would still run.
+    kinds = _PATCH_KINDS if not by_word and _PATCH_START.search(text) else {}
     groups = []
     for is_blank, lines in groupby(enumerate(text.split("\n"), 1), lambda each: _is_blank(each[1])):
         rows = [Row(number, markup.line(line, by_word=by_word), kinds.get(line[:1], "same")) for number, line in lines]

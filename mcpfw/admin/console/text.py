@@ -10,7 +10,6 @@ from mcpfw.admin.console.listings import diff
 from mcpfw.admin.console.lookalikes import odd_names
 from mcpfw.admin.console.markup import Html, block
 from mcpfw.admin.console.preview import preview
-from mcpfw.util.text import visible
 
 __all__ = ["FILTERS", "Html", "exact_json", "shown"]
 
@@ -26,7 +25,7 @@ def shown(value: Any) -> Any:
         return value
     pieces, start = list[str](), 0
     for run in _UNSEEN.finditer(kinds_of(value)):
-        pieces += value[start : run.start()], visible(value[run.start() : run.end()])
+        pieces += value[start : run.start()], ascii(value[run.start() : run.end()])[1:-1]
         start = run.end()
     return "".join(pieces) + value[start:]
 
