@@ -29,11 +29,11 @@ class GrantRoutes:
         body = await read_json(request, self._settings, self._revoke_body) if request.body_exists else {}
         # Many clients send no body with a DELETE. Revoking opens nothing, so it does not need a name.
         is_named, operators = body.get("approver"), self._operators
-        approver = (approver_of(request, body, operators) if is_named else reader_of(request, operators)).name
+        approver = approver_of(request, body, operators) if is_named else reader_of(request, operators)
         grant = await self._actions.revoke(request.match_info["id"], approver)
         if grant is None:
             raise Rejected(404, "no grant has this id; it has been revoked, or has ended")
-        return {"id": grant.id, "status": "revoked", "approver": approver}
+        return {"id": grant.id, "status": "revoked", "approver": approver.name}
 
 
 def described_grant(grant: Grant) -> dict[str, Any]:

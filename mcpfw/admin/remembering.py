@@ -35,9 +35,9 @@ class GrantActions:
         self._grants, self._queue = approvals.grants, approvals.queue
         self._authority, self._audit, self._servers = authority, audit, servers
 
-    async def live(self, approver: Approver) -> list[Grant]:
+    async def live(self, approver: Approver, caller: str | None = None) -> list[Grant]:
         """Those that this approver may see."""
-        return [grant for grant in await self._grants.live() if self._authority.may_see(approver, grant)]
+        return [grant for grant in await self._grants.live(caller) if self._authority.may_see(approver, grant)]
 
     async def holds_of(self, asked: Asked, approver: Approver) -> Holds:
         """With what this approver may remember now."""
@@ -61,15 +61,16 @@ class GrantActions:
         with suppress(Unavailable):  # the grants stand, and those calls still wait for a person
             await self._release_covered(grants[0].caller)
 
-    async def revoke(self, grant_id: str, approver: str) -> Grant | None:
-        """None if no grant has this id."""
-        # Shielded, so that it is recorded even if the approver disconnects.
-        return await asyncio.shield(self._revoke(grant_id, approver))
-
-    async def _revoke(self, grant_id: str, approver: str) -> Grant | None:
-        if grant := await self._grants.revoke(grant_id):
-            self._record("revoke", approver, grant)
+    async def revoke(self, grant_id: str, approver: Approver) -> Grant | None:
+        """None if no grant that this approver may see has this id."""
+        grant = next((grant for grant in await self.live(approver) if grant.id == grant_id), None)
+        if grant:  # shielded, so that it is recorded even if the approver disconnects
+            await asyncio.shield(self._revoke(grant, approver.name))
         return grant
+
+    async def _revoke(self, grant: Grant, approver: str) -> None:
+        await self._grants.revoke(grant)
+        self._record("revoke", approver, grant)
 
     async def _release_covered(self, caller: str) -> None:
         """An agent often sends several calls at once. Those that already wait need no decision of their own."""

@@ -122,12 +122,8 @@ class Grants:
         grants = (self._open(key, stored) for key, stored in found.items())
         return sorted(filter(None, grants), key=lambda grant: (grant.created_at, grant.scope))
 
-    async def revoke(self, grant_id: str) -> Grant | None:
-        """None if no grant has this id."""
-        grant = next((grant for grant in await self.live() if grant.id == grant_id), None)
-        if grant:
-            await self._store.delete(_key(grant.caller, grant.id))
-        return grant
+    async def revoke(self, grant: Grant) -> None:
+        await self._store.delete(_key(grant.caller, grant.id))
 
     async def covering(self, caller: str, server: str, holds: Holds) -> list[Grant]:
         """The grants that together answer every hold of a call, or none."""

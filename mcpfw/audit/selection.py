@@ -21,7 +21,7 @@ def reference_in(text: str) -> str | None:
 
 
 def is_approval_id(reference: str) -> bool:
-    return len(reference) == _APPROVAL_ID_LENGTH
+    return 0 < len(reference) <= _APPROVAL_ID_LENGTH
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -142,7 +142,7 @@ class _Client:
         self._is_http = not transport.start_seconds
         self._cookies = ""
         self._bytes_left = MAX_BYTES
-        self._last_id = 0
+        self._last_id = self._last_status = 0
         self._headers = {
             "User-Agent": f"mcpfw-catalog/{__version__}",
             "Accept": "application/json, text/event-stream",
@@ -164,8 +164,9 @@ class _Client:
             is_too_old = not self._is_http and self.last_error_code == Refusal.UNSUPPORTED_REVISION.code
             if is_too_old and (about := await self._discover()):
                 return about
-            advice = "; give the URL of a Streamable HTTP endpoint, which often ends in /mcp" if self._is_http else ""
-            raise FetchError(f"{error}{advice}") from None
+            advice = "; give the URL of a Streamable HTTP endpoint, which often ends in /mcp"
+            may_be_wrong_url = self._is_http and self._last_status < 502  # from 502 on, the server is only down
+            raise FetchError(f"{error}{advice if may_be_wrong_url else ''}") from None
         if about.get("protocolVersion") not in LEGACY:
             raise FetchError(f"it speaks none of the revisions that mcpfw relays: {', '.join((MODERN, *LEGACY))}")
         self.revision = self._headers[headers.VERSION_KEY] = about["protocolVersion"]
@@ -256,5 +257,5 @@ class _Client:
         outgoing = Outgoing("POST", sent, wirejson.encode(value), self._cookies, is_repeatable=True, value=value)
         outgoing.max_reply_bytes = self._bytes_left
         response = await self._transport.send(outgoing)
-        self._cookies = cookies.updated(self._cookies, response.headers)
+        self._cookies, self._last_status = cookies.updated(self._cookies, response.headers), response.status
         return response

@@ -170,3 +170,14 @@ async def test_a_silent_server_meets_the_deadline(fetched):
 async def test_an_unknown_revision_is_named_as_the_fault(fetched):
     with pytest.raises(FetchError, match="none of the revisions"):
         await fetched(Server("2023-01-01"))
+
+
+@pytest.mark.parametrize(("status", "blames_url"), [(404, True), (503, False)])
+async def test_a_server_that_is_down_is_not_taken_for_a_wrong_url(fetched, status, blames_url):
+    async def handle(request):
+        return web.Response(status=status)
+
+    (server := Server(MODERN)).handle = handle
+    with pytest.raises(FetchError, match=f"HTTP {status}") as failure:
+        await fetched(server)
+    assert ("ends in /mcp" in str(failure.value)) is blames_url

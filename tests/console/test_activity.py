@@ -14,6 +14,7 @@ import pytest
 from aiohttp import ClientSession
 
 from mcpfw.admin.console import search
+from tests.support.callers import AUDIENCE, bearer, serving_issuer
 from tests.support.console import Visitor, plant_requests
 from tests.support.credentials import github_token
 from tests.support.defaults import POLICY, TOOLS
@@ -171,6 +172,7 @@ async def test_a_decision_shows_at_once_and_its_id_finds_its_calls(fw):
     await fw.client.call("send_email")
     found = await rows(auditor, f"ref={first}")
     assert [outcome for outcome, _ in found] == ["Allowed", "Approved by on-call", "Needs approval"]
+    assert await rows(auditor, f"ref={first[:8].upper()}") == found
     assert await listed(auditor, f"ref=(ref {asked[1].ref}).") == ["delete_file"]
     await auditor.get(f"/console/activity/{asked[1].ref}")
     assert "Denied by <bdi>lead" in auditor.text
@@ -206,3 +208,14 @@ async def test_with_a_shared_store_the_pages_name_their_replica(firewall):
         for path in ("", f"/{ref}", f"/{'0' * 32}"):
             await auditor.get(f"/console/activity{path}")
             assert re.search("the audit of (one )?replica", auditor.text)
+
+
+async def test_the_caller_filter_matches_a_label(firewall):
+    async with serving_issuer() as issuer, asyncio.timeout(PATIENCE_SECONDS):
+        fw = await firewall(JWT_ISSUER=issuer.url, JWT_AUDIENCE=AUDIENCE, JWT_LABEL_CLAIM="email")
+        await fw.client.call("search", headers=bearer(issuer.token(sub="00u1", email="carol@example.com")))
+        await fw.client.call("shell", headers=bearer(issuer.token(sub="00u2", email="dana@example.com")))
+        while len(await fw.daemon.firewall.labels.of(["jwt:00u1", "jwt:00u2"])) < 2:
+            await asyncio.sleep(0.01)
+    auditor = await auditor_of(fw)
+    assert [await listed(auditor, f"caller={part}") for part in ("CAROL", "00u2", "eli")] == [["search"], ["shell"], []]

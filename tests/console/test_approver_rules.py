@@ -114,3 +114,12 @@ async def test_a_limited_approver_opens_nothing_beyond_the_limits(start):
 def test_a_section_that_would_limit_less_than_it_seems_is_refused(section, problem):
     with pytest.raises(ConfigError, match=problem):
         policy_from(YamlFile("policy.yaml", f'version: "1"\napprovers: {section}'))
+
+
+async def test_a_limited_approver_cannot_revoke_a_grant_outside_the_limits(start):
+    team = await start("{people: {cy: {servers: [staging]}}}")
+    [grant] = (await team.decide(await team.ask(), remember={"scope": "tool", "minutes": 5})).json["grants"]
+    for name, left in (("cy", 1), ("bob", 0)):
+        await (visitor := Visitor(team.fw)).sign_in(TOKENS[name])
+        await visitor.post(f"/console/grants/{grant['id']}/revoke")
+        assert len((await team.api("/v1/grants")).json["grants"]) == left

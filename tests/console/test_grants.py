@@ -67,6 +67,7 @@ async def test_remembering_and_revoking_in_a_browser(fw):
         await page.get_by_role("heading", name="Remembered approvals").wait_for()
         assert await page.locator(".destination").all_inner_texts() == arguments["to"]
         assert await page.locator("#planted").count() == 0
+        await page.locator(".grant:has(.destination) summary").click()
         await page.locator(".grant:has(.destination)").get_by_role("button", name="Revoke").click()
         await page.locator(".destination").first.wait_for(state="detached")
     assert not await passes(fw.client, "send", BOB)

@@ -141,6 +141,8 @@ async def test_marked_callers_are_listed_and_cleared(team, viewport):
     await team.agent().call("fetch")
     async with team.page("/console/marks", viewport=viewport) as page:
         await says(page.locator(".marked"), "prod/fetch")
+        assert not await button(page, "Clear marks of builds").is_visible()  # no stray click can clear a caller
+        await page.get_by_text("Clear marks…").click()
         assert await faults_of(page) == []
         await button(page, "Clear marks of builds").click()
         await says(page, "No caller is marked")

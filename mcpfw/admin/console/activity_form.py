@@ -1,6 +1,7 @@
 """The activity page's filters, from its address to a search."""
 
 import math
+import re
 from datetime import UTC, date, datetime, time
 from typing import NamedTuple
 
@@ -19,6 +20,7 @@ _HOUR_MS = 3_600_000
 _DAY_MS = 24 * _HOUR_MS
 _MAX_LENGTH = 500
 _DATES = "dates"
+_START_OF_ID = re.compile("[0-9a-fA-F]{8,23}")  # the list of waiting calls shows the first eight
 
 
 class Period(NamedTuple):
@@ -46,8 +48,10 @@ def read_form(request: web.Request) -> tuple[dict[str, str], Search]:
         if form[name] and form[name] not in known:
             raise Rejected(400, f"{name} must be one of {', '.join(known)}")
     reference = reference_in(form["ref"]) or ""
+    if not reference and _START_OF_ID.fullmatch(form["ref"]):
+        reference = form["ref"].lower()
     if form["ref"] and not reference:
-        raise Rejected(400, "ref must be a call's reference (32 digits and letters) or an approval's id (24)")
+        raise Rejected(400, "ref must be a call's reference (32 digits and letters) or an approval's id (8 or more)")
     if form["from"] or form["to"]:
         form["period"] = _DATES
     # A reference is looked for at any time, unless dates are given: that is the period with neither date.

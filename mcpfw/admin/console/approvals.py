@@ -106,8 +106,8 @@ class ApprovalPages:
     ) -> web.Response:
         approver, callers = page_request.approver, {state.asked.caller for state in states}
         flows = {caller: await self._marks.of(caller) for caller in callers}
-        grants = await self._grants.live(approver) if any(state.decided for state in states) else []
-        remembered = {grant.approval_id for grant in grants}
+        decided = {state.asked.caller for state in states if state.decided}
+        remembered = {grant.approval_id for caller in decided for grant in await self._grants.live(approver, caller)}
         calls = [
             ShownCall(
                 state,

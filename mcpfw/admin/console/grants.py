@@ -17,7 +17,7 @@ def grant_routes(actions: GrantActions, labels: CallerLabels) -> list[Route]:
 
     async def revoke(page_request: PageRequest) -> web.Response:
         """A grant that has already ended is no error: the list shows that it is gone."""
-        await actions.revoke(page_request.request.match_info["id"], page_request.approver.name)
+        await actions.revoke(page_request.request.match_info["id"], page_request.approver)
         return see_other(_PATH)
 
     return [

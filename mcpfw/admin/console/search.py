@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 from mcpfw.admin.console import outcomes
 from mcpfw.audit.reader import as_event
-from mcpfw.audit.records import COLUMNS, LEFT_OUT, NOTICE, OPERATOR, OUTPUT, REQUEST, SCHEMA, Record
+from mcpfw.audit.records import COLUMNS, LEFT_OUT, NOTICE, OPERATOR, OUTPUT, REQUEST, SCHEMA, Record, json_list
 from mcpfw.audit.selection import SERVER, is_approval_id
 from mcpfw.util.database import connect_to_read
 
@@ -44,7 +44,8 @@ class Search:
     tool: str = ""  # each of these three is any part of a name, in any case
     caller: str = ""
     server: str = ""
-    reference: str = ""  # a call's, or an approval's id
+    labelled: tuple[str, ...] = ()  # callers who match `caller` by their label
+    reference: str = ""  # a call's, or an approval's id or its start
     upto: int | None = None  # the id at which the range ends
     before: int | None = None  # the id at which the page starts, within that range
 
@@ -101,6 +102,11 @@ def search(path: Path, wanted: Search) -> Found:
         )
 
 
+def recent_callers(path: Path) -> list[str]:
+    with _snapshot(path) as db:
+        return _suggestions(db, _ids(db)[1])["caller"]
+
+
 def records_of_call(path: Path, ref: str, near: int | None) -> CallRecords | None:
     """It looks around the id `near`, or else among the newest records."""
     with _snapshot(path) as db:
@@ -122,9 +128,10 @@ def records_of_call(path: Path, ref: str, near: int | None) -> CallRecords | Non
 
 def _group_into_rows(db: sqlite3.Connection, wanted: Search, floor: int, stop: int) -> None:
     """Make the table `rows`. The list and the totals are both read from it, so they cannot disagree."""
-    of_approval = f"(approval_id = :reference OR ref IN (SELECT ref {_IN_RANGE} AND approval_id = :reference))"
+    has_id = "approval_id GLOB :reference || '*'"
+    of_approval = f"({has_id} OR ref IN (SELECT ref {_IN_RANGE} AND {has_id}))"
     tests = {
-        "caller GLOB :caller": wanted.caller,
+        "(caller GLOB :caller OR caller IN (SELECT value FROM json_each(:labelled)))": wanted.caller,
         f"{SERVER} GLOB :server": wanted.server,
         of_approval if is_approval_id(wanted.reference) else "ref = :reference": wanted.reference,
     }
@@ -147,6 +154,7 @@ def _group_into_rows(db: sqlite3.Connection, wanted: Search, floor: int, stop: i
             AND (ranked_id >> {_ID_BITS} != {clean} OR max(kind = '{REQUEST}'))
     """
     names = {name: _any_part(getattr(wanted, name)) for name in ("tool", "caller", "server")}
+    names["labelled"] = json_list(wanted.labelled)
     ids = {"floor": floor, "stop": stop, "ceiling": stop + _MARGIN}
     db.execute(
         query, {**names, **ids, "since": wanted.since_ms, "until": wanted.until_ms, "reference": wanted.reference}

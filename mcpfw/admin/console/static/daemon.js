@@ -2,6 +2,7 @@
 
 const STATE_TIMEOUT_MS = 4000;
 const PAGE_TIMEOUT_MS = 20000;
+const UNCONFIRMED = "The firewall did not confirm your answer. If the call still waits once the page is live, answer again.";
 
 export class Failure extends Error {}
 
@@ -20,7 +21,7 @@ async function send(url, timeout, options = {}) {
     response = await fetch(url, { ...options, signal: AbortSignal.timeout(timeout) });
     text = await response.text();
   } catch {
-    throw new Failure(options.body ? "The firewall did not confirm your answer." : "The firewall does not answer.");
+    throw new Failure(options.body ? UNCONFIRMED : "The firewall does not answer.");
   }
   // 409 is a decision that came too late. Its page shows how the call ended.
   if (response.ok || response.status === 409) return text;
