@@ -7,7 +7,6 @@ what it has seen into one encrypted record.
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
-from dataclasses import replace
 
 from mcpfw.catalog.compare import Status
 from mcpfw.catalog.drift import Drift
@@ -127,7 +126,7 @@ class DriftStore:
             return Findings()
         stored = Findings.from_json(value)
         is_same_server = value["address"] == self._watch.address
-        return stored if is_same_server else replace(stored, last_check=None, last_failure=None)
+        return stored if is_same_server else Findings(stored.found)  # which has not been checked or compared
 
     def _own_findings(self) -> Findings:
         drift, watch = self._drift, self._watch

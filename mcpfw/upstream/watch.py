@@ -60,6 +60,7 @@ class CatalogWatch:
     def use_transport(self, config: ServerConfig, transport: Transport) -> None:
         self._config, self._transport, self.last_check = config, transport, None
         self.latest = self.latest_failure = None
+        self._drift.compared_at = self._drift.instructions_compared_at = 0.0
 
     def check_in_background(self) -> asyncio.Task[None]:
         """It takes the place of an earlier one that is still waiting."""

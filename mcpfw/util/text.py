@@ -11,7 +11,8 @@ HOLDER_NAME_RULE = "must be up to 64 ASCII letters, digits and . _ @ + -, with a
 
 # Python calls these printable, yet they draw nothing: fillers, joiners and variation selectors.
 _BLANK_GLYPHS = re.compile(
-    "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef]"
+    "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\ufffc"
+    "\U00016fe4\U0001d159\U000e0100-\U000e01ef]"
 )
 
 

@@ -196,6 +196,7 @@ def test_hidden_characters_are_marked_wherever_they_are(text):
         (f"https://p{CYRILLIC_A}ypal.com/pay", "U+0430 CYRILLIC SMALL LETTER A"),
         (f"p{CYRILLIC_A}ypal.com", "U+0430"),
         ("https://p%D0%B0ypal.com", "U+0430"),
+        ("ann@m\u0131crosoft.com", "U+0131"),
         (f"Ann <{CYRILLIC_A}nn@example.com>", "U+0430"),
         ("ann@g\u03bfogle.com", "GREEK SMALL LETTER OMICRON"),
         (f"https://{APPLE}.com", "PALOCHKA"),

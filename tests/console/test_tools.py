@@ -16,6 +16,7 @@ from tests.support.defaults import ALLOW_ALL, tool
 from tests.support.firewall import AUDIT_TOKEN
 from tests.support.fleet import Entry, http, prepare_fleet
 from tests.support.messages import INJECTION
+from tests.support.upstream import serving_upstream
 from tests.support.waiting import eventually
 
 LONG = "".join(f"Line {number} of a long description.\n" for number in range(200))
@@ -183,3 +184,16 @@ async def test_reviewing_changes_in_a_browser(fleet, upstream):
             assert await faults_of(page) == []
         for word in (hebrew, arabic):
             assert await page.locator(".drift").nth(4).evaluate(IS_RIGHT_TO_LEFT, word)
+
+
+async def test_what_was_compared_at_another_address_is_not_shown_as_pinned(firewall):
+    first = await firewall()
+    await eventually(lambda: first.server.watch.latest)
+    async with serving_upstream() as closed:
+        await first.server.drift_store.findings()
+    moved = await firewall(folder=first.folder, UPSTREAM_MCP_URL=closed.url)
+    for fw, is_compared in ((moved, False), (first, True)):
+        await eventually(lambda fw=fw: fw.server.watch.latest)
+        await (visitor := Visitor(fw)).sign_in(AUDIT_TOKEN)
+        await visitor.get("/console/tools")
+        assert ("As pinned" in visitor.text) is is_compared

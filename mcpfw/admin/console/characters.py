@@ -28,7 +28,6 @@ _FIXED = {
     **dict.fromkeys("\u203c\u2049\u2139\u3030\u303d", "E"),
     **dict.fromkeys("\ufe0e\ufe0f", "V"),
     **dict.fromkeys(map(chr, range(0xE0100, 0xE0108)), "W"),
-    **dict.fromkeys("\ufffc\U00016fe4\U0001d159", "H"),  # printable by their category, but drawn as nothing
     "-": "-",
     "\u200d": "J",
     "\u200c": "N",

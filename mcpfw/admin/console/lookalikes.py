@@ -112,6 +112,8 @@ def _script(letter: str) -> str:
 
 def _is_variant_of_ascii(character: str, is_address: bool) -> bool:
     """A wide, bold or phonetic form of a letter. In a host, also a sign like a slash, a dot or a hyphen."""
+    if character == "\u0131":  # the dotless i is an ordinary letter of Turkish file names
+        return is_address
     if character.isalpha():
         is_phonetic = "\u0250" <= character <= "\u02af" or "\u1d00" <= character <= "\u1d7f"
         return (is_phonetic and character != "\u0259") or unicodedata.normalize("NFKC", character).isascii()
