@@ -154,7 +154,7 @@ def _group_into_rows(db: sqlite3.Connection, wanted: Search, floor: int, stop: i
             AND (ranked_id >> {_ID_BITS} != {clean} OR max(kind = '{REQUEST}'))
     """
     names = {name: _any_part(getattr(wanted, name)) for name in ("tool", "caller", "server")}
-    names["labelled"] = json_list(wanted.labelled)
+    names["labelled"] = json_list(list(wanted.labelled))
     ids = {"floor": floor, "stop": stop, "ceiling": stop + _MARGIN}
     db.execute(
         query, {**names, **ids, "since": wanted.since_ms, "until": wanted.until_ms, "reference": wanted.reference}
