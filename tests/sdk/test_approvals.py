@@ -47,7 +47,7 @@ class Person:
         if reason:
             await page.get_by_label("Reason").fill(reason)
         async with page.expect_response(f"**/{button.lower()}"):
-            await page.get_by_role("button", name=button, exact=True).click()
+            await page.locator(".decision").get_by_role("button", name=button).click()
 
 
 @pytest.fixture(scope="module")
