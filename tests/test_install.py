@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+import sysconfig
 import tomllib
 import venv
 from pathlib import Path
@@ -71,6 +72,10 @@ def test_the_demo_and_a_plugin_run_from_a_clean_install(package, source, tmp_pat
     pip = (sys.executable, "-m", "pip", "--python", python, "--disable-pip-version-check")
     plugins = [source / "filters" / "payment_cards"] if package is wheel else []  # once is enough
     install = (*pip, "install", "--no-compile", "--constraint", ROOT / "constraints.txt")
+    if package is git_url:  # the wheel shows that the dependencies install, so these are borrowed
+        (site,) = environment.glob("lib/*/site-packages")
+        (site / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+        install += ("--no-deps", "--ignore-installed")
     run(*install, package(source), *plugins, cwd=tmp_path)
     shutil.rmtree(source)
 

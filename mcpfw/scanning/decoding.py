@@ -72,4 +72,4 @@ class Triggers:
 
 @cache
 def _patterns() -> dict[Trigger, PatternSet]:
-    return {trigger: PatternSet([trigger.pattern]) for trigger in (*DECODER_TRIGGERS, _BASE64)}
+    return {trigger: PatternSet([trigger.pattern], is_built_in=True) for trigger in (*DECODER_TRIGGERS, _BASE64)}

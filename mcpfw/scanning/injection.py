@@ -77,7 +77,7 @@ def _marks() -> list[bytes]:
 
 @cache
 def _marks_alone() -> PatternSet:
-    return PatternSet(_marks(), caseless=True, once=True)
+    return PatternSet(_marks(), caseless=True, once=True, is_built_in=True)
 
 
 @cache
@@ -86,7 +86,8 @@ def _marks_and_anchors() -> tuple[PatternSet, list[str]]:
     anchors = {phrase.partition("«")[2].partition("»")[0] for phrases in PHRASES.values() for phrase in phrases}
     loose = [anchor.replace(" ", _SPACE).replace("'", _APOSTROPHE).encode() for anchor in sorted(anchors)]
     # As one pattern, so that a word which many anchors share is one hit.
-    return PatternSet([*_marks(), b"|".join(loose)], caseless=True, first=range(len(families))), families
+    patterns = [*_marks(), b"|".join(loose)]
+    return PatternSet(patterns, caseless=True, first=range(len(families)), is_built_in=True), families
 
 
 @cache
@@ -94,4 +95,4 @@ def _phrases() -> tuple[PatternSet, list[str]]:
     notation = str.maketrans({"«": "", "»": "", "~": _FEW_WORDS, "…": _SHORT_STRETCH})
     patterns = [phrase.translate(notation).encode() for phrases in PHRASES.values() for phrase in phrases]
     families = [family for family, phrases in PHRASES.items() for _ in phrases]
-    return PatternSet(patterns, caseless=True, once=True), families
+    return PatternSet(patterns, caseless=True, once=True, is_built_in=True), families
