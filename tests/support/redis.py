@@ -6,11 +6,15 @@ import socket
 import subprocess
 import tempfile
 from contextlib import asynccontextmanager
+from unittest.mock import patch
 
 from redis.asyncio import Redis
 
+from mcpfw.state import redis as store
 from tests.support.programs import need
 from tests.support.waiting import PATIENCE_SECONDS
+
+_REAL_TIMEOUT = store._TIMEOUT_SECONDS
 
 
 class RedisServer:
@@ -40,6 +44,7 @@ class RedisServer:
     def freeze(self):
         """Its port stays open, and nothing is answered."""
         self._process.send_signal(signal.SIGSTOP)
+        store._TIMEOUT_SECONDS = min(store._TIMEOUT_SECONDS, _REAL_TIMEOUT)
 
     def thaw(self):
         self._process.send_signal(signal.SIGCONT)
@@ -51,7 +56,8 @@ class RedisServer:
 
 @asynccontextmanager
 async def redis_server():
-    with tempfile.TemporaryDirectory() as folder:
+    """Until it is frozen, stores in this process wait long for it. A busy machine must not look like an outage."""
+    with tempfile.TemporaryDirectory() as folder, patch.object(store, "_TIMEOUT_SECONDS", PATIENCE_SECONDS):
         server = RedisServer(folder)
         try:
             await server.start()
