@@ -45,9 +45,8 @@ async def read_json(request: web.Request, settings: Settings, schema: Schema) ->
 
 def approver_of(request: web.Request, body: Mapping[str, Any], operators: OperatorTokens) -> Approver:
     """With the name that goes on record."""
-    operator = operators.identify(request.headers[HEADER])
     try:
-        return Approver(operators.approver(operator, body.get("approver")), bool(operator.name))
+        return operators.approver(operators.identify(request.headers[HEADER]), body.get("approver"))
     except ValueError as error:
         raise Rejected(400, f"approver: {error}") from None
 

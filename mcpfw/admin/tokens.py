@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from enum import Flag, auto
 
 from mcpfw.config.settings import OperatorSettings
+from mcpfw.policy.approvers import Approver
 from mcpfw.util.text import short_name
 
 HEADER = "X-Operator-Token"
@@ -60,10 +61,10 @@ class OperatorTokens:
                 rights, name = rights | operator.rights, operator.name or name
         return Operator(rights, name)
 
-    def approver(self, operator: Operator, typed: str | None) -> str:
-        """The name that goes on record. Raises `ValueError` if a shared token gives none, or a named approver's."""
+    def approver(self, operator: Operator, typed: str | None) -> Approver:
+        """Who goes on record. Raises `ValueError` if a shared token gives no name, or a named approver's."""
         if operator.name:
-            return operator.name
+            return Approver(operator.name, has_own_token=True)
         name = short_name((typed or "").strip())
         if not name:
             raise ValueError("the shared token needs an approver's name")
@@ -71,4 +72,4 @@ class OperatorTokens:
             raise ValueError("that is a token, not a name")
         if any(known.name and known.name.casefold() == name.casefold() for _, known in self._known):
             raise ValueError("that approver has a token of their own, and must use it")
-        return name
+        return Approver(name, has_own_token=False)

@@ -154,9 +154,7 @@ class ApprovalQueue:
         """Oldest first. A process decrypts each entry only once for this, so that pages can ask every second."""
         found = []
         for key, start in (await self._store.added(_WAITING, UNIQUE_START_BYTES)).items():
-            if self._sealer.has_key_for(start) and (
-                each := self._listed.get(start) or await self._list_once(key, start)
-            ):
+            if self._sealer.has_key_for(start) and (each := await self._list_once(key, start)):
                 found.append(each)
         self._listed = {each.ticket.sealed_start: each for each in found}
         return sorted(found, key=lambda each: each.asked.created_at)

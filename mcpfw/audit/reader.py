@@ -132,10 +132,6 @@ def kind_of(event: dict[str, Any]) -> str:
     return next(kind for key, kind in _KINDS.items() if key in event)
 
 
-def verdict_of(event: dict[str, Any]) -> str:
-    return next(str(event[key]) for key in _KINDS if key in event)
-
-
 def _words(stored: str) -> list[str]:
     words = orjson.loads(stored)
     if not isinstance(words, list) or not all(isinstance(word, str) for word in words):

@@ -8,13 +8,12 @@ from typing import NamedTuple
 
 from mcpfw.config.settings import CallerSettings
 from mcpfw.protocol import wirejson
-from mcpfw.protocol.messages import ANONYMOUS
+from mcpfw.protocol.messages import ANONYMOUS, TOKEN_PREFIX
 from mcpfw.state.sealing import Sealer
 from mcpfw.state.store import Store
 from mcpfw.util.errors import Unavailable
 from mcpfw.util.text import visible
 
-TOKEN_PREFIX = "jwt:"
 MAX_LABEL_LENGTH = 80
 
 _PUNCTUATION = ".,_@+-'#&/"

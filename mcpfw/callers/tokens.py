@@ -7,10 +7,9 @@ import jwt
 from mcpfw.callers.challenges import BadToken, MissingScope
 from mcpfw.callers.jwks import ALGORITHMS, SigningKeys
 from mcpfw.callers.label_writer import LabelWriter
-from mcpfw.callers.labels import TOKEN_PREFIX
 from mcpfw.callers.setup import is_protected, public_base
 from mcpfw.config.settings import CallerSettings
-from mcpfw.protocol.messages import Caller
+from mcpfw.protocol.messages import TOKEN_PREFIX, Caller
 from mcpfw.protocol.paths import MCP_PATH
 from mcpfw.protocol.tree import value_at
 from mcpfw.util.errors import ConfigError

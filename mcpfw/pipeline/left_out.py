@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from mcpfw.audit.records import LEFT_OUT, NOTICE, Record, json_list, now_ms
+from mcpfw.pipeline.exchange import UNREAD
 
 # Together, these keep the counts to about 600 records a minute, whatever the flood is made of.
 _SECONDS = 2.0
@@ -39,7 +40,7 @@ class LeftOut:
             record = Record(
                 kind=NOTICE,
                 created_ms=now_ms(),
-                method="(unread)",
+                method=UNREAD.method,
                 tool_name=None,
                 verdict=LEFT_OUT,
                 signals="[]",

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from mcpfw.config.files import YamlFile
 from mcpfw.policy.patterns import Globs
 from mcpfw.policy.servers import globs_for_server
+from mcpfw.protocol.messages import TOKEN_PREFIX
 from mcpfw.util.text import visible
 
 
@@ -61,7 +62,7 @@ class ApproverRules:
         return ""
 
     def _is_own(self, approver: Approver, caller: str) -> bool:
-        if caller.casefold().removeprefix("jwt:") == approver.name.casefold():
+        if caller.casefold().removeprefix(TOKEN_PREFIX) == approver.name.casefold():
             return True
         return any(fnmatchcase(caller.casefold(), glob.casefold()) for glob in self.person(approver).own_callers)
 

@@ -23,6 +23,7 @@ class Caller:
 
 
 ANONYMOUS = Caller("anonymous")
+TOKEN_PREFIX = "jwt:"  # starts the name of a caller who signs in with a token
 
 
 WITHHELD = "(withheld)"

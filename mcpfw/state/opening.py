@@ -11,4 +11,4 @@ def open_store(settings: Settings) -> Store:
         return SqliteStore(state_path(settings.audit_db_path))
     from mcpfw.state.redis import RedisStore  # its client takes memory that others need not spend
 
-    return RedisStore(settings.state_url, settings.state_namespace or settings.upstream_mcp_url)
+    return RedisStore(settings.state_url, settings.namespace)

@@ -5,6 +5,7 @@ import sys
 import threading
 from collections.abc import Container, Sequence
 from contextlib import suppress
+from functools import cache
 from importlib.metadata import version
 from importlib.util import cache_from_source
 from pathlib import Path
@@ -86,7 +87,7 @@ def _compile(patterns: Sequence[bytes], flags: list[int]) -> hyperscan.Database:
 
 def _cached(patterns: Sequence[bytes], flags: list[int]) -> hyperscan.Database:
     """Compiling takes half of a start. Whoever can change this cache can change the bytecode too."""
-    digest = hashlib.sha256(repr((version("hyperscan"), list(patterns), flags)).encode()).hexdigest()
+    digest = hashlib.sha256(repr((_version(), list(patterns), flags)).encode()).hexdigest()
     path = Path(cache_from_source(__file__)).with_name(f"patterns-{digest}.bin")
     with suppress(OSError, hyperscan.error):  # hyperscan refuses a file that is damaged, or is for another processor
         return hyperscan.loadb(path.read_bytes(), hyperscan.HS_MODE_BLOCK)
@@ -95,6 +96,11 @@ def _cached(patterns: Sequence[bytes], flags: list[int]) -> hyperscan.Database:
         with suppress(OSError), staged(path, hyperscan.dumpb(database), 0o644):
             pass
     return database
+
+
+@cache
+def _version() -> str:
+    return version("hyperscan")
 
 
 def _culprit(patterns: Sequence[bytes], flags: list[int]) -> BadPattern | None:

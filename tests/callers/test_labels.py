@@ -15,18 +15,12 @@ from mcpfw.config.settings import Settings
 from mcpfw.state.memory import MemoryStore
 from mcpfw.state.sealing import Sealer
 from mcpfw.util.errors import ConfigError, Unavailable
-from tests.support.callers import AUDIENCE, add_key, bearer, serving_issuer
+from tests.support.callers import AUDIENCE, add_key, bearer
 from tests.support.firewall import SIGNING_KEY
 from tests.support.redis import redis_server
 from tests.support.waiting import PATIENCE_SECONDS
 
 ANA, EMAIL = "jwt:00u1", "ana@example.com"
-
-
-@pytest.fixture
-async def issuer():
-    async with serving_issuer() as server:
-        yield server
 
 
 @pytest.fixture

@@ -11,17 +11,11 @@ from mcp.client.oauth import ClientCredentialsAuth
 from mcpfw.callers import jwks
 from mcpfw.util.errors import ConfigError
 from tests.proxy.test_upstream_credentials import certify
-from tests.support.callers import AUDIENCE, CLIENT_SECRET, bearer, serving_issuer
+from tests.support.callers import AUDIENCE, CLIENT_SECRET, bearer
 from tests.support.credentials import noise
 from tests.support.defaults import POLICY
 
 METADATA = "/.well-known/oauth-protected-resource/mcp"
-
-
-@pytest.fixture
-async def issuer():
-    async with serving_issuer() as server:
-        yield server
 
 
 @pytest.fixture

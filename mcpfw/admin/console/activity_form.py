@@ -52,10 +52,8 @@ def read_form(request: web.Request) -> tuple[dict[str, str], Search]:
         reference = form["ref"].lower()
     if form["ref"] and not reference:
         raise Rejected(400, "ref must be a call's reference (32 digits and letters) or an approval's id (8 or more)")
-    if form["from"] or form["to"]:
-        form["period"] = _DATES
     # A reference is looked for at any time, unless dates are given: that is the period with neither date.
-    form["period"] = _DATES if reference else form["period"] or "24h"
+    form["period"] = _DATES if reference or form["from"] or form["to"] else form["period"] or "24h"
     since_ms, until_ms = _times(form)
     return form, Search(
         since_ms=since_ms,

@@ -158,9 +158,8 @@ class Console:
     def _cookie_name(self) -> str:
         # Cookies ignore ports, so two firewalls on one host would otherwise sign each other out.
         # Replicas listen on different addresses, and must agree on the name.
-        settings = self._settings
-        is_replica = settings.state_url and not settings.operator_url
-        firewall = (settings.state_namespace or settings.upstream_mcp_url) if is_replica else self._operator_url
+        has_own_address = self._settings.state_url and not self._settings.operator_url
+        firewall = self._settings.namespace if has_own_address else self._operator_url
         return f"mcpfw_{token_hash(firewall)[:8]}"
 
     def _with_cookie(self, response: web.Response, cookie: str) -> web.Response:

@@ -41,13 +41,8 @@ class ApprovalPages:
         marks: MarkActions,
         labels: CallerLabels,
     ) -> None:
-        self._settings, self._actions, self._grants, self._marks, self._labels = (
-            settings,
-            actions,
-            grants,
-            marks,
-            labels,
-        )
+        self._settings, self._labels = settings, labels
+        self._actions, self._grants, self._marks = actions, grants, marks
 
     def routes(self) -> list[Route]:
         return [

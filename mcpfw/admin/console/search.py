@@ -27,6 +27,7 @@ PAGE_SIZE = 50
 # A search reads this far past its range: a call's replies follow it, and workers do not commit in order of time.
 _MARGIN = 10_000
 _MAX_SUGGESTIONS = 100
+_SUGGESTED = {"tool": "tool_name", "caller": "caller", "server": SERVER}  # each filter's column
 _GRANT = re.compile("grant [0-9a-f]+ by ")
 _IN_RANGE = "FROM records NOT INDEXED WHERE id >= :floor AND id < :ceiling"
 _NAME = "coalesce(tool_name, method)"
@@ -98,13 +99,13 @@ def search(path: Path, wanted: Search) -> Found:
             next_page=listed[PAGE_SIZE - 1][0] if len(listed) > PAGE_SIZE else None,
             next_range=floor if floor > start else None,
             range_ms=(_time_at(db, floor), _time_at(db, stop - 1)),
-            suggestions=_suggestions(db, stop),
+            suggestions={name: _recent_names(db, column, stop) for name, column in _SUGGESTED.items()},
         )
 
 
 def recent_callers(path: Path) -> list[str]:
     with _snapshot(path) as db:
-        return _suggestions(db, _ids(db)[1])["caller"]
+        return _recent_names(db, "caller", _ids(db)[1])
 
 
 def records_of_call(path: Path, ref: str, near: int | None) -> CallRecords | None:
@@ -179,14 +180,10 @@ def _actions(db: sqlite3.Connection, request: Event, floor: int, ceiling: int) -
     return _events(db, condition, [floor, ceiling, request["approval_id"], *grants])
 
 
-def _suggestions(db: sqlite3.Connection, stop: int) -> dict[str, list[str]]:
+def _recent_names(db: sqlite3.Connection, column: str, stop: int) -> list[str]:
     """Names from the last records of the range."""
-    query = f"SELECT DISTINCT {{0}} {_IN_RANGE} AND {{0}} IS NOT NULL ORDER BY id DESC LIMIT {_MAX_SUGGESTIONS}"
-    columns, ids = (
-        {"tool": "tool_name", "caller": "caller", "server": SERVER},
-        {"floor": stop - _MARGIN, "ceiling": stop},
-    )
-    return {name: [row[0] for row in db.execute(query.format(column), ids)] for name, column in columns.items()}
+    query = f"SELECT DISTINCT {column} {_IN_RANGE} AND {column} IS NOT NULL ORDER BY id DESC LIMIT {_MAX_SUGGESTIONS}"
+    return [row[0] for row in db.execute(query, {"floor": stop - _MARGIN, "ceiling": stop})]
 
 
 def _row(db: sqlite3.Connection, first_id: int, ranked_id: int) -> Row:

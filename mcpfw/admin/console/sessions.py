@@ -53,9 +53,8 @@ class ConsoleSessions:
         holder = self._operators.holder_of(digest)
         if not holder.rights:
             return None
-        if Right.APPROVE not in holder.rights:
-            return ConsoleSession(holder.rights, None)
-        return ConsoleSession(holder.rights, Approver(self._operators.approver(holder, name), bool(holder.name)))
+        approver = self._operators.approver(holder, name) if Right.APPROVE in holder.rights else None
+        return ConsoleSession(holder.rights, approver)
 
 
 def new_cookie() -> str:

@@ -272,6 +272,11 @@ class Settings(
 ):
     """All that the daemon needs."""
 
+    @property
+    def namespace(self) -> str:
+        """The name that all replicas of this firewall share."""
+        return self.state_namespace or self.upstream_mcp_url
+
     def secrets(self) -> list[str]:
         """Each value that must not cross the firewall in a message."""
         found = [value for name, value in self if is_secret(name) and isinstance(value, str)]
