@@ -75,7 +75,7 @@ class Rig:
 def start(firewall, upstream, tmp_path):
     async def started(policy=POLICY):
         key = add_key(callers := tmp_path / "callers.yaml", "agent")
-        fw = await firewall(policy, CALLERS_PATH=callers, APPROVAL_WAIT_SECONDS=20)
+        fw = await firewall(policy, CALLERS_PATH=callers, APPROVAL_WAIT_SECONDS=PATIENCE_SECONDS)
         await fw.server.watch.ready.wait()
         return Rig(fw, upstream, callers, key)
 
@@ -267,7 +267,7 @@ async def test_a_revoked_key_ends_a_held_call_before_anyone_decides(rig):
 
 
 async def test_the_link_after_a_hold_is_good_under_the_new_policy(firewall, upstream):
-    fw = await firewall(APPROVAL_WAIT_SECONDS=20)
+    fw = await firewall(APPROVAL_WAIT_SECONDS=PATIENCE_SECONDS)
     call = asyncio.create_task(fw.client.call("send_email"))
     first = await Rig(fw, upstream, None, {}).entry()
     assert await reload(fw, upstream, HARMLESS)

@@ -5,6 +5,7 @@ import pytest
 from mcpfw.chain.core import approval as handler
 from tests.approvals.people import POLICY, TOOLS
 from tests.support.redis import redis_server
+from tests.support.waiting import PATIENCE_SECONDS
 
 
 @pytest.fixture(autouse=True)
@@ -32,4 +33,4 @@ async def fw(start):
 
 @pytest.fixture
 async def holding(start):
-    return await start(APPROVAL_WAIT_SECONDS=20)
+    return await start(APPROVAL_WAIT_SECONDS=PATIENCE_SECONDS)

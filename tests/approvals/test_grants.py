@@ -24,6 +24,7 @@ from tests.approvals.remembering import (
 from tests.support.callers import add_key
 from tests.support.firewall import AUDIT_TOKEN, ISSUER_TOKEN
 from tests.support.fleet import Entry, at
+from tests.support.waiting import PATIENCE_SECONDS
 
 
 @pytest.fixture
@@ -67,7 +68,7 @@ async def test_twenty_edits_need_one_approval(fw, upstream, version, spent):
 
 @on_both_stores
 async def test_calls_that_already_wait_need_no_decision_of_their_own(start, upstream, spent):
-    fw = await start(APPROVAL_WAIT_SECONDS=20)
+    fw = await start(APPROVAL_WAIT_SECONDS=PATIENCE_SECONDS)
     edits = [asyncio.create_task(fw.client.call("edit", {"n": n})) for n in range(8)]
     entries = await until_waiting(fw, 8)
     other = asyncio.create_task(fw.client.call("edit", {"large": True}))

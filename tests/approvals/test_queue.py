@@ -10,6 +10,7 @@ from tests.approvals.people import DENIED, POLICY, REQUIRED, TOOLS, ask, code, d
 from tests.support.callers import add_key
 from tests.support.firewall import AUDIT_TOKEN, ISSUER_TOKEN, Firewall, in_process, prepare
 from tests.support.messages import notification
+from tests.support.waiting import PATIENCE_SECONDS
 
 
 @pytest.fixture
@@ -80,7 +81,7 @@ async def test_the_queue_is_bounded_for_each_caller_and_in_all(start, caller, ca
 
 @on_both_stores
 async def test_an_entry_expires_under_its_holder(start):
-    fw = await start(APPROVAL_WAIT_SECONDS=20, APPROVAL_QUEUE_SECONDS=0.05)
+    fw = await start(APPROVAL_WAIT_SECONDS=PATIENCE_SECONDS, APPROVAL_QUEUE_SECONDS=0.05)
     assert "nobody decided in time" in (await fw.client.call("send")).error["message"]
     assert await waiting(fw) == []
 

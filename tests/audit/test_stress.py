@@ -10,7 +10,7 @@ import pytest
 from mcpfw.audit import writer
 from tests.support.credentials import github_token
 from tests.support.messages import event, progress, result, text
-from tests.support.waiting import eventually
+from tests.support.waiting import PATIENCE_SECONDS, eventually
 
 
 def outputs(fw):
@@ -35,7 +35,7 @@ async def test_a_burst_of_events_loses_no_record_and_no_copy(firewall, upstream)
 @pytest.mark.parametrize("comes_back", [True, False])
 async def test_a_stream_waits_for_an_audit_that_is_behind(fw, upstream, monkeypatch, comes_back):
     monkeypatch.setattr(writer, "_BEHIND", 10)
-    monkeypatch.setattr(writer, "_LOCK_PATIENCE_SECONDS", 20 if comes_back else 0)
+    monkeypatch.setattr(writer, "_LOCK_PATIENCE_SECONDS", PATIENCE_SECONDS if comes_back else 0)
     go = asyncio.Event()
     upstream.stream(progress("first"), go, event(progress()) * 100, result(text("done")))
     async with fw.client.open(fw.client.tool_call()) as reply:

@@ -17,7 +17,7 @@ from tests.approvals.people import POLICY, TOOLS, decide, hold
 from tests.support.callers import add_key
 from tests.support.messages import encode, progress
 from tests.support.upstream import FOREVER
-from tests.support.waiting import eventually
+from tests.support.waiting import PATIENCE_SECONDS, eventually
 
 END = datetime(2131, 6, 30, tzinfo=UTC).timestamp()
 EXPIRED = (401, -31031)
@@ -64,7 +64,7 @@ async def test_a_key_stops_at_its_expiry_with_no_reload(firewall, path, key, clo
 
 
 async def test_a_held_call_ends_and_its_approval_opens_nothing(firewall, upstream, path, key, clock):
-    fw = await firewall(POLICY, TOOLS, CALLERS_PATH=path, APPROVAL_WAIT_SECONDS=20)
+    fw = await firewall(POLICY, TOOLS, CALLERS_PATH=path, APPROVAL_WAIT_SECONDS=PATIENCE_SECONDS)
     call, entry = await hold(fw, fw.client.with_headers(key))
     clock.now = END
     assert (await call).refusal == EXPIRED

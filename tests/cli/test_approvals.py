@@ -11,7 +11,7 @@ from aiohttp import web
 from mcpfw.config.address_file import running_operator_url
 from tests.support.defaults import POLICY, TOOLS
 from tests.support.firewall import AUDIT_TOKEN, ISSUER_TOKEN, as_subprocess, prepare
-from tests.support.waiting import eventually
+from tests.support.waiting import PATIENCE_SECONDS, eventually
 
 EMAIL = {"to": "a@example.com"}
 
@@ -86,11 +86,11 @@ async def test_watch_on_a_terminal_hides_the_token_and_asks_about_each_call(cli,
     process = await cli.start("approvals", "watch", "--url", fw.url, "--name", "ana", stdin=terminal)
 
     async def answer(question, keys):
-        shown = await asyncio.wait_for(process.stdout.readuntil(question), 20)
+        shown = await asyncio.wait_for(process.stdout.readuntil(question), PATIENCE_SECONDS)
         os.write(keyboard, keys)
         return shown.decode()
 
-    await asyncio.wait_for(process.stderr.readuntil(b"token for"), 20)
+    await asyncio.wait_for(process.stderr.readuntil(b"token for"), PATIENCE_SECONDS)
     await eventually(lambda: not termios.tcgetattr(terminal)[3] & termios.ECHO)
     os.write(keyboard, f"{ISSUER_TOKEN}\n".encode())
     await answer(b"Ctrl-C", b"a\n")  # typed ahead, so it must not approve the first call

@@ -7,6 +7,7 @@ from playwright.async_api import expect
 
 from tests.console.team import button, row, says
 from tests.support.browser import DESKTOP, PHONE, faults_of
+from tests.support.waiting import PATIENCE_SECONDS
 
 MARKUP = '</pre><img id="planted" src=x onerror=alert(1)>'
 FAKE_NOTIFICATION = """
@@ -105,7 +106,7 @@ async def test_a_call_that_has_just_opened_takes_no_click(team):
 
 
 async def test_a_call_shows_its_marks_its_agent_and_a_full_queue(start_team):
-    team = await start_team(APPROVAL_WAIT_SECONDS=60, APPROVAL_QUEUE_SIZE_PER_CALLER=1)
+    team = await start_team(APPROVAL_WAIT_SECONDS=PATIENCE_SECONDS, APPROVAL_QUEUE_SIZE_PER_CALLER=1)
     await team.agent().call("fetch")
     async with team.page() as page:
         await says(page, "Nothing is waiting")

@@ -14,13 +14,14 @@ from tests.support.console import Visitor, sign_in
 from tests.support.firewall import as_subprocess
 from tests.support.fleet import prepare_fleet
 from tests.support.redis import redis_server
+from tests.support.waiting import PATIENCE_SECONDS
 
 
 @pytest.fixture(params=["one process", "three workers", "two replicas"])
 async def deployment(request, fleet, upstream, tmp_path):
     """A team whose calls are held, and the address at which its second approver signs in."""
     async with AsyncExitStack() as stack:
-        team = Team(upstream, tmp_path, APPROVAL_WAIT_SECONDS=60)
+        team = Team(upstream, tmp_path, APPROVAL_WAIT_SECONDS=PATIENCE_SECONDS)
         if request.param == "three workers":
             http = await stack.enter_async_context(
                 aiohttp.ClientSession(connector=aiohttp.TCPConnector(force_close=True))

@@ -14,6 +14,7 @@ from tests.approvals.people import decide, on_both_stores, waiting
 from tests.flow.office import FLOW, OUTSIDER, PAGE, TOOLS, UNKNOWN, Agent, policy
 from tests.support.fleet import at, http
 from tests.support.messages import INJECTION, encode, result, text
+from tests.support.waiting import PATIENCE_SECONDS
 
 COLLEAGUE = "ana@example.com"
 PARTNER = "bo@partner.example"
@@ -132,7 +133,7 @@ async def test_a_rule_reads_the_marks(start):
 
 async def test_a_call_that_waited_is_judged_by_the_marks_when_it_is_sent(start, upstream):
     more = {"tools": {"allow": ["fetch"], "require_approval": ["send_email"]}}
-    agent = await start(policy(more, decision="deny"), APPROVAL_WAIT_SECONDS=20)
+    agent = await start(policy(more, decision="deny"), APPROVAL_WAIT_SECONDS=PATIENCE_SECONDS)
     sending = asyncio.create_task(agent.client.call("send_email", OUTSIDER))
     while not (entries := await waiting(agent.fw)):
         await asyncio.sleep(0.005)

@@ -8,7 +8,7 @@ from aiohttp import web
 from tests.support.credentials import github_token
 from tests.support.defaults import POLICY, TOOLS, tool
 from tests.support.messages import LEGACY, MODERN, error, event, notification, progress, request, result, text
-from tests.support.waiting import eventually
+from tests.support.waiting import PATIENCE_SECONDS, eventually
 
 DONE = result(text("done"))
 OLD = "2024-11-05"
@@ -169,7 +169,7 @@ async def test_a_long_header_from_the_server(fw, upstream, size, status):
 async def test_headers_past_a_mebibyte_in_all_end_the_connection(fw, upstream):
     reader, writer = await asyncio.open_connection("127.0.0.1", int(fw.url.rpartition(":")[2]))
     writer.write(b"POST /mcp HTTP/1.1\r\n" + (b"X-Long: " + b"a" * 30_000 + b"\r\n") * 100)
-    await asyncio.gather(asyncio.wait_for(reader.read(), 20), return_exceptions=True)
+    await asyncio.gather(asyncio.wait_for(reader.read(), PATIENCE_SECONDS), return_exceptions=True)
     assert reader.at_eof() or isinstance(reader.exception(), ConnectionError)
     writer.close()
 

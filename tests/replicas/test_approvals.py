@@ -3,6 +3,7 @@ from collections import Counter
 
 from mcpfw.util.errors import Unavailable
 from tests.approvals.people import REQUIRED, USED, code, decide, hold
+from tests.support.waiting import PATIENCE_SECONDS
 
 
 async def back(fw):
@@ -22,7 +23,7 @@ async def test_a_hundred_uses_of_a_receipt_make_one_call(replica, upstream):
 
 
 async def test_a_call_held_on_one_wakes_when_approved_on_the_other(replica, upstream, version):
-    holder, other = await replica(APPROVAL_WAIT_SECONDS=20), await replica()
+    holder, other = await replica(APPROVAL_WAIT_SECONDS=PATIENCE_SECONDS), await replica()
     call, entry = await hold(other, holder.speaking(version))
     assert (await decide(other, entry), code(await call), len(upstream.seen)) == (200, None, 1)
 

@@ -9,7 +9,7 @@ from mcp.shared.exceptions import MCPError
 from mcp.types import ElicitResult, ResourceUpdatedNotification
 
 from tests.support.messages import INJECTION, INSPECTION_KEY, MODERN, tool_call
-from tests.support.waiting import eventually
+from tests.support.waiting import PATIENCE_SECONDS, eventually
 
 
 async def error_of(call):
@@ -57,7 +57,7 @@ async def test_subscriptions(connect, version):
         if isinstance(message, ResourceUpdatedNotification):
             heard.append(message.params.uri)
 
-    async with connect(message_handler=on_message) as client, asyncio.timeout(20):
+    async with connect(message_handler=on_message) as client, asyncio.timeout(PATIENCE_SECONDS):
         if version == MODERN:
             async with client.listen(resource_subscriptions=["note://today"]) as subscription:
                 await client.call_tool("get_news")

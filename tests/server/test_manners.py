@@ -13,7 +13,7 @@ from tests.proxy.test_upstream_credentials import certify
 from tests.support.firewall import ISSUER_TOKEN
 from tests.support.messages import event, progress, request, result, text
 from tests.support.upstream import ABORT, FOREVER
-from tests.support.waiting import eventually
+from tests.support.waiting import PATIENCE_SECONDS, eventually
 
 
 @pytest.fixture(autouse=True)
@@ -55,7 +55,7 @@ async def test_a_store_that_is_down_is_reported_and_costs_a_stream_only_its_resu
 
 
 async def test_a_drain_finishes_calls_and_ends_what_would_wait(firewall, upstream):
-    fw, go = await firewall(APPROVAL_WAIT_SECONDS=60, OPERATOR_PORT=0), asyncio.Event()
+    fw, go = await firewall(APPROVAL_WAIT_SECONDS=PATIENCE_SECONDS, OPERATOR_PORT=0), asyncio.Event()
     upstream.stream(progress(), FOREVER)
     listen = request("subscriptions/listen", {"notifications": {"toolsListChanged": True}}, id=7)
     async with fw.legacy.open(method="GET") as old, fw.client.open(listen) as modern:

@@ -11,7 +11,7 @@ from tests.support.firewall import prepare
 from tests.support.fleet import Entry, at, http, reload_fleet
 from tests.support.messages import LEGACY, notification, progress, request, result, text
 from tests.support.upstream import FOREVER
-from tests.support.waiting import eventually
+from tests.support.waiting import PATIENCE_SECONDS, eventually
 
 
 async def held(fw, name):
@@ -72,9 +72,9 @@ async def test_a_call_that_never_ends_is_cut_after_the_drain(fleet, upstream):
 
 
 async def test_a_held_call_is_not_sent_to_a_removed_server(fleet, upstream):
-    fw = await fleet({"files": http(upstream)}, POLICY, APPROVAL_WAIT_SECONDS=10)
+    fw = await fleet({"files": http(upstream)}, POLICY, APPROVAL_WAIT_SECONDS=PATIENCE_SECONDS)
     call, approval_id = await held(fw, "files")
-    assert await reload_fleet(fw, {}, POLICY, APPROVAL_WAIT_SECONDS=10)
+    assert await reload_fleet(fw, {}, POLICY, APPROVAL_WAIT_SECONDS=PATIENCE_SECONDS)
     assert await decide(fw, approval_id) == 200
     assert ((await call).refusal, upstream.seen) == ((404, -31039), [])
 

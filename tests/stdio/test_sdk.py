@@ -17,6 +17,7 @@ from tests.stdio import sdk_server
 from tests.support import stdio_server
 from tests.support.fleet import STDIO_SERVER, python
 from tests.support.messages import LEGACY, MODERN
+from tests.support.waiting import PATIENCE_SECONDS
 
 
 async def elicit(context, params):
@@ -69,7 +70,7 @@ async def test_every_pattern_works_with_an_official_server(fleet, version):
         sampling_callback=sample,
         list_roots_callback=list_roots,
     )
-    async with asyncio.timeout(60), client:
+    async with asyncio.timeout(PATIENCE_SECONDS), client:
         assert client.protocol_version == version
         assert (await client.call_tool("ask_all")).content[0].text == "a teal cat in file:///work"
         await check_progress_and_cancellation(client)

@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager
 from playwright.async_api import async_playwright
 
 from tests.support.programs import NODE_FOLDER, need, need_node
+from tests.support.waiting import PATIENCE_SECONDS
 
 DESKTOP, PHONE = {"width": 1280, "height": 800}, {"width": 375, "height": 740}
 
@@ -21,7 +22,7 @@ async def browser_page(**context_options):
         )
         try:
             context = await browser.new_context(**context_options)
-            context.set_default_timeout(15_000)
+            context.set_default_timeout(PATIENCE_SECONDS * 1000)
             yield await context.new_page()
         finally:
             await browser.close()

@@ -1,6 +1,7 @@
 import asyncio
 
-PATIENCE_SECONDS = 20  # Only there to end a test that would hang.
+# Only there to end a test that would hang. On a busy machine, starting a browser and signing in can take 20 s.
+PATIENCE_SECONDS = 120
 
 
 async def eventually(condition):

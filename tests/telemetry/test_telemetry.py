@@ -18,7 +18,7 @@ from mcpfw.config.settings import Settings
 from mcpfw.util.errors import ConfigError
 from tests.approvals.people import decide, waiting
 from tests.support.messages import encode, error, progress, result, text
-from tests.support.waiting import eventually
+from tests.support.waiting import PATIENCE_SECONDS, eventually
 
 TRACE, PARENT = "ab" * 16, "cd" * 8
 ROOT, DISPATCH, INSPECT = "mcp.firewall.request", "mcp.upstream.dispatch", "mcp.output.inspect"
@@ -278,7 +278,7 @@ def test_the_daemon_does_not_import_the_sdk():
 
 
 async def test_a_held_call_is_validated_again_and_stays_one_trace(traced, collector):
-    fw = await traced(METRICS_ENABLED=True, APPROVAL_WAIT_SECONDS=20)
+    fw = await traced(METRICS_ENABLED=True, APPROVAL_WAIT_SECONDS=PATIENCE_SECONDS)
     call = asyncio.create_task(fw.client.call("send_email"))
     while not (entries := await waiting(fw)):
         await asyncio.sleep(0.01)
