@@ -1,8 +1,8 @@
 import pytest
 
-from mcpfw.callers.setup import is_protected
 from mcpfw.config.settings import UpstreamSettings, load_settings
 from mcpfw.util.errors import ConfigError
+from mcpfw.util.urls import is_protected
 
 
 @pytest.mark.parametrize("text", ["https://[]@", "https://[", "https://localhost:port", "https://xn--a.invalid"])

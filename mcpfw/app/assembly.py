@@ -30,6 +30,7 @@ from mcpfw.app.draining import Drain
 from mcpfw.app.reload import Reloader
 from mcpfw.app.server_manager import ServerManager
 from mcpfw.app.telemetry.attach import start_telemetry
+from mcpfw.app.token_upkeep import TokenUpkeep
 from mcpfw.app.warnings import warn_of_plan
 from mcpfw.app.workers import WorkerContext, is_first
 from mcpfw.approvals.service import ApprovalService
@@ -39,8 +40,10 @@ from mcpfw.audit.writer import AuditWriter
 from mcpfw.callers.label_writer import LabelWriter
 from mcpfw.callers.labels import CallerLabels
 from mcpfw.chain.ruleset import RulesetBuilder
+from mcpfw.config.keyring import TokenKeyring
 from mcpfw.config.settings import Settings
 from mcpfw.flow.state import FlowState
+from mcpfw.front.consent.pages import SignInPages
 from mcpfw.front.endpoint import Endpoint
 from mcpfw.front.load import Load
 from mcpfw.front.sign_in import SignIn
@@ -51,10 +54,12 @@ from mcpfw.pipeline.rates import RateLimits
 from mcpfw.pipeline.recording import Recorder
 from mcpfw.pipeline.relay import Relay
 from mcpfw.pipeline.screening import Screening
+from mcpfw.pipeline.signing_in import SignInWait
 from mcpfw.policy.opa.client import OpaClient
 from mcpfw.protocol.wirejson import JsonLimits
 from mcpfw.state.opening import open_store
 from mcpfw.state.store import Store
+from mcpfw.upstream.oauth.vault import TokenStore
 from mcpfw.upstream.server import Server
 from mcpfw.util.shutdown import Shutdown
 
@@ -64,6 +69,7 @@ class Firewall:
     """What the daemon serves and controls, and the parts that tests look into."""
 
     endpoint: Endpoint
+    sign_in_routes: list[web.RouteDef]
     operator_routes: list[web.RouteDef]
     probes: Probes
     reloader: Reloader
@@ -77,7 +83,11 @@ class Firewall:
 
 
 async def assemble(
-    configuration: Configuration, operator_url: str, worker: WorkerContext | None, stack: AsyncExitStack
+    configuration: Configuration,
+    agents_url: str,
+    operator_url: str,
+    worker: WorkerContext | None,
+    stack: AsyncExitStack,
 ) -> Firewall:
     """Closing `stack` stops every part."""
     settings = configuration.settings
@@ -98,7 +108,8 @@ async def assemble(
 
     flow = FlowState(store, approvals.keyring)
     builder = RulesetBuilder("", store, approvals, flow, shutdown=shutdown, opa=opa)
-    manager = ServerManager(builder, telemetry.watch_server)
+    tokens = TokenStore(store, TokenKeyring(settings), agents_url)
+    manager = ServerManager(builder, tokens, telemetry.watch_server)
     stack.push_async_callback(manager.close)
     await manager.open(plan := manager.plan(configuration))
     manager.switch_to(plan)
@@ -107,11 +118,15 @@ async def assemble(
     audit = await stack.enter_async_context(AuditWriter(settings))
     await stack.enter_async_context(audit_sinks(settings, audit))
     await approvals.grants.follow(plan.scopes)  # likewise: a start that fails must end no grant
+    token_upkeep = TokenUpkeep(tokens, is_first_worker=is_first(worker))
+    token_upkeep.follow(configuration)
+    stack.callback(token_upkeep.stop)
     if is_first(worker):
         warn_of_plan(plan)
 
     json_limits = JsonLimits(settings.max_json_depth, settings.max_json_nodes)
-    admission = Admission(json_limits, RateLimits(settings.max_requests_per_minute, store), approvals.sealer)
+    rates = RateLimits(settings.max_requests_per_minute, store)
+    admission = Admission(json_limits, rates, approvals.sealer, SignInWait(settings.approval_wait_seconds, shutdown))
     recorder = Recorder(audit)
     stack.callback(recorder.left_out.flush)
     relay = Relay(Limits(settings), Screening(recorder, approvals.rounds), shutdown)
@@ -137,9 +152,10 @@ async def assemble(
     console = Console(settings, operator_url, operators, store, audit, pages)
     return Firewall(
         endpoint=Endpoint(settings, servers, pipeline, sign_in, load),
+        sign_in_routes=SignInPages(settings, servers, sign_in, tokens, audit).routes(),
         operator_routes=[*api.routes(), *console.routes(), *telemetry.routes()],
         probes=Probes(servers, audit, store, shutdown),
-        reloader=Reloader(settings, manager, sign_in, operators, approvals.grants, audit, worker),
+        reloader=Reloader(settings, manager, sign_in, operators, approvals.grants, audit, token_upkeep, worker),
         drain=Drain(settings.drain_seconds, shutdown, load, relay),
         settings=settings,
         store=store,

@@ -8,10 +8,11 @@ from mcpfw.callers.setup import load_keys
 from mcpfw.catalog.model import read_pinned_catalog
 from mcpfw.config.files import YamlFile, read_text
 from mcpfw.config.servers import Command, ServerConfig, configured_servers
-from mcpfw.config.settings import Settings
+from mcpfw.config.settings import Settings, UpstreamSettings
 from mcpfw.policy.load import load_policy, policy_from
 from mcpfw.policy.model import Policy
 from mcpfw.util.errors import ConfigError
+from mcpfw.util.urls import is_loopback, is_protected
 
 # A local database often has one of these. Looking for it would block every message with that word in it.
 _STOCK_PASSWORDS = frozenset({"postgres", "postgresql", "password", "changeme", "database", "clickhouse", "minioadmin"})
@@ -37,6 +38,7 @@ class Configuration:
             _check_one_process(server, settings, workers)
             pin = configured.pin(name)
             with server.rewording_errors():
+                _check_sign_in(server, settings)
                 catalogs[name] = read_pinned_catalog(*pin)
         return cls(settings, keys, policy_text, servers, catalogs)
 
@@ -58,3 +60,19 @@ def _check_one_process(server: ServerConfig, settings: Settings, workers: int) -
             f"the stdio server {server.name} cannot be used with {option}: a session lives in one child process, which "
             f"another {other} cannot reach. Serve the stdio servers from a firewall of their own, without {option}"
         )
+
+
+def _check_sign_in(server: ServerConfig, settings: Settings) -> None:
+    if server.sign_in and not settings.token_encryption_key:
+        raise ConfigError("UPSTREAM_SIGN_IN needs TOKEN_ENCRYPTION_KEY; `mcpfw login` puts one in .env")
+    if server.sign_in != "each_caller":
+        return
+    assert isinstance(server.connection, UpstreamSettings)
+    if not (settings.callers_path or settings.jwt_issuer):
+        raise ConfigError("each_caller needs callers who sign in; run `mcpfw callers add NAME`, or set JWT_ISSUER")
+    if not (is_protected(settings.public_url) if settings.public_url else is_loopback(settings.listen_host)):
+        raise ConfigError(
+            "each_caller needs a PUBLIC_URL that starts with https://, at which people reach the firewall"
+        )
+    if server.connection.upstream_oauth_client_secret and not server.connection.upstream_oauth_issuer:
+        raise ConfigError("each_caller with a client's secret needs UPSTREAM_OAUTH_ISSUER; `mcpfw login` sets it")

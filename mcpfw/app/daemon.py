@@ -20,6 +20,7 @@ from mcpfw.app.listener import listening
 from mcpfw.app.ports import bound_ports, raise_descriptor_limit, warn_of_few_descriptors
 from mcpfw.app.reload import Reloader
 from mcpfw.app.workers import SIGNALS, Supervisor, WorkerContext, is_first
+from mcpfw.callers.setup import public_base
 from mcpfw.config import address_file
 from mcpfw.config.settings import Settings
 from mcpfw.util import log
@@ -87,12 +88,12 @@ async def running(settings: Settings, worker: WorkerContext | None = None) -> As
         url, operator_url = ports[0].url, ports[-1].url
         link_url = (settings.operator_url or _reachable(operator_url)).rstrip("/")
         configuration = worker.configuration if worker else Configuration.read(settings)
-        firewall = await assemble(configuration, link_url, worker, stack)
+        firewall = await assemble(configuration, public_base(settings) or _reachable(url), link_url, worker, stack)
         if is_first(worker):
             own_url = settings.local_url(ports[-1].host, ports[-1].number)
             stack.enter_context(address_file.published(settings.audit_db_path, own_url))
         apps = [web.Application() for _ in ports]
-        apps[0].add_routes(firewall.endpoint.routes())
+        apps[0].add_routes([*firewall.endpoint.routes(), *firewall.sign_in_routes])
         apps[-1].add_routes(firewall.operator_routes)
         listeners = []
         for app, port in zip(apps, ports, strict=True):

@@ -39,6 +39,7 @@ class _NotRunning:
     """Stands in for the audit and the transport, which a dry run never reaches."""
 
     fetched_tokens = ()
+    sign_ins = None
     start_seconds = 0.0
     is_behind = False
 

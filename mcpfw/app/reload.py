@@ -6,12 +6,13 @@ from collections.abc import Callable
 from mcpfw.admin.tokens import OperatorTokens
 from mcpfw.app.configuration import Configuration
 from mcpfw.app.server_manager import Plan, ServerManager
+from mcpfw.app.token_upkeep import TokenUpkeep
 from mcpfw.app.warnings import warn_of_plan
 from mcpfw.app.workers import WorkerContext, is_first
 from mcpfw.approvals.grants import Grants
 from mcpfw.audit.actions import record_action
 from mcpfw.audit.writer import AuditWriter
-from mcpfw.config.settings import OperatorSettings, Settings
+from mcpfw.config.settings import OperatorSettings, Settings, TokenKeySettings
 from mcpfw.front.sign_in import SignIn
 from mcpfw.protocol.paths import DEFAULT_SERVER
 from mcpfw.upstream.watch import GRACE_SECONDS
@@ -25,6 +26,7 @@ _RELOADED = {
     "trusted_tool_catalog_sha256",
     "callers_path",
     *OperatorSettings.model_fields,
+    *TokenKeySettings.model_fields,
 }
 
 
@@ -37,9 +39,10 @@ class Reloader:
         operators: OperatorTokens,
         grants: Grants,
         audit: AuditWriter,
+        token_upkeep: TokenUpkeep,
         worker: WorkerContext | None,
     ) -> None:
-        self._settings, self._manager, self._grants = settings, manager, grants
+        self._settings, self._manager, self._grants, self._token_upkeep = settings, manager, grants, token_upkeep
         self._sign_in, self._operators, self._audit, self._worker = sign_in, operators, audit, worker
         self._one_at_a_time = asyncio.Lock()
 
@@ -56,6 +59,7 @@ class Reloader:
                 return False
             configuration = plan.configuration
             self._sign_in.keys = configuration.keys
+            self._token_upkeep.follow(configuration)
             self._manager.switch_to(plan)
             self._operators.load(configuration.settings)
             await self._grants.follow(plan.scopes)  # in the same turn of the event loop as the switch

@@ -14,6 +14,7 @@ from mcpfw.chain.ruleset import Ruleset, RulesetBuilder
 from mcpfw.config.servers import ServerConfig
 from mcpfw.policy.model import Policy
 from mcpfw.policy.own_folder import own_folder_for
+from mcpfw.upstream.oauth.vault import TokenStore
 from mcpfw.upstream.opening import open_transport
 from mcpfw.upstream.server import Server
 from mcpfw.upstream.transport import Transport
@@ -61,11 +62,11 @@ class Plan:
 class ServerManager:
     policy: Policy  # the one in force, as it was loaded
 
-    def __init__(self, builder: RulesetBuilder, on_added: Callable[[Server], None]) -> None:
+    def __init__(self, builder: RulesetBuilder, tokens: TokenStore, on_added: Callable[[Server], None]) -> None:
         """Each server gets a copy of `builder` with its own identity and drift."""
         self.servers: dict[str, Server] = {}  # changed in place, so whoever holds it follows each reload
         self.policy_path: Path | None = None  # of the policy that is in force
-        self._builder, self._on_added = builder, on_added
+        self._builder, self._tokens, self._on_added = builder, tokens, on_added
         self._resources: dict[str, _Resources] = {}
         self._retiring: set[asyncio.Task[None]] = set()
         self._is_closing = False
@@ -119,7 +120,8 @@ class ServerManager:
 
     async def _open(self, planned: _Planned, configuration: Configuration) -> None:
         config, resources = planned.config, planned.resources
-        transport = await resources.transport.enter_async_context(open_transport(config, configuration.secrets()))
+        opening = open_transport(config, configuration.secrets(), self._tokens)
+        transport = await resources.transport.enter_async_context(opening)
         if config.name in self.servers:
             planned.transport = transport
             return

@@ -5,7 +5,9 @@ from typing import Literal
 from mcpfw.audit.records import OPERATOR, Record, json_list, now_ms
 from mcpfw.audit.writer import AuditWriter
 
-Action = Literal["approve", "deny", "grant", "revoke", "clear", "reload", "sign_in"]
+Action = Literal[
+    "approve", "deny", "grant", "revoke", "clear", "reload", "sign_in", "server_sign_in", "server_sign_out"
+]
 
 
 def record_action(

@@ -11,11 +11,11 @@ import jwt
 import orjson
 from yarl import URL
 
-from mcpfw.callers.setup import is_protected
 from mcpfw.config.settings import CallerSettings
 from mcpfw.util import log
 from mcpfw.util.aiohttp_internals import MAX_HEADER_BYTES
 from mcpfw.util.errors import Unavailable
+from mcpfw.util.urls import is_protected
 
 # Each algorithm that may be allowed, with its key's type and curves. None rests on a shared secret.
 ALGORITHMS: dict[str, tuple[str | None, ...]] = {

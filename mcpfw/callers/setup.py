@@ -4,13 +4,13 @@ from mcpfw.callers.keys import ApiKeys
 from mcpfw.config.settings import CallerSettings, Settings
 from mcpfw.protocol.paths import MCP_PATH
 from mcpfw.util.errors import ConfigError
-from mcpfw.util.urls import is_loopback, parse_url
+from mcpfw.util.urls import is_loopback
 
 
 def load_keys(settings: Settings) -> ApiKeys | None:
     """None if keys are not in use. Raises `ConfigError` for settings that would leave the firewall open by mistake."""
     scopes = settings.jwt_required_scopes + settings.jwt_advertised_scopes
-    if not settings.jwt_issuer and (settings.jwt_audience or settings.jwt_jwks_url or scopes):
+    if not settings.jwt_issuer and (settings.jwt_audience or settings.jwt_jwks_url or settings.jwt_client_id or scopes):
         raise ConfigError("JWT_ISSUER is not set, so the other JWT_ settings would check nothing; set it")
     if settings.jwt_label_claim and not (settings.jwt_issuer and settings.approval_signing_key):
         raise ConfigError("JWT_LABEL_CLAIM needs JWT_ISSUER, and APPROVAL_SIGNING_KEY to encrypt the labels")
@@ -27,11 +27,3 @@ def load_keys(settings: Settings) -> ApiKeys | None:
 def public_base(settings: CallerSettings) -> str | None:
     """PUBLIC_URL, whether or not it was written with the endpoint's path."""
     return settings.public_url and settings.public_url.rstrip("/").removesuffix(MCP_PATH)
-
-
-def is_protected(url: str) -> bool:
-    """Whether nobody on the network can change what this URL serves."""
-    parsed = parse_url(url)
-    if not (parsed and parsed.host):
-        return False
-    return parsed.scheme == "https" or (parsed.scheme == "http" and is_loopback(parsed.host))

@@ -7,12 +7,13 @@ import jwt
 from mcpfw.callers.challenges import BadToken, MissingScope
 from mcpfw.callers.jwks import ALGORITHMS, SigningKeys
 from mcpfw.callers.label_writer import LabelWriter
-from mcpfw.callers.setup import is_protected, public_base
+from mcpfw.callers.setup import public_base
 from mcpfw.config.settings import CallerSettings
 from mcpfw.protocol.messages import TOKEN_PREFIX, Caller
 from mcpfw.protocol.paths import MCP_PATH
 from mcpfw.protocol.tree import value_at
 from mcpfw.util.errors import ConfigError
+from mcpfw.util.urls import is_protected
 
 _LEEWAY_SECONDS = 30
 _MAX_SUBJECT_LENGTH = 255

@@ -58,6 +58,8 @@ class Drift:
     def __init__(self) -> None:
         self.catalog = Catalog({"tools": []})
         self.pins_ui = False
+        self.varies_by_user = False
+        """People sign in to the server. What it tells agents depends on their rights, and is no measure of drift."""
         self.quarantined: set[str] = set()
         self.revision = 0  # counts the changes of state
         self.listeners: list[Callable[[str], None]] = []
@@ -172,6 +174,14 @@ class Drift:
         as_pinned = self._compare(entries, listing)
         self._tighten(listing)
         return as_pinned
+
+    def see_schemas(self, entries: list[Any]) -> None:
+        """Entries of one user's list. Only a changed schema counts, and no copy is kept: it may hold their data."""
+        listing = _Listing()
+        self._compare(entries, listing)
+        for name, drift in listing.found.items():
+            if drift.status is Status.QUARANTINED and name not in self.quarantined:
+                self.record(name, ToolDrift(drift.status, drift.digest))
 
     def report(self) -> dict[str, Any]:
         names = [*self.catalog.tools, *self._new_tools()]

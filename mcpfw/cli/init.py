@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from mcpfw.cli.login.options import SignInOptions, as_settings, with_sign_in_options
 from mcpfw.cli.terminal import client_snippet, how_to_approve, print_table, warn
 from mcpfw.util.text import short_name
 
@@ -29,13 +30,20 @@ PROFILE_HELP = "work allows more reads and larger messages, drafts flow control,
     "--profile", type=click.Choice(PROFILE_NAMES), help=f"{PROFILE_HELP} Default: work with --from, else strict."
 )
 @click.option("--force", is_flag=True, help="Replace this folder's files, with your edits and secrets.")
+@with_sign_in_options
 def init(
-    url: str | None, source: Path | None, client: str | None, write: bool, profile: str | None, force: bool
+    url: str | None,
+    source: Path | None,
+    client: str | None,
+    write: bool,
+    profile: str | None,
+    force: bool,
+    sign_in: SignInOptions,
 ) -> None:
     """Ask the MCP server at URL for its tools, and write catalog.json, policy.yaml and .env in this folder.
 
     If the server needs a credential, set it in the environment: UPSTREAM_BEARER_TOKEN, UPSTREAM_HEADERS, the
-    UPSTREAM_OAUTH_ settings or a certificate. It is kept in .env.
+    UPSTREAM_OAUTH_ settings or a certificate. It is kept in .env. If it wants an OAuth sign-in, your browser opens.
 
     With --from FILE, do so for every server in the configuration of Claude Code, Claude Desktop, Cursor, VS Code,
     Gemini CLI or Codex. This runs the commands in FILE. It also writes servers.yaml and the client's new configuration.
@@ -45,32 +53,43 @@ def init(
     if source is not None:
         if url is not None:
             raise click.UsageError("give either URL or --from FILE")
+        if sign_in.keys:
+            raise click.UsageError(
+                "with --from, the only option for a sign-in is --no-browser; use `mcpfw login` later"
+            )
         from mcpfw.cli.clients.importing import import_servers
 
-        import_servers(source, client, PROFILES[profile or "work"], write=write, force=force)
+        import_servers(
+            source, client, PROFILES[profile or "work"], write=write, force=force, no_browser=sign_in.no_browser
+        )
     elif client or write:
         raise click.UsageError("--client and --write need --from FILE")
     elif url is None:
         raise click.UsageError("Missing argument 'URL'. Give a server's URL, or --from FILE.")
     else:
-        _init_one(url, PROFILES[profile or "strict"], force=force)
+        _init_one(url, PROFILES[profile or "strict"], sign_in, force=force)
 
 
-def _init_one(url: str, profile: "Profile", *, force: bool) -> None:
+def _init_one(url: str, profile: "Profile", sign_in: SignInOptions, *, force: bool) -> None:
     import asyncio
 
     from mcpfw.cli.environment import firewall_addresses, warn_of_environment
     from mcpfw.cli.folder import FILE_NAMES, write_folder
-    from mcpfw.cli.pinning import credentials_in, list_tools, proxy_choice, upstream_at
+    from mcpfw.cli.login.storing import store_first_sign_in
+    from mcpfw.cli.pinning import credentials_in, list_new_server, proxy_choice, single_server, upstream_at
 
     folder = Path.cwd()
     if not force and (present := [name for name in FILE_NAMES if os.path.lexists(folder / name)]):
         raise click.ClickException(f"this folder already has {', '.join(present)}; use another folder, or --force")
-    upstream = upstream_at(url, os.environ)
+    environ = {**os.environ, **as_settings(sign_in.keys_for_new_server)}
+    upstream = upstream_at(url, environ)
     agents_url, operators_url = firewall_addresses(folder, os.environ)
-    listing = asyncio.run(list_tools(upstream))
-    connection = credentials_in(os.environ) | proxy_choice(os.environ)
+    listing, signed_in = asyncio.run(list_new_server(upstream, no_browser=sign_in.no_browser))
+    environ |= as_settings(signed_in.keys) if signed_in else {}
+    connection = credentials_in(environ) | proxy_choice(environ)
     written = write_folder(folder, upstream, listing, profile=profile, connection=connection, overwrite=force)
+    if signed_in:
+        store_first_sign_in(single_server(upstream_at(url, environ)), signed_in.record)
     _print_tools(folder, listing)
     _warn_of_listing(listing, profile)
     warn_of_environment(written.settings)
@@ -103,7 +122,9 @@ def _warn_of_listing(listing: "Listing", profile: "Profile") -> None:
 
 
 def _print_next_steps(written: "Written", agents_url: str, operators_url: str) -> None:
-    kept = any(name.startswith("UPSTREAM_") for name in written.settings.keys() - {"UPSTREAM_MCP_URL"})
+    kept = any(
+        name.startswith("UPSTREAM_") for name in written.settings.keys() - {"UPSTREAM_MCP_URL", "UPSTREAM_SIGN_IN"}
+    )
     credential = ", and the server's credential" if kept else ""
     click.echo(f"""
 Wrote

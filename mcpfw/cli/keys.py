@@ -18,14 +18,15 @@ _STAGED_FOR = timedelta(days=6)  # inside the bound on a previous key, even by a
 
 @click.group()
 def keys() -> None:
-    """Change the key that signs approvals."""
+    """Change the key that signs approvals, or the one that encrypts OAuth tokens."""
 
 
 @keys.command()
 @click.option("--stage", is_flag=True, help="For replicas, first: add a fresh key that only verifies.")
 @click.option("--swap", is_flag=True, help="For replicas, second: let the staged key sign.")
 @click.option("--force", is_flag=True, help="Drop a previous or staged key that is still in force.")
-def rotate(stage: bool, swap: bool, force: bool) -> None:
+@click.option("--tokens", is_flag=True, help="Rotate the key that encrypts the OAuth tokens of servers.")
+def rotate(stage: bool, swap: bool, force: bool, tokens: bool) -> None:
     """Put a fresh signing key in .env. The old one verifies until all that it signed has expired."""
     from mcpfw.cli.stored import env_file, warn_of_overrides
     from mcpfw.config.envfile import given_values, read_env, update_env
@@ -34,6 +35,11 @@ def rotate(stage: bool, swap: bool, force: bool) -> None:
 
     if swap and (stage or force):
         raise click.UsageError("--swap takes no other option")
+    if tokens:
+        from mcpfw.cli.token_keys import rotate_token_key
+
+        rotate_token_key(stage=stage, swap=swap)
+        return
     path, now = env_file(), datetime.now(UTC)
     given = given_values(os.environ, read_env(path))
     if in_files := [f"{name}_FILE" for name in (_CURRENT, _PREVIOUS) if f"{name}_FILE" in given]:

@@ -24,6 +24,7 @@ from mcpfw.cli import (
 )
 from mcpfw.cli.connect.command import connect
 from mcpfw.cli.demo.command import demo
+from mcpfw.cli.login.command import login, logout
 from mcpfw.cli.servers.command import servers
 from mcpfw.cli.why.command import why
 from mcpfw.util.errors import ConfigError
@@ -53,6 +54,8 @@ class _OneLineErrors(click.Group):
         init.init,
         serve.serve,
         servers,
+        login,
+        logout,
         connect,
         demo,
         catalog.catalog,

@@ -67,6 +67,11 @@ class ServerConfig:
         return self.name if self.is_in_file else None
 
     @property
+    def sign_in(self) -> str | None:
+        """`one_user` or `each_caller`, if people sign in to it."""
+        return self.connection.upstream_sign_in if isinstance(self.connection, UpstreamSettings) else None
+
+    @property
     def identity(self) -> str:
         """What an approval is bound to. It changes if the name comes to stand for another server."""
         connection = self.connection

@@ -32,12 +32,15 @@ class SignIn:
         if self.keys is None and self._tokens is None:
             return ANONYMOUS
         try:
-            credential = _credential(request)
-            if self._tokens and not credential.startswith(PREFIX):
-                return await self._tokens.holder_of(credential, _endpoint(request))
-            return self._holder_of_key(credential)
+            return await self.holder_of(_credential(request), _endpoint(request))
         except NotSignedIn as failure:
             raise challenge(self._settings, request.host, _endpoint(request), failure) from None
+
+    async def holder_of(self, credential: str, path: str) -> Caller:
+        """Raises `NotSignedIn` unless it is a key or a token for the endpoint at `path`."""
+        if self._tokens and not credential.startswith(PREFIX):
+            return await self._tokens.holder_of(credential, path)
+        return self._holder_of_key(credential)
 
     def confirm(self, request: web.BaseRequest, caller: Caller) -> Caller:
         """Look an identified caller's key up again. A reload changes nothing about a token."""

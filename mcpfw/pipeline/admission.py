@@ -6,6 +6,7 @@ from mcpfw.chain.ruling import Ruling
 from mcpfw.pipeline.agent import AgentRequest, RequestContent
 from mcpfw.pipeline.exchange import Exchange
 from mcpfw.pipeline.rates import RateLimits
+from mcpfw.pipeline.signing_in import SignInWait
 from mcpfw.protocol import headers, jsonrpc, leniency
 from mcpfw.protocol.messages import ANONYMOUS, Call, from_caller
 from mcpfw.protocol.refusals import Refusal, Refused
@@ -22,7 +23,10 @@ _FAILED_SIGN_IN = (Refusal.UNAUTHENTICATED, Refusal.INSUFFICIENT_SCOPE)
 
 
 class Admission:
-    def __init__(self, json_limits: JsonLimits, rates: RateLimits, sealer: Sealer) -> None:
+    def __init__(
+        self, json_limits: JsonLimits, rates: RateLimits, sealer: Sealer, sign_in_wait: SignInWait | None = None
+    ) -> None:
+        self._sign_in_wait = sign_in_wait
         self._json_limits = json_limits
         self._rates = rates
         self._sealer = sealer
@@ -69,13 +73,15 @@ class Admission:
             await self._rates.count_tool_call(exchange, call.tool, request)
         if is_cancellation:
             await session.cancellations.note(call.params.get("requestId"))
+        if exchange.transport.sign_ins and self._sign_in_wait:
+            await self._sign_in_wait.wait_if_asked(exchange, exchange.transport.sign_ins)
 
     def readmit(self, exchange: Exchange, request: AgentRequest) -> None:
         """Go back to the call as it came, under the rules and keys that are now in force. Nothing is counted again."""
         server, exchange.ruling = exchange.server, Ruling(exchange.ruling.rewrites)
         if server.is_removed:
             raise Refused(Refusal.UNKNOWN_SERVER, "it has been removed from the firewall; the call was not sent")
-        exchange.ruleset, exchange.transport = server.ruleset, server.transport
+        exchange.ruleset, exchange.transport, exchange.own_answer = server.ruleset, server.transport, None
         exchange.caller = request.confirm(exchange.caller)
         exchange.call = from_caller(exchange.received, exchange.caller)
         exchange.session = self._session_of(exchange)

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -18,7 +19,7 @@ from mcpfw.protocol.wirejson import Document
 from mcpfw.sessions.originals import OriginalRequest
 from mcpfw.sessions.session import Session
 from mcpfw.upstream.server import Server
-from mcpfw.upstream.transport import Transport
+from mcpfw.upstream.transport import Response, Transport
 from mcpfw.util import log
 from mcpfw.util.errors import Unavailable
 
@@ -65,6 +66,7 @@ class Exchange:
     call: Call = UNREAD  # after `judge`, the call as it is sent
     receipt: str | None = None
     session: Session = field(init=False)
+    was_asked_to_sign_in: bool = False  # in an earlier round of this call
 
     # Set by `judge`.
     ruling: Ruling = field(default_factory=Ruling)
@@ -72,6 +74,7 @@ class Exchange:
     was_quarantined: bool = False  # the tool, when judging began
     approval: GrantedApproval | None = None
     approval_id: str | None = None  # of the entry of the queue in which it waited, or whose answer it got
+    own_answer: Response | None = None  # the call is not to be sent
 
     # Set by `record`.
     is_recorded: bool = False
@@ -81,6 +84,7 @@ class Exchange:
 
     # Set by `send`.
     is_sent: bool = False
+    used_tokens: Sequence[str] = ()
     sent_hooks: asyncio.Task[Inspection] | None = None
 
     # How it ended, if it ended early.

@@ -20,6 +20,8 @@ _NEXT_STEPS = {
     Refusal.INVALID_ARGUMENTS: "Correct the arguments, and call the tool again.",
     Refusal.APPROVAL_REQUIRED: "Tell the user that the call needs approval, and give them the link if there is one. "
     "Once it is approved, make exactly the same call again.",
+    Refusal.SIGN_IN_REQUIRED: "Tell the user how to sign in, as given above, and do not open a link yourself. "
+    "Once they have, make the same call again.",
     Refusal.RECEIPT_USED: "An identical call has already been sent. Check its effect before you ask again.",
     Refusal.RATE_LIMITED: _TRY_LATER,
     Refusal.OVERLOADED: _TRY_LATER,
@@ -48,7 +50,8 @@ def _awaits_tool_result(request: OriginalRequest) -> bool:
 
 
 def _tool_result(exchange: Exchange, refused: Refused, call: Call) -> dict[str, Any]:
-    ran, ref = exchange.is_sent, exchange.ref
+    # A server that refuses the token has not run the tool.
+    ran, ref = exchange.is_sent and refused.refusal is not Refusal.SIGN_IN_REQUIRED, exchange.ref
     lines = [
         f"mcpfw withheld the reply. {_HAS_RUN}" if ran else "mcpfw refused this call. The tool did not run.",
         f"Why: {refused.message}",

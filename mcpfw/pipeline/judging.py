@@ -1,4 +1,4 @@
-"""The decision on a call: the local filters, then OPA, then a person."""
+"""The decision on a call: the local filters, then OPA, the sign-in to its server, and a person."""
 
 from functools import partial
 from typing import Any
@@ -6,6 +6,7 @@ from typing import Any
 from mcpfw.chain.requests import ApprovalRequest, Remembered
 from mcpfw.chain.verdicts import Approved
 from mcpfw.pipeline.exchange import Exchange, GrantedApproval, JudgeAgain
+from mcpfw.pipeline.signing_in import require_sign_in
 from mcpfw.protocol import headers
 from mcpfw.protocol.revisions import OPEN_STREAM, TASK_METHODS
 from mcpfw.sessions import tasks
@@ -25,6 +26,8 @@ async def judge(exchange: Exchange) -> None:
             await chain.ask_opa(exchange.call, ruling)
     finally:
         observer.judged(ruling)
+    if exchange.transport.sign_ins and not (ruling.refused or exchange.call.is_dry_run):
+        await require_sign_in(exchange, exchange.transport.sign_ins)
     if (ruling.approval_reasons or exchange.approval) and not ruling.refused:
         await _settle_approval(exchange)
     if ruling.refused:

@@ -11,6 +11,7 @@ from mcpfw.pipeline.judging import judge
 from mcpfw.pipeline.recording import Recorder
 from mcpfw.pipeline.relay import Relay
 from mcpfw.pipeline.revocation import RevocationWatch
+from mcpfw.pipeline.signing_in import with_link_shown
 from mcpfw.protocol.messages import Caller
 from mcpfw.sessions.originals import OriginalRequest
 from mcpfw.upstream.server import Server
@@ -37,6 +38,7 @@ class Pipeline:
         except Exception as error:
             refused = exchange.fail(error)
             self._recorder.note_refusal(exchange)
+            refused = await with_link_shown(exchange, refused)
             request.refuse(
                 explained(exchange, refused, OriginalRequest(exchange.call, exchange.call.id)), exchange.request_id
             )

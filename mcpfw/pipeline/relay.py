@@ -12,12 +12,15 @@ from mcpfw.pipeline.forwarding import cancellation, outgoing, relayed_headers
 from mcpfw.pipeline.limits import Limits
 from mcpfw.pipeline.revocation import RevocationWatch
 from mcpfw.pipeline.screening import Screening
+from mcpfw.pipeline.stand_in import is_own_session
 from mcpfw.pipeline.stream import StreamRelay
 from mcpfw.protocol import headers
+from mcpfw.protocol.elicitation import declares_links
 from mcpfw.protocol.errors import INVALID_JSON, NOT_TEXT, InspectionError
 from mcpfw.protocol.inspector import Inspector
 from mcpfw.protocol.refusals import Refusal, Refused
-from mcpfw.upstream.transport import RefusedWithQuote, Response, connection_lost, try_to_send
+from mcpfw.scanning.own import CALL_SECRETS, own_detectors
+from mcpfw.upstream.transport import Outgoing, RefusedWithQuote, Response, connection_lost, try_to_send
 from mcpfw.util.shutdown import Shutdown
 
 _MAX_SESSION_ID_LENGTH = 4096
@@ -31,14 +34,19 @@ class Relay:
         self.background: set[asyncio.Task[Any]] = set()  # what outlives its request, and a shutdown waits for
 
     async def send(self, exchange: Exchange, verb: str) -> Response:
+        if exchange.own_answer:
+            return exchange.own_answer
         if exchange.session.id is not None:
             await exchange.session.load_cookies()
         message = outgoing(exchange.call, verb, exchange.trace, exchange.session.cookies)
         message.is_repeatable &= exchange.approval is None  # a receipt opens one call
         message.before_write, message.on_written = exchange.check_rules_in_force, partial(self._on_written, exchange)
         message.max_reply_bytes = self._limits.for_reply(exchange.ruleset.policy, exchange.original.call).message_bytes
+        exchange.used_tokens = message.used_tokens
         exchange.observer.sending()
         try:
+            if exchange.transport.sign_ins and is_own_session(exchange.session.id):
+                return await _send_outside_session(exchange, message)
             return await exchange.server.transport.send(message)
         except RefusedWithQuote as refused:
             raise Refused(refused.refusal, refused.detail_for_agents) from None
@@ -65,6 +73,7 @@ class Relay:
     async def release(self, exchange: Exchange, response: Response, request: AgentRequest) -> None:
         """Raises `Refused` as long as the agent has seen nothing of the reply."""
         exchange.ruleset.secrets.know_fetched(exchange.transport.fetched_tokens)
+        secrets_before = CALL_SECRETS.set(own_detectors(exchange.used_tokens)) if exchange.used_tokens else None
         received, close = response.headers, response.close
         inspector = Inspector(
             self._limits.for_reply(exchange.ruleset.policy, exchange.original.call),
@@ -102,6 +111,8 @@ class Relay:
             raise connection_lost(error) from None
         finally:
             close()
+            if secrets_before:
+                CALL_SECRETS.reset(secrets_before)
 
     async def _release_body(
         self, exchange: Exchange, response: Response, inspector: Inspector, sink: ReplySink
@@ -120,6 +131,16 @@ class Relay:
         sink.add(*await self._screening.screen(exchange, exchange.original.call, message))
 
 
+async def _send_outside_session(exchange: Exchange, message: Outgoing) -> Response:
+    """For a session that the firewall opened before the sign-in. A server that needs no session is none the wiser."""
+    message.headers = {name: value for name, value in message.headers.items() if name != headers.SESSION_KEY}
+    response = await exchange.server.transport.send(message)
+    if response.status != 400:
+        return response
+    response.close()
+    raise Refused(Refusal.UNKNOWN_SESSION, "you are now signed in; connect to this server again, and repeat the call")
+
+
 async def _follow_session(exchange: Exchange, response: Response, relayed: dict[str, str]) -> None:
     """Take up a session that the server opens, and the cookies that it sets."""
     session, session_id = exchange.session, response.headers.get(headers.SESSION)
@@ -129,6 +150,8 @@ async def _follow_session(exchange: Exchange, response: Response, relayed: dict[
             _check_session_id(exchange, session_id)
             session = session.successor(session_id)
             await session.claim()
+            if exchange.transport.sign_ins and declares_links(exchange.call.params.get("capabilities")):
+                await session.note_shows_links()
     # An error may come from a backend that does not know the session, and its cookie would keep every request there.
     is_worth_keeping = session is not exchange.session or "Set-Cookie" in response.headers
     if is_worth_keeping and session.id is not None and response.status < 400:

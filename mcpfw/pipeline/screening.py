@@ -114,5 +114,5 @@ def _check_agreed_revision(exchange: Exchange, agreed: Any) -> None:
 def _depends_on_caller(exchange: Exchange) -> bool:
     """Whether another caller might have been refused this result, or given another. No shared cache may keep it."""
     method = exchange.call.method
-    is_personal = method.startswith("tasks/") or bool(exchange.ruling.approval_reasons)
+    is_personal = method.startswith("tasks/") or bool(exchange.ruling.approval_reasons or exchange.transport.sign_ins)
     return is_personal or exchange.ruleset.may_refuse_some_callers(method, exchange.call.tool)

@@ -1,6 +1,7 @@
 """Where agents reach a server through the firewall."""
 
 MCP_PATH = "/mcp"
+SIGN_IN_PATH = "/sign-in"
 DEFAULT_SERVER = "default"
 """The name of the server that UPSTREAM_MCP_URL gives."""
 

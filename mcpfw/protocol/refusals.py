@@ -35,6 +35,8 @@ class Refusal(Enum):
     APPROVAL_REQUIRED = 200, -31041, "Human approval required"
     RECEIPT_USED = 200, -31043, "Approval already used"
     NOT_IN_CATALOG = 200, -31044, "Tool not available"
+    SIGN_IN_REQUIRED = 200, -31054, "Sign-in to the server required"
+    SIGN_IN_BY_LINK = 200, -32042, "Sign-in to the server required"  # for a 2025 client that can show a link
     INVALID_ARGUMENTS = 200, -32602, "Invalid params"
     UPSTREAM_UNREACHABLE = 502, -31050, "Upstream MCP server unavailable"
     UPSTREAM_TIMEOUT = 504, -31051, "Upstream MCP server timed out"

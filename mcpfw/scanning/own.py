@@ -2,7 +2,9 @@
 
 import base64
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from contextvars import ContextVar
+from functools import cached_property
 
 from mcpfw.protocol.wirejson import utf8
 from mcpfw.scanning.budget import Budget
@@ -24,12 +26,25 @@ class OwnSecret:
 
     def __init__(self, form: bytes) -> None:
         self._form = form
-        self.pattern = b"".join(rb"\x%02x" % byte for byte in form[:_HEAD])
+
+    @cached_property
+    def pattern(self) -> bytes:
+        return b"".join(rb"\x%02x" % byte for byte in self._form[:_HEAD])
+
+    def spans_in(self, text: bytes) -> Iterator[Span]:
+        """For a secret that changes too often to compile its pattern."""
+        start = -1
+        while (start := text.find(self._form, start + 1)) >= 0:
+            yield start, start + len(self._form)
 
     def confirm(self, text: bytes, end: int, budget: Budget) -> Iterator[Span]:
         start = end - min(len(self._form), _HEAD)
         if text.startswith(self._form, start):
             yield start, start + len(self._form)
+
+
+CALL_SECRETS: ContextVar[Sequence[OwnSecret]] = ContextVar("call_secrets", default=())
+"""The tokens that went with the call whose reply is being scanned. Every scanner looks for them too."""
 
 
 def own_detectors(secrets: Iterable[str]) -> list[OwnSecret]:

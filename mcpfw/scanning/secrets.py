@@ -19,8 +19,8 @@ from mcpfw.scanning.kubernetes import PARSED_SECRET, holds_a_secret_object, secr
 from mcpfw.scanning.matches import Match, without_repeats
 from mcpfw.scanning.members import SensitiveMember
 from mcpfw.scanning.names import has_a_token_as_id, is_sensitive, may_hold_a_token
+from mcpfw.scanning.own import CALL_SECRETS, OwnSecret, own_detectors
 from mcpfw.scanning.own import SIGNAL as OWN_SIGNAL
-from mcpfw.scanning.own import own_detectors
 from mcpfw.scanning.partners import PARTNERS
 from mcpfw.scanning.values import is_secret, is_token
 from mcpfw.scanning.views import View, excerpts
@@ -39,7 +39,7 @@ _BARE_NUMBER = re.compile(rb"""(\\*+["'])(?:[\s\w,\[\]{}.:+-]|\\++[nrt])*+\Z""")
 _KEY_LINES = re.compile(rb"(?s:.*)[A-Za-z0-9+/]{32}")
 _SEPARATOR = SEPARATOR.encode()
 
-_Pass = tuple[Sequence[Detector], PatternSet]  # a pattern for each detector, and after them perhaps DECODER_TRIGGERS
+_Pass = tuple[Sequence[Detector], PatternSet]  # a pattern for each detector, and after them DECODER_TRIGGERS
 
 
 class Finding(NamedTuple):
@@ -56,18 +56,16 @@ class SecretScanner:
     """For any thread. A scan raises `InspectionError` when the text would take more than its share of work."""
 
     def __init__(self, own_secrets: Iterable[str] = (), *, only: Detector | None = None) -> None:
-        self._passes = [_pass_of((only,)) if only else _main_pass(tuple(own_secrets))]
+        self._detectors, self._patterns = _pass_of((only,)) if only else _main_pass(tuple(own_secrets))
         self._fetched: tuple[str, ...] = ()
+        self._fetched_secrets: list[OwnSecret] = []
         self._triggers = Triggers()
         self._plain_keys: set[str] = set()
 
     def know_fetched(self, tokens: tuple[str, ...]) -> None:
         """Own secrets that no setting holds, in place of those given last."""
         if tokens != self._fetched:
-            # In a pass of their own, since the main one takes too long to compile while calls wait.
-            own = own_detectors(tokens)
-            extra = [(own, PatternSet([detector.pattern for detector in own]))] if own else []
-            self._passes, self._fetched = [self._passes[0], *extra], tokens
+            self._fetched, self._fetched_secrets = tokens, own_detectors(tokens)
 
     def scan(self, document: Document) -> list[Finding]:
         text, has_objects = document.text, holds_a_secret_object(document)
@@ -92,12 +90,13 @@ class SecretScanner:
 
     def _is_short_and_clean(self, text: bytes) -> bool:
         """Whether no detector has a candidate in `text`, and no decoder has work."""
-        if len(text) > _SHORT or self._triggers.base64.found_in(text):
+        if len(text) > _SHORT or self._triggers.base64.found_in(text) or self._patterns.found_in(text):
             return False
-        for _, patterns in self._passes:  # noqa: SIM110 - a generator would cost as much as a scan
-            if patterns.found_in(text):
-                return False
-        return True
+        return not (tokens := self._tokens()) or not any(any(token.spans_in(text)) for token in tokens)
+
+    def _tokens(self) -> list[OwnSecret]:
+        """They are searched for one by one, since the patterns take too long to compile while calls wait."""
+        return [*self._fetched_secrets, *CALL_SECRETS.get()]
 
     def _matches(self, text: bytes, budget: Budget, decodings: int = 0) -> list[Match]:
         before = budget.left
@@ -131,16 +130,18 @@ class SecretScanner:
     def _plain_matches(self, text: bytes, budget: Budget) -> tuple[list[Match], list[Trigger]]:
         """The matches in `text` as it stands, and those of DECODER_TRIGGERS that it sets off."""
         matches: list[Match] = []
-        triggers: list[Trigger] = []
-        for detectors, patterns in self._passes:
-            found = patterns.hits(text, budget.left // STEP + 1 + len(DECODER_TRIGGERS))
-            hits = [hit for hit in found if hit[0] < len(detectors)]
-            triggers += [DECODER_TRIGGERS[index - len(detectors)] for index, _ in found if index >= len(detectors)]
-            budget.spend(STEP * len(hits))
-            for index, end in hits:
-                detector = detectors[index]
-                for span in detector.confirm(text, end, budget):
-                    matches.append(Match(detector, span, _reach(detector, text, span)))
+        detectors, found = self._detectors, self._patterns.hits(text, budget.left // STEP + 1 + len(DECODER_TRIGGERS))
+        hits = [hit for hit in found if hit[0] < len(detectors)]
+        triggers = [DECODER_TRIGGERS[index - len(detectors)] for index, _ in found if index >= len(detectors)]
+        budget.spend(STEP * len(hits))
+        for index, end in hits:
+            detector = detectors[index]
+            for span in detector.confirm(text, end, budget):
+                matches.append(Match(detector, span, _reach(detector, text, span)))
+        for token in self._tokens():
+            for span in token.spans_in(text):
+                budget.spend(max(STEP, span[1] - span[0]))
+                matches.append(Match(token, span, _reach(token, text, span)))
         return matches, triggers
 
     def _sensitive(self, keys: set[str]) -> set[str]:

@@ -66,6 +66,13 @@ class Session:
     async def keep_cookies(self, response_headers: Mapping[str, str]) -> None:
         self.cookies = await remember_cookies(self._memory, self._cookies_key(), self.cookies, response_headers)
 
+    async def note_shows_links(self) -> None:
+        """Its client has declared URL elicitation."""
+        await self._store.put(self._key("shows-links:1"), b"1", _IDLE_SECONDS)
+
+    async def shows_links(self) -> bool:
+        return self.id is not None and await self._store.get(self._key("shows-links:1")) is not None
+
     async def note_pending(self, request: OriginalRequest) -> None:
         await remember_call(self._store, self._key("request", request.id), request.call, _PENDING_SECONDS)
 

@@ -1,4 +1,4 @@
-"""Encryption of values in the store, under a key derived from the signing key."""
+"""Encryption of values in the store, under a key derived from one of the firewall's own."""
 
 import os
 from typing import Any
@@ -44,6 +44,9 @@ class Sealer:
 
     def has_key_for(self, sealed_start: bytes) -> bool:
         return self._split(sealed_start)[0] is not None
+
+    def is_current(self, sealed_start: bytes) -> bool:
+        return self._split(sealed_start)[0] == self._keyring.current.for_sealing
 
     def _split(self, sealed: bytes) -> tuple[bytes | None, bytes]:
         """The secret that sealed it, if that is in force, and the nonce with the text."""

@@ -15,7 +15,9 @@ from mcpfw.protocol.leniency import is_same_id, next_cursor
 from mcpfw.protocol.refusals import Refusal, Refused
 from mcpfw.protocol.revisions import LEGACY, META_CAPABILITIES, META_VERSION, MODERN
 from mcpfw.protocol.tree import value_at, walk
-from mcpfw.upstream.transport import Outgoing, RefusedWithQuote, Response, Transport, try_to_send
+from mcpfw.scanning.own import own_detectors
+from mcpfw.upstream.transport import CredentialRefused, Outgoing, RefusedWithQuote, Response, Transport, try_to_send
+from mcpfw.util.errors import Unavailable
 from mcpfw.util.text import short_name
 
 DEADLINE_SECONDS = 60.0
@@ -35,8 +37,9 @@ _NO_ANSWER = {"error": {"code": -32601, "message": "This client only lists tools
 class FetchError(Exception):
     """The list could not be had. The text is one line, and quotes no reply."""
 
-    def __init__(self, message: str, unquoted: str = "") -> None:
+    def __init__(self, message: str, unquoted: str = "", *, wants_credential: bool = False) -> None:
         super().__init__(message)
+        self.wants_credential = wants_credential
         self.unquoted = unquoted or message  # it also leaves out a process's stderr and a redirect's target
 
 
@@ -79,7 +82,9 @@ async def fetch_catalog(
             entries = await _all_pages(client, declared=value_at(about, "capabilities", "tools") is not None)
     except Refused as refused:
         unquoted = refused.detail_for_agents if isinstance(refused, RefusedWithQuote) else refused.detail
-        raise FetchError(refused.message, unquoted) from None
+        raise FetchError(refused.message, unquoted, wants_credential=isinstance(refused, CredentialRefused)) from None
+    except Unavailable as error:
+        raise FetchError(str(error)) from None
     except TimeoutError:
         raise FetchError(f"no whole tool list within {deadline_seconds:g} seconds") from None
     except OSError:
@@ -141,6 +146,7 @@ class _Client:
         self._transport, self._capabilities = transport, capabilities
         self._is_http = not transport.start_seconds
         self._cookies = ""
+        self._used_tokens: set[str] = set()
         self._bytes_left = MAX_BYTES
         self._last_id = self._last_status = 0
         self._headers = {
@@ -215,6 +221,8 @@ class _Client:
                 if message.kind == "request" and self.revision != MODERN:
                     await self._notify({"id": value["id"], **_ANSWERS.get(value["method"], _NO_ANSWER)})
                 elif message.kind == "result" and is_same_id(self._last_id, value["id"]):
+                    if any(any(token.spans_in(message.document.text)) for token in own_detectors(self._used_tokens)):
+                        raise FetchError("its reply holds the token of the sign-in, which must not be stored")
                     self.size.cover(message)
                     return dict(value["result"])
                 elif message.kind == "error":
@@ -257,5 +265,6 @@ class _Client:
         outgoing = Outgoing("POST", sent, wirejson.encode(value), self._cookies, is_repeatable=True, value=value)
         outgoing.max_reply_bytes = self._bytes_left
         response = await self._transport.send(outgoing)
+        self._used_tokens.update(outgoing.used_tokens)
         self._cookies, self._last_status = cookies.updated(self._cookies, response.headers), response.status
         return response

@@ -10,11 +10,13 @@ from yarl import URL
 
 from mcpfw import __version__
 from mcpfw.config.settings import UpstreamSettings
+from mcpfw.protocol.challenges import Challenge, bearer_challenge
 from mcpfw.protocol.refusals import Refusal, Refused
-from mcpfw.upstream.oauth import AccessTokens
+from mcpfw.upstream.oauth.client_credentials import ClientTokens
+from mcpfw.upstream.oauth.user_tokens import UserTokens
 from mcpfw.upstream.timeouts import IdleTimeouts
 from mcpfw.upstream.tls import upstream_context
-from mcpfw.upstream.transport import Outgoing, RefusedWithQuote, connection_lost
+from mcpfw.upstream.transport import CredentialRefused, Outgoing, RefusedWithQuote, connection_lost
 from mcpfw.util import log
 from mcpfw.util.aiohttp_internals import CLIENT_ERRORS, MAX_HEADER_BYTES, Pool, Response, is_header_too_long
 from mcpfw.util.text import short_name
@@ -28,8 +30,8 @@ class HttpTransport:
 
     start_seconds = 0.0
 
-    def __init__(self, settings: UpstreamSettings) -> None:
-        self.url = URL(settings.upstream_mcp_url)
+    def __init__(self, settings: UpstreamSettings, sign_ins: UserTokens | None = None) -> None:
+        self.url, self.sign_ins = URL(settings.upstream_mcp_url), sign_ins
         self._timeout = aiohttp.ClientTimeout(
             sock_connect=settings.upstream_connect_timeout_seconds,  # for each address
             connect=settings.upstream_idle_timeout_seconds,  # for them all, and the name's lookup
@@ -40,10 +42,11 @@ class HttpTransport:
         self._fixed_cookies = [value for name, value in settings.upstream_headers.items() if name.lower() == "cookie"]
         self._proxy = settings.proxy_for(settings.upstream_mcp_url)
         self._credential_settings = _credential_settings(settings)
+        self._may_sign_in = not settings.sets_authorization
         if settings.upstream_bearer_token:
             self._headers["Authorization"] = f"Bearer {settings.upstream_bearer_token}"
         self._tls = upstream_context(settings)
-        self._tokens = AccessTokens(settings) if settings.upstream_oauth_token_url else None
+        self._tokens = ClientTokens(settings) if settings.upstream_oauth_token_url else None
 
     @property
     def fetched_tokens(self) -> tuple[str, ...]:
@@ -66,15 +69,42 @@ class HttpTransport:
     ) -> None:
         if self._tokens:
             await self._tokens.close()
+        if self.sign_ins:
+            await self.sign_ins.close()
         self._sweeper.cancel()
         self._idle_timeouts.end_all()
         await self._pool.close()
 
     async def send(self, message: Outgoing) -> Response:
+        if self.sign_ins:
+            return await self._send_as_user(self.sign_ins, message)
+        token = await self._tokens.current() if self._tokens else None
+        if not _refuses_credential(response := await self._send_with(token, message)):
+            return response
+        if self._tokens and response.status == 401:
+            self._tokens.drop(token)  # the next call gets another; this one may have run
+        detail = f"it refused the firewall's own credential; the operator must check {self._credential_settings}"
+        if self._may_sign_in and _challenge_of(response).metadata_url:
+            detail += ", or sign in with `mcpfw login`"
+        raise CredentialRefused(Refusal.UPSTREAM_UNREACHABLE, detail)
+
+    async def _send_as_user(self, tokens: UserTokens, message: Outgoing) -> Response:
+        for _ in range(2 if message.is_repeatable else 1):
+            record = await tokens.current(message.caller)
+            message.used_tokens += record.secrets
+            if not _refuses_credential(response := await self._send_with(record.access_token, message)):
+                tokens.note_acceptance(record)
+                return response
+            await tokens.after_refusal(record, response.status, _challenge_of(response))
+        detail = "it refused a token, which has now been refreshed; make the same call again"
+        raise Refused(Refusal.UPSTREAM_UNREACHABLE, detail)
+
+    async def _send_with(self, token: str | None, message: Outgoing) -> Response:
+        """A response that refuses the credential comes closed."""
         url, headers = self.url, message.headers
         if message.cookies:
             headers = {**headers, "Cookie": "; ".join([*self._fixed_cookies, message.cookies])}
-        if token := await self._tokens.current() if self._tokens else None:
+        if token:
             headers = {**headers, "Authorization": f"Bearer {token}"}
         for _ in range(_MAX_REDIRECTS + 1):
             try:
@@ -89,12 +119,7 @@ class HttpTransport:
             response.close()
             if response.status >= 400:
                 log.degraded("upstream_refused_credential", status=response.status)
-                if self._tokens and response.status == 401:
-                    self._tokens.drop(token)  # the next call gets another; this one may have run
-                raise Refused(
-                    Refusal.UPSTREAM_UNREACHABLE,
-                    f"it refused the firewall's own credential; the operator must check {self._credential_settings}",
-                )
+                return response
             url = self._redirect_target(url, response)
         raise Refused(Refusal.UPSTREAM_UNREACHABLE, "it redirects in a loop; the operator must check UPSTREAM_MCP_URL")
 
@@ -172,3 +197,7 @@ def _credential_settings(settings: UpstreamSettings) -> str:
 
 def _refuses_credential(response: Response) -> bool:
     return response.status == 401 or (response.status == 403 and "WWW-Authenticate" in response.headers)
+
+
+def _challenge_of(response: Response) -> Challenge:
+    return bearer_challenge(value for name, value in response.headers.items() if name.lower() == "www-authenticate")

@@ -56,6 +56,7 @@ class Server:
     def use_ruleset(self, ruleset: Ruleset) -> None:
         self.ruleset = ruleset
         self.drift.use_catalog(ruleset.catalog)
+        self.drift.varies_by_user = self.config.sign_in is not None
         self._notify()
 
     def use_transport(self, config: ServerConfig, transport: Transport) -> None:
@@ -73,7 +74,7 @@ class Server:
         """What it is, and its health. For operators only, since it can quote the server."""
         check, processes = self.watch.last_check, self.transport.health()
         if problem := processes.get("problem") or (check and check["error"]):
-            status = "down"
+            status = "signed_out" if self.watch.needs_sign_in else "down"
         else:
             status = "starting" if check is None else "drifted" if self.drift.found else "ok"
         return {

@@ -1,13 +1,15 @@
-"""How messages reach a server. The pipeline and discovery know a server only through these two protocols."""
+"""How messages reach a server. The pipeline and discovery know a server only through these protocols."""
 
 import asyncio
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from enum import StrEnum
+from typing import Any, NamedTuple, Protocol
 
 from mcpfw.protocol.refusals import Refusal, Refused
 from mcpfw.util import log
+from mcpfw.util.errors import Unavailable
 
 
 class Response(Protocol):
@@ -56,14 +58,51 @@ class Outgoing:
     is_repeatable: bool = False  # it may be sent again if it meets a dead connection
     before_write: Callable[[], None] | None = None  # the last moment to stop it, by raising
     on_written: Callable[[], None] | None = None
-    # HTTP needs none of the rest.
     caller: str | None = None  # None: the firewall's own listing of the tools
+    used_tokens: list[str] = field(default_factory=list)  # the transport adds a person's; no reply may reveal one
+    # HTTP needs none of the rest.
     value: Mapping[str, Any] = field(default_factory=dict)  # `body`, parsed
     max_reply_bytes: int = 0  # the largest message that may answer it
 
 
+class SignInStatus(StrEnum):
+    SIGNED_IN = "signed in"
+    SIGNED_OUT = "signed out"
+    EXPIRED = "expired"
+    REVOKED = "revoked"
+    NEEDS_SCOPE = "needs more rights"
+
+
+class SignInState(NamedTuple):
+    caller: str | None  # None: the operator
+    status: SignInStatus
+    signed_in_at: float | None
+
+
+class SignIns(Protocol):
+    """The sign-ins of people to one server. A `caller` of None is the firewall itself."""
+
+    @property
+    def is_for_each_caller(self) -> bool: ...
+
+    async def require(self, caller: str | None) -> None:
+        """Raises `Refused` unless there is a token for this caller's messages."""
+        ...
+
+    async def state(self, caller: str | None) -> SignInState:
+        """Of the sign-in that this caller's messages use."""
+        ...
+
+    async def states(self) -> list[SignInState]:
+        """The operator's comes first."""
+        ...
+
+
 class Transport(Protocol):
     """It holds the server's address and credentials."""
+
+    @property
+    def sign_ins(self) -> SignIns | None: ...
 
     @property
     def fetched_tokens(self) -> tuple[str, ...]:
@@ -98,9 +137,17 @@ class RefusedWithQuote(Refused):
     detail_for_agents: str = ""
 
 
+class CredentialRefused(Refused):
+    """The server wants a credential, or another one."""
+
+
+class SignInNeeded(CredentialRefused):
+    """If a caller can sign in by itself, `data` has the `url` at which."""
+
+
 async def try_to_send(transport: Transport, message: Outgoing, seconds: float) -> None:
     """For a message whose answer does not matter."""
-    with suppress(Refused, TimeoutError):
+    with suppress(Refused, TimeoutError, Unavailable):
         async with asyncio.timeout(seconds):
             (await transport.send(message)).close()
 

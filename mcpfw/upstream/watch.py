@@ -19,6 +19,7 @@ from mcpfw.util.text import timestamp
 
 GRACE_SECONDS = 1.0
 REQUESTED_CHECK_GAP_SECONDS = 2.0
+SIGN_IN_POLL_SECONDS = 2.0
 _TURN_KEY = "check-turn:1"
 
 
@@ -28,6 +29,8 @@ class CatalogWatch:
         """As the operator API gives it."""
         self.latest: Check | None = None
         self.latest_failure: Check | None = None
+        self.needs_sign_in = False
+        """Whether that is why the last check failed."""
         self.on_checked: Callable[[], None] = lambda: None
         self.ready = asyncio.Event()
         """Set when the first check has ended, or has had GRACE_SECONDS. Until then, calls wait."""
@@ -38,6 +41,7 @@ class CatalogWatch:
         self._one_request_at_a_time = asyncio.Lock()
         self._drift = drift
         self._interval = interval
+        self._checked_from = 0.0
 
     @property
     def address(self) -> str:
@@ -86,17 +90,20 @@ class CatalogWatch:
 
     async def check(self) -> None:
         """A check that fails is reported, and changes nothing."""
-        error, problem, transport = None, None, self._transport
+        error, problem, transport, needs_sign_in = None, None, self._transport, False
+        self._checked_from = time.time()
         try:
             await self._compare(transport)
         except FetchError as failure:
             error, problem = self._config.reworded(str(failure)), self._config.reworded(failure.unquoted)
-            log.degraded("catalog_check_failed", problem="the tools cannot be listed; `mcpfw catalog diff` says why")
+            needs_sign_in = failure.wants_credential and transport.sign_ins is not None
+            why = problem if needs_sign_in else "the tools cannot be listed; `mcpfw catalog diff` says why"
+            log.degraded("catalog_check_failed", problem=why)
         except Exception as fault:
             error = problem = "a fault in the firewall; its log says where"
             log.degraded("internal_error", error=log.fault(fault))
         if transport is self._transport:
-            self.latest = Check(time.time(), problem)
+            self.latest, self.needs_sign_in = Check(time.time(), problem), needs_sign_in
             self.latest_failure = self.latest if problem else self.latest_failure
             self.last_check = {"at": timestamp(self.latest.ended_at), "error": error}
             self.on_checked()
@@ -111,8 +118,19 @@ class CatalogWatch:
         await self.check()
         self.ready.set()
         while self._interval:
-            await asyncio.sleep(self._interval)
+            with suppress(TimeoutError):
+                async with asyncio.timeout(self._interval):
+                    await self._next_sign_in()
             await self.check()
+
+    async def _next_sign_in(self) -> None:
+        """It returns once the operator has made up for a sign-in that the last check lacked."""
+        while True:
+            await asyncio.sleep(SIGN_IN_POLL_SECONDS)
+            if self.needs_sign_in and (sign_ins := self._transport.sign_ins):
+                with suppress(Unavailable):
+                    if ((await sign_ins.state(None)).signed_in_at or 0) > self._checked_from:
+                        return
 
     async def _compare(self, transport: Transport) -> None:
         drift, revision = self._drift, self._drift.revision

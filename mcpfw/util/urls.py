@@ -20,3 +20,11 @@ def is_loopback(host: str) -> bool:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:
         return host.lower() == "localhost"
+
+
+def is_protected(url: str) -> bool:
+    """Whether nobody on the network can change what this URL serves."""
+    parsed = parse_url(url)
+    if not (parsed and parsed.host):
+        return False
+    return parsed.scheme == "https" or (parsed.scheme == "http" and is_loopback(parsed.host))

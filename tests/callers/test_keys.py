@@ -2,10 +2,11 @@ import pytest
 from click.testing import CliRunner
 
 from mcpfw.callers.keys import ApiKeys, editing, new_key
-from mcpfw.callers.setup import is_protected, load_keys
+from mcpfw.callers.setup import load_keys
 from mcpfw.cli.callers import callers
 from mcpfw.protocol.messages import Caller
 from mcpfw.util.errors import ConfigError
+from mcpfw.util.urls import is_protected
 from tests.support.callers import add_key, bearer
 from tests.support.defaults import POLICY
 from tests.support.firewall import AUDIT_TOKEN, described

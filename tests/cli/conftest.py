@@ -99,6 +99,8 @@ async def served(tmp_path):
         async def start():
             settings = load_settings({"LISTEN_PORT": "0", "APPROVAL_WAIT_SECONDS": "0"}, tmp_path)
             daemon = await stack.enter_async_context(running(settings))
-            return Firewall(await stack.enter_async_context(aiohttp.ClientSession()), daemon.url, tmp_path)
+            return Firewall(
+                await stack.enter_async_context(aiohttp.ClientSession()), daemon.url, tmp_path, daemon=daemon
+            )
 
         yield start

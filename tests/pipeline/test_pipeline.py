@@ -39,7 +39,7 @@ SEARCH, EMAIL = {"name": "search"}, {"name": "send_email"}
 class InMemory:
     """A transport, and its own response."""
 
-    fetched_tokens, status, content_length = (), 200, None
+    fetched_tokens, sign_ins, status, content_length = (), None, 200, None
 
     def __init__(self):
         self.result, self.headers, self.sent = text("hello"), {"Content-Type": "application/json"}, []

@@ -15,8 +15,8 @@ from mcpfw.cli.main import main
 from mcpfw.config.envfile import read_env, update_env
 from mcpfw.config.settings import UpstreamSettings, load_settings
 from mcpfw.protocol.refusals import Refused
-from mcpfw.upstream import oauth as upstream_oauth
 from mcpfw.upstream.http import HttpTransport
+from mcpfw.upstream.oauth import client_credentials
 from mcpfw.upstream.transport import Outgoing
 from mcpfw.util.errors import ConfigError
 from tests.support.credentials import noise
@@ -48,7 +48,7 @@ def serving(aiohttp_server):
 @pytest.fixture
 async def issuer(serving, monkeypatch):
     issuer = Issuer()
-    monkeypatch.setattr(upstream_oauth, "monotonic", lambda: issuer.now)
+    monkeypatch.setattr(client_credentials, "monotonic", lambda: issuer.now)
     issuer.settings = {
         "UPSTREAM_OAUTH_TOKEN_URL": await serving(issuer.handle),
         "UPSTREAM_OAUTH_CLIENT_ID": "fire:wall",

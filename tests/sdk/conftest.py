@@ -1,13 +1,10 @@
 """A server built with the official SDK, with the firewall in front of it."""
 
 import asyncio
-import socket
-from contextlib import nullcontext
 from types import SimpleNamespace
 from typing import Annotated
 
 import pytest
-import uvicorn
 from mcp import Client
 from mcp.server.mcpserver import Context, Elicit, MCPServer, Resolve
 from pydantic import BaseModel, Field
@@ -15,7 +12,7 @@ from pydantic import BaseModel, Field
 from tests.support.credentials import github_token
 from tests.support.defaults import POLICY
 from tests.support.messages import INJECTION, MODERN
-from tests.support.waiting import eventually
+from tests.support.sdk import serving_sdk
 
 
 class Colour(BaseModel):
@@ -98,17 +95,8 @@ def settings():
 async def fw(firewall, state, settings):
     server = build_server(state)
     tools = [tool.model_dump(mode="json", by_alias=True, exclude_none=True) for tool in await server.list_tools()]
-    web = uvicorn.Server(uvicorn.Config(server.streamable_http_app(), log_config=None, timeout_graceful_shutdown=1))
-    web.capture_signals = nullcontext
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        url = f"http://127.0.0.1:{listener.getsockname()[1]}/mcp"
-        serving = asyncio.create_task(web.serve([listener]))
-        try:
-            await eventually(lambda: web.started)
-            yield await firewall(POLICY, tools, UPSTREAM_MCP_URL=url, **settings)
-        finally:
-            web.should_exit = True
-            await serving
+    async with serving_sdk(lambda origin: server) as url:
+        yield await firewall(POLICY, tools, UPSTREAM_MCP_URL=url, **settings)
 
 
 @pytest.fixture

@@ -135,8 +135,8 @@ class Upstream:
 
 
 @asynccontextmanager
-async def serving_upstream(port=0):
-    upstream = Upstream()
+async def serving_upstream(port=0, upstream=None):
+    upstream = upstream or Upstream()
     app = web.Application(client_max_size=2**25)
     app.router.add_route("*", "/{path:.*}", upstream._handle)
     runner = web.AppRunner(app, handler_cancellation=True, access_log=None, shutdown_timeout=0.1)

@@ -27,7 +27,7 @@ _AWAITS_REPLY = (
 _CASES = [
     ("verdict = 'clean'", "allow"),
     (f"verdict = 'allow' AND {_AWAITS_REPLY}", "no_reply"),
-    ("verdict IN ('sign_in', 'reload')", "upkeep"),
+    ("verdict IN ('sign_in', 'reload', 'server_sign_in', 'server_sign_out')", "upkeep"),
     (f"kind = '{OPERATOR}'", "approver"),
     (f"verdict = '{LEFT_OUT}'", "deny"),
     *((f"verdict = '{name}'", name) for name in ("allow", "flagged", "failed", "blocked", "approval_required")),

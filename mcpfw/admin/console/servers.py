@@ -20,9 +20,11 @@ from mcpfw.catalog.compare import Status
 from mcpfw.catalog.findings import Check, Findings
 from mcpfw.config.servers import Command
 from mcpfw.upstream.server import Server
+from mcpfw.upstream.transport import SignInState, SignInStatus
 
 _PATH = "/console/servers"
 _PATIENCE_SECONDS = 10.0
+_CALLERS_SHOWN = 100
 _FATE_OF_THE_CALL = re.compile(r"(?:;|, so) the call (?:was not sent|may have run)")
 
 
@@ -31,10 +33,13 @@ class ServerHealth:
     server: Server
     findings: Findings
     processes: dict[str, Any]  # empty for HTTP
+    sign_ins: list[SignInState]  # the operator's first; empty unless people sign in to it
 
     @property
     def status(self) -> str:
         check = self.findings.last_check
+        if self.sign_ins and self.sign_ins[0].status not in (SignInStatus.SIGNED_IN, SignInStatus.NEEDS_SCOPE):
+            return "signed_out"
         if self.processes.get("problem") or (check and check.problem):
             return "down"
         return "unchecked" if check is None else "up"
@@ -51,6 +56,12 @@ class ServerHealth:
     def changes(self) -> dict[Status, int]:
         found = [drift.status for drift in self.findings.found.values()]
         return {status: found.count(status) for status in Status if status in found}
+
+    @property
+    def callers(self) -> list[SignInState]:
+        """Those who must sign in again come first."""
+        ranked = sorted(self.sign_ins[1:], key=lambda state: (state.status is SignInStatus.SIGNED_IN, state.caller))
+        return ranked[:_CALLERS_SHOWN]
 
     def problem_of(self, check: Check) -> str:
         """The transport's words are meant for a call, and a check is none."""
@@ -69,7 +80,8 @@ def check_route(servers: Mapping[str, Server], page_path: str, any_of: Right) ->
 
 async def health_of(server: Server) -> ServerHealth:
     await server.watch.ready.wait()
-    return ServerHealth(server, await server.drift_store.findings(), server.transport.health())
+    sign_ins = await server.transport.sign_ins.states() if server.transport.sign_ins else []
+    return ServerHealth(server, await server.drift_store.findings(), server.transport.health(), sign_ins)
 
 
 def check_asked_at(page_request: PageRequest) -> float | None:
@@ -82,7 +94,9 @@ async def _servers_page(servers: Mapping[str, Server], page_request: PageRequest
     healths = await asyncio.gather(*map(health_of, servers.values()))
     return await page_request.page(
         "servers",
-        healths=sorted(healths, key=lambda health: (health.status != "down", not health.findings.found)),
+        healths=sorted(
+            healths, key=lambda health: (health.status not in ("down", "signed_out"), not health.findings.found)
+        ),
         asked_at=check_asked_at(page_request),
         asked_about=page_request.request.query.get("server"),
     )

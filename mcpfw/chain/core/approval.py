@@ -15,17 +15,15 @@ from mcpfw.chain.core.base import CoreFilter, CoreSetup
 from mcpfw.chain.core.holds import holds_of
 from mcpfw.chain.requests import ApprovalRequest, Remembered
 from mcpfw.chain.verdicts import Approved, Deferred, Refuse, Verdict
+from mcpfw.protocol.elicitation import ask_to_open, can_ask_to_open, has_declined
 from mcpfw.protocol.messages import Call
 from mcpfw.protocol.paths import qualified
 from mcpfw.protocol.refusals import Refusal
-from mcpfw.protocol.revisions import META_CAPABILITIES
-from mcpfw.protocol.tree import value_at
 from mcpfw.util import log
 
 _POLL_SECONDS = 0.2  # the answer may be given on another worker or replica
 _HELD_NOTE_SECONDS = 3.0  # how long approvers may still be told that an agent waits, after it has gone
-_ASKED = "mcpfw-approval"  # both the input request's key and the `requestState`; it proves nothing
-_MAY_ASK_FOR_INPUT = ("tools/call", "prompts/get", "resources/read")
+_ASKED = "mcpfw-approval"
 _RETRY = "retry the same call once it is approved"
 
 
@@ -57,9 +55,9 @@ class ApprovalHandler(CoreFilter):
         if ticket is None:
             return await self.on_request(call, request)
         request.note_entry(ticket.id)
-        if _can_show_link(call) and call.params.get("requestState") != _ASKED:
+        if can_ask_to_open(call) and call.params.get("requestState") != _ASKED:
             return self._ask_to_open(ticket, call)
-        declined = value_at(call.params, "inputResponses", _ASKED, "action") in ("decline", "cancel")
+        declined = has_declined(call, _ASKED)
         verdict = await self._hold(call, request, ticket, 0 if declined else self._service.wait_seconds)
         return replace(verdict, was_held=True) if isinstance(verdict, Approved) else verdict
 
@@ -144,18 +142,8 @@ class ApprovalHandler(CoreFilter):
         message = (
             f"A person must approve {self.setup.names.name_of(call).name or call.method} on this page before it runs."
         )
-        ask = {
-            "method": "elicitation/create",
-            "params": {"mode": "url", "url": self._service.link(ticket.id), "message": message},
-        }
-        result = {"resultType": "input_required", "inputRequests": {_ASKED: ask}, "requestState": _ASKED}
+        result = ask_to_open(self._service.link(ticket.id), message, _ASKED)
         return Deferred(reason="waiting", refusal=Refusal.APPROVAL_REQUIRED, result=result)
-
-
-def _can_show_link(call: Call) -> bool:
-    # A 2025 client would read `input_required` as an empty success.
-    declared = value_at(call.params, "_meta", META_CAPABILITIES, "elicitation", "url")
-    return call.is_modern and call.method in _MAY_ASK_FOR_INPUT and isinstance(declared, dict)
 
 
 def _why(request: ApprovalRequest) -> str:

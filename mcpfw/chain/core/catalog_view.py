@@ -47,7 +47,7 @@ class CatalogView(CoreFilter):
             result = self._without_denied(result)
         pinned = self.setup.catalog.instructions
         is_handshake = call.method in _HANDSHAKES and "capabilities" in result
-        if is_handshake:
+        if is_handshake and not self.setup.drift.varies_by_user:
             self.setup.drift.see_instructions(result.get("instructions"))
         if (is_handshake or "instructions" in result) and result.get("instructions") != pinned:
             result = {key: item for key, item in result.items() if key != "instructions"}
@@ -75,6 +75,9 @@ class CatalogView(CoreFilter):
         """Whether each entry is known to be as pinned."""
         drift, live = self.setup.drift, result["tools"]
         if not isinstance(live, list):
+            return False
+        if drift.varies_by_user:
+            drift.see_schemas(live)
             return False
         if direct and call.method == "tools/list":
             return drift.see_page(live, call.params.get("cursor"), next_cursor(result, is_modern=call.is_modern))

@@ -17,7 +17,7 @@ from mcpfw.cli.clients.rewriting import copy_path, encoded, new_entry, replace_o
 from mcpfw.cli.environment import firewall_addresses
 from mcpfw.cli.folder import POLICY_FILE_NAME
 from mcpfw.cli.servers.creating import CATALOGS_FOLDER, FILE_NAMES, catalog_file, create_folder
-from mcpfw.cli.servers.listing import Pinning, pin_servers
+from mcpfw.cli.servers.listing import Pinning, pin_servers, store_sign_ins
 from mcpfw.cli.servers.summary import print_new_folder, print_pinned
 from mcpfw.cli.terminal import warn
 from mcpfw.config.envfile import ENV_FILE_NAME, read_env
@@ -25,6 +25,7 @@ from mcpfw.config.servers import SERVERS_FILE_NAME, ServersFile
 from mcpfw.config.variables import names_a_secret
 from mcpfw.policy.drafting.profiles import Profile
 from mcpfw.protocol.paths import DEFAULT_SERVER, MCP_PATH
+from mcpfw.upstream.discovery import FetchError
 from mcpfw.util.errors import ConfigError
 from mcpfw.util.text import visible
 
@@ -32,7 +33,9 @@ _SHORTEST_MASKED = 4
 _SHORTEST_REPORTED = 8  # a shorter value may well be in the file by chance
 
 
-def import_servers(path: Path, client_name: str | None, profile: Profile, *, write: bool, force: bool) -> None:
+def import_servers(
+    path: Path, client_name: str | None, profile: Profile, *, write: bool, force: bool, no_browser: bool
+) -> None:
     folder, environ = Path.cwd(), dict(os.environ)
     document = Document.read(Path(os.path.abspath(path.expanduser())))  # noqa: PTH100 - a link's name tells the client
     client = CLIENTS[client_name] if client_name else client_of(document)
@@ -43,7 +46,8 @@ def import_servers(path: Path, client_name: str | None, profile: Profile, *, wri
     _print_plan(document, client, plan)
     _warn_of_folder(folder, plan)
 
-    pinned = [_masked(pinning) for pinning in pin_servers([c.server for c in plan.candidates], folder, environ)]
+    servers = [candidate.server for candidate in plan.candidates]
+    pinned = [_masked(pinning) for pinning in pin_servers(servers, folder, environ, no_browser=no_browser)]
     imported = [candidate for candidate, pinning in zip(plan.candidates, pinned, strict=True) if pinning.listing]
     if not imported:
         for candidate, pinning in zip(plan.candidates, pinned, strict=True):
@@ -61,6 +65,7 @@ def import_servers(path: Path, client_name: str | None, profile: Profile, *, wri
     written = create_folder(folder, pinned, environ, profile, overwrite=force)
     print_pinned(folder, pinned, environ, folder / POLICY_FILE_NAME)
     print_new_folder(written, operators_url)  # before anything else can fail, since the tokens are shown only once
+    store_sign_ins(pinned)
     copy.unlink(missing_ok=True)
     write_private(copy, content)
     failed = [candidate.entry for candidate in plan.candidates if candidate not in imported]
@@ -142,7 +147,7 @@ def _masked(pinning: Pinning) -> Pinning:
     for name, value in sorted(pinning.server.variables.items(), key=lambda variable: -len(variable[1])):
         if problem and len(value) >= _SHORTEST_MASKED:
             problem = problem.replace(visible(value), f"${{{name}}}")
-    return replace(pinning, problem=problem)
+    return replace(pinning, failure=FetchError(problem) if problem else None)
 
 
 def _warn_of_the_rest(imported: Sequence[Candidate], direct: Sequence[Entry], text: str) -> None:

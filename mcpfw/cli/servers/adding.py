@@ -11,12 +11,13 @@ from mcpfw.catalog.model import read_catalog
 from mcpfw.cli.clients.launch import Launch
 from mcpfw.cli.environment import firewall_addresses
 from mcpfw.cli.folder import POLICY_FILE_NAME, catalog_content, stored_limits
+from mcpfw.cli.login.options import SignInOptions
 from mcpfw.cli.servers import policy_edits
 from mcpfw.cli.servers.conversion import OUTDATED_IN_ENV, Conversion, convert, has_shared_state
 from mcpfw.cli.servers.creating import FILE_NAMES, catalog_file, catalog_keys, create_folder, list_limits, variables_of
 from mcpfw.cli.servers.describing import new_server
-from mcpfw.cli.servers.entries import NewServer, entry_lines, servers_text
-from mcpfw.cli.servers.listing import Pinning, pin_servers
+from mcpfw.cli.servers.entries import NewServer, entry_lines, servers_text, with_keys
+from mcpfw.cli.servers.listing import Pinning, pin_servers, store_sign_ins
 from mcpfw.cli.servers.summary import print_new_folder, print_pinned, warn_of_one_server_settings
 from mcpfw.cli.servers.workspace import Workspace
 from mcpfw.cli.stored import warn_of_overrides
@@ -33,36 +34,44 @@ from mcpfw.protocol.paths import DEFAULT_SERVER, MCP_PATH
 from mcpfw.util.errors import ConfigError
 
 
-def add_server(workspace: Workspace, name: str, launch: Launch, profile: Profile) -> None:
+def add_server(workspace: Workspace, name: str, launch: Launch, profile: Profile, sign_in: SignInOptions) -> None:
+    if launch.command and sign_in.keys:
+        raise click.UsageError("the options of an OAuth sign-in are for a URL")
     if launch.command and has_shared_state(workspace.given):
         raise ConfigError(
             "a stdio server cannot be used with STATE_URL: its process runs on one replica, and a session could reach "
             "another; put it behind a firewall of its own, or serve it over HTTP"
         )
     server = new_server(name, launch, workspace.given, workspace.stored)
+    server = with_keys(server, sign_in.keys_for_new_server, workspace.given)
     agents_url, operators_url = firewall_addresses(workspace.folder, workspace.given)
     if workspace.is_set_up:
-        next_step = _extend_folder(workspace, server, profile, agents_url)
+        next_step = _extend_folder(workspace, server, profile, agents_url, sign_in)
     else:
-        next_step = _start_folder(workspace, server, profile, operators_url)
+        next_step = _start_folder(workspace, server, profile, operators_url, sign_in)
     for variable in references(server.entry):
         if variable in workspace.given and variable not in {*workspace.stored, *server.variables}:
             warn(f"{variable} comes from your environment, and is not saved; the daemon needs it too")
     click.echo(f"{next_step}, and give your client this:\n\n{client_snippet(agents_url, name)}")
 
 
-def _start_folder(workspace: Workspace, server: NewServer, profile: Profile, operators_url: str) -> str:
+def _start_folder(
+    workspace: Workspace, server: NewServer, profile: Profile, operators_url: str, sign_in: SignInOptions
+) -> str:
     folder = workspace.folder
     if present := [name for name in FILE_NAMES if os.path.lexists(folder / name)]:
         raise ConfigError(f"this folder has {', '.join(present)}, but SERVERS_PATH is not set; set it, or use another")
-    pinning = _pin(server, folder, workspace.given)
+    pinning = _pin(server, folder, workspace.given, sign_in)
     written = create_folder(folder, [pinning], workspace.given, profile)
     print_pinned(folder, [pinning], workspace.given, folder / POLICY_FILE_NAME)
     print_new_folder(written, operators_url)
+    store_sign_ins([pinning])
     return "Run `mcpfw serve` in this folder"
 
 
-def _extend_folder(workspace: Workspace, server: NewServer, profile: Profile, agents_url: str) -> str:
+def _extend_folder(
+    workspace: Workspace, server: NewServer, profile: Profile, agents_url: str, sign_in: SignInOptions
+) -> str:
     settings, folder = workspace.settings(), workspace.folder
     servers_path = settings.servers_path or _unused(folder / SERVERS_FILE_NAME, "SERVERS_PATH")
     policy_path = workspace.policy_path() or _unused(folder / POLICY_FILE_NAME, "POLICY_PATH")
@@ -77,8 +86,9 @@ def _extend_folder(workspace: Workspace, server: NewServer, profile: Profile, ag
         )
 
     environ = {"USE_PROXY_ENV": "false", **workspace.given}  # as the daemon will connect
-    pinning = _pin(server, folder, environ)
+    pinning = _pin(server, folder, environ, sign_in)
     confined = _write(workspace, pinning, profile, servers_path, policy_path, conversion)
+    store_sign_ins([pinning])
     print_pinned(folder, [pinning], environ, policy_path)
     saved = f" Saved {', '.join(server.variables)} in .env." if server.variables else ""
     click.echo(
@@ -122,8 +132,8 @@ def _unused(path: Path, setting: str) -> Path:
     return path
 
 
-def _pin(server: NewServer, folder: Path, environ: dict[str, str]) -> Pinning:
-    (pinning,) = pin_servers([server], folder, environ)
+def _pin(server: NewServer, folder: Path, environ: dict[str, str], sign_in: SignInOptions) -> Pinning:
+    (pinning,) = pin_servers([server], folder, environ, no_browser=sign_in.no_browser)
     if pinning.listing is None:
         raise ConfigError(f"{server.name} was not added: {pinning.problem}")
     return pinning

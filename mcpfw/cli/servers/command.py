@@ -7,6 +7,7 @@ from pathlib import Path
 import click
 
 from mcpfw.cli.init import PROFILE_HELP, PROFILE_NAMES
+from mcpfw.cli.login.options import SignInOptions, with_sign_in_options
 from mcpfw.protocol.paths import SERVER_NAME, SERVER_NAME_RULE
 
 
@@ -37,13 +38,21 @@ def servers() -> None:
     help="The folder in which the command starts. The default is your home folder.",
 )
 @click.option("--profile", type=click.Choice(PROFILE_NAMES), default="work", show_default=True, help=PROFILE_HELP)
+@with_sign_in_options
 def add(
-    name: str, target: tuple[str, ...], env: tuple[str, ...], headers: tuple[str, ...], cwd: Path | None, profile: str
+    name: str,
+    target: tuple[str, ...],
+    env: tuple[str, ...],
+    headers: tuple[str, ...],
+    cwd: Path | None,
+    profile: str,
+    sign_in: SignInOptions,
 ) -> None:
     """Pin the server at URL, or the one that COMMAND starts, and draft its part of the policy.
 
     Agents will reach it at /mcp/NAME. Secrets are kept in .env. In an empty folder this sets the folder up.
     A folder that has a single server is converted, which changes that server's address to /mcp/default.
+    If the server wants an OAuth sign-in, your browser opens.
     """
     from mcpfw.cli.servers.adding import add_server
     from mcpfw.cli.servers.describing import launch_from
@@ -54,7 +63,7 @@ def add(
         raise click.UsageError(f"NAME {SERVER_NAME_RULE}")
     launch = launch_from(target, env, headers, cwd)
     with editing() as workspace:
-        add_server(workspace, name, launch, PROFILES[profile])
+        add_server(workspace, name, launch, PROFILES[profile], sign_in)
 
 
 @servers.command("list", short_help="Show each server, and its health.")

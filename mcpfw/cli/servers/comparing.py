@@ -22,6 +22,7 @@ class Comparison:
     config: ServerConfig | None = None
     catalog: Catalog | None = None  # None: its entry or its catalog is wrong, so it was not asked
     problem: str | None = None
+    wants_credential: bool = False
     differences: list[Difference] = field(default_factory=list)
 
 
@@ -39,7 +40,7 @@ def compared(
                 listing = await fetch_tools_within(seconds, comparison.config, settings.variables, cleanup)
                 comparison.differences = differences(comparison.catalog, listing)
             except FetchError as error:
-                comparison.problem = str(error)
+                comparison.problem, comparison.wants_credential = str(error), error.wants_credential
 
     async def together(jobs: Iterable[Awaitable[None]]) -> None:
         with without_log_lines():

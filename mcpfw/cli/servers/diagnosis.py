@@ -13,8 +13,8 @@ OLD_TRANSPORT = (
     "it speaks only the old HTTP+SSE transport, which mcpfw does not relay; "
     "use its Streamable HTTP address if it has one, which often ends in /mcp"
 )
-_NO_SIGN_IN = "it wants an OAuth sign-in, which mcpfw does not support yet; if it takes a token, send that in a header"
-_NO_CREDENTIAL = "it wants a credential (HTTP 401); send one in a header. An OAuth sign-in is not supported yet"
+_NO_SIGN_IN = "it wants an OAuth sign-in, which `mcpfw login` starts, and which needs https://"
+_NO_CREDENTIAL = "it wants a credential (HTTP 401); send one in a header"
 
 _SECONDS = 3.0
 _ANSWERED = re.compile(r"Streamable HTTP endpoint|own credential")
@@ -24,7 +24,7 @@ _MAX_BYTES = 4096
 
 async def diagnosis(settings: UpstreamSettings, problem: str) -> str:
     """A better account than `problem`, or else `problem`. Only a server that has answered is asked again."""
-    if _ANSWERED.search(problem):
+    if _ANSWERED.search(problem) and not settings.upstream_sign_in:
         with suppress(TimeoutError, aiohttp.ClientError, OSError):
             async with asyncio.timeout(_SECONDS):
                 return await _probe(settings) or problem

@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from mcpfw.config import proxies
-from mcpfw.config.credentials import FILE_SUFFIX
+from mcpfw.config.credentials import FILE_SUFFIX, is_secret
 from mcpfw.config.settings import Settings
 from mcpfw.config.settings.loading import is_for_one_server
+from mcpfw.config.variables import escaped
 from mcpfw.util.text import quoted
 
 HEAD = """\
@@ -87,3 +88,15 @@ def variable_name(server: str, key: str, value: str, taken: Mapping[str, str]) -
         number += 1
         name = f"{base}_{number}"
     return name
+
+
+def with_keys(server: NewServer, keys: Mapping[str, str], taken: Mapping[str, str]) -> NewServer:
+    """With these values in its entry. A secret goes to `.env`."""
+    entry, variables = dict(server.entry), dict(server.variables)
+    for key, value in keys.items():
+        if is_secret(key):
+            variables[name := variable_name(server.name, key, value, {**taken, **variables})] = value
+            entry[key] = f"${{{name}}}"
+        else:
+            entry[key] = escaped(value)
+    return NewServer(server.name, entry, variables)

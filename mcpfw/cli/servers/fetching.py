@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Mapping
 from contextlib import AsyncExitStack
 
+from mcpfw.cli.login.storing import stored_tokens
 from mcpfw.cli.servers.diagnosis import diagnosis
 from mcpfw.config.servers import Command, ServerConfig
 from mcpfw.config.variables import is_own_secret
@@ -41,12 +42,14 @@ async def fetch_tools_within(
 async def _fetch(config: ServerConfig, variables: Mapping[str, str], cleanup: AsyncExitStack) -> Listing:
     own_secrets = [value for name, value in variables.items() if is_own_secret(name) and value]
     try:
-        return await fetch_catalog(await cleanup.enter_async_context(open_transport(config, own_secrets)))
+        tokens = await cleanup.enter_async_context(stored_tokens()) if config.sign_in else None
+        return await fetch_catalog(await cleanup.enter_async_context(open_transport(config, own_secrets, tokens)))
     except (FetchError, ConfigError) as error:
+        wants_credential = isinstance(error, FetchError) and error.wants_credential
         problem = str(error).removeprefix(f"{Refusal.UPSTREAM_UNREACHABLE.title}: ")
     if not isinstance(config.connection, Command):
         problem = await diagnosis(config.connection, problem)
     for secret in sorted({*config.secrets, *own_secrets}, key=len, reverse=True):
         if len(secret) >= _SHORTEST_SECRET:
             problem = problem.replace(secret, "[secret]")
-    raise FetchError(visible(config.reworded(problem)))
+    raise FetchError(visible(config.reworded(problem)), wants_credential=wants_credential)

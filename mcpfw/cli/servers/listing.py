@@ -10,14 +10,18 @@ from typing import TextIO
 import click
 
 from mcpfw.cli.folder import catalog_content
+from mcpfw.cli.login.signing_in import Person, sign_in_if_wanted
+from mcpfw.cli.login.storing import store_first_sign_in
 from mcpfw.cli.pinning import proxy_choice
-from mcpfw.cli.servers.entries import NewServer, is_one_server_setting, servers_text
+from mcpfw.cli.servers.entries import NewServer, is_one_server_setting, servers_text, with_keys
 from mcpfw.cli.servers.fetching import fetch_tools
 from mcpfw.cli.terminal import counted, without_log_lines
 from mcpfw.config.files import YamlFile
 from mcpfw.config.servers import SERVERS_FILE_NAME, ServerConfig, ServersFile
 from mcpfw.config.settings import ServerSettings, load_without_env_file
 from mcpfw.upstream.discovery import FetchError, Listing
+from mcpfw.upstream.oauth.errors import OAuthError
+from mcpfw.upstream.oauth.records import SignInRecord
 from mcpfw.util.errors import ConfigError
 from mcpfw.util.text import short_name, visible
 
@@ -27,14 +31,21 @@ _AT_ONCE = 4  # each may be a package manager with much to download
 
 @dataclass(frozen=True)
 class Pinning:
-    """It has either a listing or a problem."""
+    """It has either a listing or a failure."""
 
     server: NewServer
     listing: Listing | None
-    problem: str | None = None
+    failure: FetchError | None = None
+    sign_in: tuple[ServerConfig, SignInRecord] | None = None  # to be stored once the folder is written
+
+    @property
+    def problem(self) -> str | None:
+        return visible(str(self.failure)) if self.failure else None
 
 
-def pin_servers(servers: Sequence[NewServer], folder: Path, environ: Mapping[str, str]) -> list[Pinning]:
+def pin_servers(
+    servers: Sequence[NewServer], folder: Path, environ: Mapping[str, str], *, no_browser: bool = False
+) -> list[Pinning]:
     """List each server's tools, with progress on standard error. No `.env` is read, and nothing is written."""
     progress = sys.stderr
 
@@ -45,7 +56,9 @@ def pin_servers(servers: Sequence[NewServer], folder: Path, environ: Mapping[str
             async with turns:
                 return await _pin_with_progress(server, folder, environ, progress)
 
-        return await asyncio.gather(*map(in_turn, servers))
+        pinned = await asyncio.gather(*map(in_turn, servers))
+        # A person signs in to one server at a time.
+        return [await _with_sign_in(pinning, folder, environ, no_browser=no_browser) for pinning in pinned]
 
     with without_log_lines():
         return asyncio.run(pin_all())
@@ -74,14 +87,49 @@ async def _pin_with_progress(server: NewServer, folder: Path, environ: Mapping[s
         waited += PROGRESS_SECONDS
         say(f"still {'starting' if 'command' in server.entry else 'waiting'} after {waited:g} seconds")
     pinning = task.result()
-    say(counted(len(pinning.listing.document["tools"]), "tool") if pinning.listing else "failed")
+    if pinning.failure:
+        say("wants a sign-in or a credential" if pinning.failure.wants_credential else "failed")
+    elif pinning.listing:
+        say(counted(len(pinning.listing.document["tools"]), "tool"))
     return pinning
 
 
 async def _pin(server: NewServer, folder: Path, environ: Mapping[str, str]) -> Pinning:
     try:
-        listing = await fetch_tools(new_config(server, folder, environ), environ)
-        catalog_content(listing.document)
-    except (FetchError, ConfigError) as error:
-        return Pinning(server, None, visible(str(error)))
-    return Pinning(server, listing)
+        if (config := new_config(server, folder, environ)).sign_in:
+            return Pinning(server, None, FetchError("nobody has signed in", wants_credential=True))
+        return _checked(Pinning(server, await fetch_tools(config, environ)))
+    except ConfigError as error:
+        return Pinning(server, None, FetchError(str(error)))
+    except FetchError as failure:
+        return Pinning(server, None, failure)
+
+
+async def _with_sign_in(pinning: Pinning, folder: Path, environ: Mapping[str, str], *, no_browser: bool) -> Pinning:
+    server = pinning.server
+    if not (pinning.failure and pinning.failure.wants_credential):
+        return pinning
+    config, person = new_config(server, folder, environ), Person(no_browser, f"mcpfw servers add {server.name} URL")
+    try:
+        if (signed_in := await sign_in_if_wanted(config, pinning.failure, person)) is None:
+            return pinning
+        if isinstance(signed_in.listing, FetchError):
+            raise signed_in.listing
+        server = with_keys(server, signed_in.keys, environ)
+        return _checked(
+            Pinning(server, signed_in.listing, None, (new_config(server, folder, environ), signed_in.record))
+        )
+    except (OAuthError, FetchError, ConfigError) as error:
+        return Pinning(pinning.server, None, FetchError(config.reworded(str(error))))
+
+
+def _checked(pinning: Pinning) -> Pinning:
+    assert pinning.listing
+    catalog_content(pinning.listing.document)
+    return pinning
+
+
+def store_sign_ins(pinned: Sequence[Pinning]) -> None:
+    for pinning in pinned:
+        if pinning.sign_in:
+            store_first_sign_in(*pinning.sign_in)

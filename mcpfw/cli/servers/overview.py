@@ -1,5 +1,6 @@
 """`mcpfw servers list`."""
 
+import asyncio
 import re
 import shlex
 from collections.abc import Sequence
@@ -10,11 +11,13 @@ import click
 
 from mcpfw.cli.clients.finding import secrets_in_argument
 from mcpfw.cli.environment import firewall_addresses
+from mcpfw.cli.login.storing import stored_sign_ins
 from mcpfw.cli.servers.comparing import Comparison, compared
 from mcpfw.cli.servers.workspace import Workspace
-from mcpfw.cli.terminal import first_few
-from mcpfw.config.servers import configured_servers
+from mcpfw.cli.terminal import first_few, without_log_lines
+from mcpfw.config.servers import ServerConfig, configured_servers
 from mcpfw.protocol.paths import MCP_PATH
+from mcpfw.upstream.transport import SignInState
 from mcpfw.util.text import short_name, visible
 
 _HIDDEN = "..."
@@ -38,6 +41,9 @@ def print_servers(workspace: Workspace, seconds: float) -> None:
             kind = "http" if "url" in entry else "stdio"
             rows.append((found.name, _health(found), tools, address, kind, _target(entry)))
         _print(rows, comparisons)
+    for found in comparisons:
+        if found.config and found.config.sign_in == "each_caller":
+            _print_callers(found.config)
 
 
 def _print(rows: Sequence[Sequence[str]], comparisons: list[Comparison]) -> None:
@@ -49,7 +55,21 @@ def _print(rows: Sequence[Sequence[str]], comparisons: list[Comparison]) -> None
         click.echo("\n" + "\n".join(details))
 
 
+def _print_callers(config: ServerConfig) -> None:
+    async def read() -> list[SignInState]:
+        async with stored_sign_ins(config) as tokens:
+            return await tokens.states()
+
+    with without_log_lines():
+        callers = sorted((state.caller, state.status) for state in asyncio.run(read()) if state.caller is not None)
+    click.echo(f"\nCallers of {config.name}:" + ("" if callers else " none has signed in"))
+    for caller, status in callers:
+        click.echo(f"  {visible(caller)}  {status}")
+
+
 def _health(found: Comparison) -> str:
+    if found.wants_credential and found.config and found.config.sign_in:
+        return "signed out"
     if found.problem:
         return "down" if found.catalog else "invalid"
     return "drifted" if found.differences else "ok"

@@ -1,14 +1,16 @@
 """`mcpfw servers remove`."""
 
+import asyncio
 from pathlib import Path
 
 import click
 
+from mcpfw.cli.login.storing import stored_tokens
 from mcpfw.cli.servers import policy_edits
 from mcpfw.cli.servers.creating import CATALOGS_FOLDER
 from mcpfw.cli.servers.entries import is_reserved
 from mcpfw.cli.servers.workspace import Workspace
-from mcpfw.cli.terminal import counted, warn
+from mcpfw.cli.terminal import counted, warn, without_log_lines
 from mcpfw.config.credentials import FILE_SUFFIX
 from mcpfw.config.envfile import updated_env
 from mcpfw.config.servers import ServersFile, chosen_server
@@ -38,6 +40,9 @@ def remove_server(workspace: Workspace, name: str) -> None:
         files[workspace.env_file] = updated_env(workspace.env_file, {}, variables)
         notes.append(f"Removed {', '.join(variables)} from .env.")
     catalog = servers.catalog_path(name)
+    if "sign_in" in servers.entries[name]:  # first, so that the command can be repeated if the store is down
+        with without_log_lines():
+            notes.append(f"Deleted its {counted(asyncio.run(_forget_sign_ins(name)), 'sign-in')}.")
     workspace.write(files)
 
     if catalog and _is_disposable(catalog, servers, servers_path.parent):
@@ -49,6 +54,11 @@ def remove_server(workspace: Workspace, name: str) -> None:
         warn(f"{place}: still names {name}, and would apply to a new server of that name")
     click.echo("\n".join([f"Removed {name} from {workspace.shown(servers_path)}.", *notes]))
     click.echo("Reload the firewall (SIGHUP), and take the server out of your client.")
+
+
+async def _forget_sign_ins(name: str) -> int:
+    async with stored_tokens() as tokens:
+        return await tokens.forget_server(name)
 
 
 def _own_variables(workspace: Workspace, servers: ServersFile, name: str) -> list[str]:

@@ -16,7 +16,9 @@ from mcpfw.config.settings.groups import (
     ServerSettings,
     Settings,
     StateSettings,
+    StoreSettings,
     TelemetrySettings,
+    TokenKeySettings,
     UpstreamSettings,
 )
 from mcpfw.config.settings.loading import load_settings, load_without_env_file
@@ -37,7 +39,9 @@ __all__ = [
     "ServerSettings",
     "Settings",
     "StateSettings",
+    "StoreSettings",
     "TelemetrySettings",
+    "TokenKeySettings",
     "UpstreamSettings",
     "load_settings",
     "load_without_env_file",

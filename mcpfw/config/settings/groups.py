@@ -18,7 +18,13 @@ from pydantic import (
 from yarl import URL
 
 from mcpfw.config import proxies
-from mcpfw.config.credentials import check_upstream_credentials, fixed_headers, header_secrets, is_secret
+from mcpfw.config.credentials import (
+    authorizing_settings,
+    check_upstream_credentials,
+    fixed_headers,
+    header_secrets,
+    is_secret,
+)
 from mcpfw.config.settings.fields import (
     FilePath,
     Key,
@@ -103,6 +109,9 @@ class UpstreamSettings(LimitSettings, ProxySettings):
     upstream_mcp_url: OptionalWebUrl = ""
     upstream_bearer_token: Token | None = None
     upstream_headers: Annotated[dict[str, str], BeforeValidator(fixed_headers)] = {}
+    upstream_sign_in: Literal["one_user", "each_caller"] | None = None
+    upstream_oauth_issuer: WebUrl | None = None
+    upstream_oauth_redirect_url: WebUrl | None = None
     upstream_oauth_token_url: WebUrl | None = None
     upstream_oauth_client_id: str | None = None
     upstream_oauth_client_secret: str | None = None
@@ -117,8 +126,15 @@ class UpstreamSettings(LimitSettings, ProxySettings):
 
     @model_validator(mode="after")
     def _credentials_agree(self) -> Self:
-        check_upstream_credentials({name.upper(): value for name, value in self if value})
+        check_upstream_credentials(self._given())
         return self
+
+    @property
+    def sets_authorization(self) -> bool:
+        return bool(authorizing_settings(self._given()))
+
+    def _given(self) -> dict[str, object]:
+        return {name.upper(): value for name, value in self if value}
 
 
 class PolicySettings(SettingsGroup):
@@ -224,6 +240,8 @@ class CallerSettings(ProxySettings):
     jwt_label_claim: str | None = None
     jwt_required_scopes: Words = ()
     jwt_advertised_scopes: Words = ()
+    jwt_client_id: str | None = None
+    jwt_client_secret: str | None = None
     public_url: WebUrl | None = None
     trusted_proxies: Networks = ()
     allow_unauthenticated: bool = False
@@ -239,6 +257,20 @@ class OpaSettings(SettingsGroup):
 class StateSettings(SettingsGroup):
     state_url: RedisUrl | None = None
     state_namespace: str | None = None
+
+
+class TokenKeySettings(SettingsGroup):
+    token_encryption_key: Key | None = None
+    token_previous_encryption_key: Key | None = None
+
+
+class StoreSettings(TokenKeySettings, StateSettings, AuditPathSettings, ServerSettings):
+    """All that is needed to open the state store, and the sign-ins in it."""
+
+    @property
+    def namespace(self) -> str:
+        """The name that all replicas of this firewall share."""
+        return self.state_namespace or self.upstream_mcp_url
 
 
 class TelemetrySettings(SettingsGroup):
@@ -260,7 +292,6 @@ class DaemonSettings(SettingsGroup):
 class Settings(
     DaemonSettings,
     TelemetrySettings,
-    StateSettings,
     OpaSettings,
     CallerSettings,
     OperatorSettings,
@@ -268,14 +299,9 @@ class Settings(
     ListenSettings,
     AuditSettings,
     PolicySettings,
-    ServerSettings,
+    StoreSettings,
 ):
     """All that the daemon needs."""
-
-    @property
-    def namespace(self) -> str:
-        """The name that all replicas of this firewall share."""
-        return self.state_namespace or self.upstream_mcp_url
 
     def secrets(self) -> list[str]:
         """Each value that must not cross the firewall in a message."""

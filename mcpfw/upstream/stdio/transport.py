@@ -23,6 +23,7 @@ class StdioTransport:
     """Use it as an async context manager. Processes start when they are needed, and have all ended when it is left."""
 
     fetched_tokens: tuple[str, ...] = ()
+    sign_ins = None
 
     def __init__(self, command: Command, own_secrets: Iterable[str] = (), server: str = DEFAULT_SERVER) -> None:
         self.start_seconds = command.start_timeout_seconds

@@ -80,7 +80,7 @@ async def test_the_daemon_serves_each_server_at_the_written_address(
 
 
 async def test_the_commands_are_shown_before_they_run(quick, save, monkeypatch):
-    def stop(*arguments):
+    def stop(*arguments, **options):
         raise click.Abort
 
     monkeypatch.setattr(importing, "pin_servers", stop)
@@ -242,9 +242,9 @@ async def test_a_secret_that_a_comment_repeats_gets_a_warning(quick, save, track
 
 
 async def test_what_the_client_saves_meanwhile_is_kept(quick, save, tracker, monkeypatch):
-    def pin_and_save(*arguments, pin=importing.pin_servers):
+    def pin_and_save(*arguments, pin=importing.pin_servers, **options):
         save(".claude.json", {"starts": 2, "mcpServers": {"t": tracker}})
-        return pin(*arguments)
+        return pin(*arguments, **options)
 
     monkeypatch.setattr(importing, "pin_servers", pin_and_save)
     path = save(".claude.json", {"starts": 1, "mcpServers": {"t": tracker}})

@@ -155,7 +155,7 @@ async def wants_sign_in(request):
     ("handler", "options", "problem"),
     [
         (old_transport, (), "old HTTP+SSE transport"),
-        (wants_sign_in, (), "wants an OAuth sign-in"),
+        (wants_sign_in, (), "its OAuth metadata cannot be read"),
         (wants_sign_in, ("--header", f"Authorization: Bearer {TOKEN}"), "must check headers"),
         (wants_sign_in, ("--header", "X-A: ${NOT_THERE}"), "headers.X-A: NOT_THERE is not set"),
         (wants_sign_in, ("--header", "X-A: ${APPROVAL_SIGNING_KEY}"), "a secret of the firewall"),

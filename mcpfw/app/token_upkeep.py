@@ -1,0 +1,37 @@
+"""Keeping the stored sign-ins in step with the keys and the callers, at start-up and after each reload."""
+
+import asyncio
+from contextlib import suppress
+
+from mcpfw.app.configuration import Configuration
+from mcpfw.protocol.messages import TOKEN_PREFIX
+from mcpfw.upstream.oauth.vault import TokenStore
+from mcpfw.util.errors import Unavailable
+
+SETTLE_SECONDS = 5.0  # until the other workers have reloaded too, and can open what a new key encrypts
+
+
+class TokenUpkeep:
+    def __init__(self, tokens: TokenStore, *, is_first_worker: bool) -> None:
+        self._tokens, self._is_first_worker = tokens, is_first_worker
+        self._task: asyncio.Task[None] | None = None
+
+    def follow(self, configuration: Configuration) -> None:
+        self._tokens.keyring.load(configuration.settings)
+        self.stop()
+        if self._is_first_worker and self._tokens.keyring:
+            self._task = asyncio.create_task(self._run(configuration))
+
+    def stop(self) -> None:
+        if self._task:
+            self._task.cancel()
+
+    async def _run(self, configuration: Configuration) -> None:
+        names = configuration.keys.by_name if configuration.keys else {}
+        while True:
+            with suppress(Unavailable):
+                # Or the next person who is given that name would act as the last one.
+                await self._tokens.forget_callers(lambda name: not (name in names or name.startswith(TOKEN_PREFIX)))
+                await asyncio.sleep(SETTLE_SECONDS)
+                return await self._tokens.encrypt_again()
+            await asyncio.sleep(SETTLE_SECONDS)

@@ -1,0 +1,1 @@
+"""`mcpfw login` and `logout`, and the sign-in that `init` and `servers add` start."""
