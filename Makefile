@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 # AgentDojo brings several model clients with it, so it gets an environment of its own.
 ATTACKS_VENV := .venv-attacks
 
-.PHONY: faults demo test lint safety attacks bench conformance python-packages node-packages constraints clean
+.PHONY: faults demo test lint safety attacks bench conformance sign-in-conformance python-packages node-packages constraints clean
 
 demo: $(VENV)/.runtime
 	$(BIN)/mcpfw demo
@@ -33,6 +33,9 @@ bench: $(VENV)/.dev
 conformance: $(VENV)/.dev
 	$(if $(UPSTREAM),,$(error name the server to test: make conformance UPSTREAM=http://127.0.0.1:3001/mcp))
 	$(BIN)/python -m bench.conformance $(UPSTREAM) $(ARGS)
+
+sign-in-conformance: $(VENV)/.dev
+	$(BIN)/python -m bench.sign_in $(ARGS)
 
 python-packages: $(VENV)/.dev
 

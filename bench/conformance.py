@@ -48,6 +48,11 @@ def read_scores(output: str) -> Scores:
     return Scores({name for mark, name in verdicts if mark == "✓"}, ran - set(_NOT_SCORED.findall(summary)))
 
 
+def require_node() -> None:
+    if shutil.which("npx") is None:
+        raise click.ClickException("npx is not on PATH; the suite needs Node 22")
+
+
 @click.command()
 @click.argument("url")
 @click.argument("command", nargs=-1)
@@ -57,8 +62,7 @@ def main(url: str, command: tuple[str, ...], output: Path | None) -> None:
 
     With `-- COMMAND`, which starts the same server on stdio, the firewall reaches it that way.
     """
-    if shutil.which("npx") is None:
-        raise click.ClickException("npx is not on PATH; the suite needs Node 22")
+    require_node()
     catalog = _catalog(url)
     with TemporaryDirectory(prefix="mcpfw-conformance-") as name:
         folder = Path(name)

@@ -1,0 +1,1 @@
+"""The official conformance suite's authorization scenarios, with mcpfw as the client."""
