@@ -3,6 +3,7 @@
 import ast
 import asyncio
 import inspect
+import re
 from pathlib import Path
 
 import aiohttp
@@ -86,7 +87,7 @@ def test_no_other_module_uses_them():
     uses = []
     for path in set(Path(mcpfw.__file__).parent.rglob("*.py")) - {Path(aiohttp_internals.__file__)}:
         for node in ast.walk(ast.parse(path.read_bytes())):
-            if isinstance(node, ast.ImportFrom) and node.module.startswith("aiohttp."):
+            if isinstance(node, ast.ImportFrom) and re.match(r"aiohttp\.(?!abc$)", node.module):  # abc is documented
                 uses.append((path.name, node.module))
             elif isinstance(node, ast.Attribute) and node.attr in SERVER_SIDE | {"on_eof", "total_bytes"}:
                 uses.append((path.name, node.attr))

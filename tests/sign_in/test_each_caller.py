@@ -64,7 +64,8 @@ async def test_a_sign_in_is_for_one_server(fleet, upstream, issuer, callers_path
 async def test_the_link_is_in_the_text_that_the_model_reads(each_caller, ada, issuer):
     client = (await each_caller(POLICY + "refusals: results\n")).legacy.with_headers(ada.headers)
 
-    assert (refused := await client.call()).result["isError"]
+    refused = await client.call()
+    assert refused.result["isError"]
     await ada.sign_in(link_in(refused) + ".", issuer)
 
     assert said(await client.call()) == "ada at the server"

@@ -259,6 +259,8 @@ _REMEDIES: dict[str, str | Callable[[Stopped, str], str]] = {
     "Check the server. If the call was sent, check its effect before it is made again.",
     "upstream_timeout": "The policy allowed the call, but the server did not answer in time. Check the call's effect "
     "before it is made again. For a slow tool, raise UPSTREAM_IDLE_TIMEOUT_SECONDS in .env.",
+    "sign_in_required": "The server needs an OAuth sign-in; `mcpfw servers list` shows who has one. Run `mcpfw login`, "
+    "or, if each caller signs in, have the caller open the link that its agent was given.",
     "cannot_decide": "A part of the firewall failed, such as its store, its audit or a filter. Its log says which.",
     "unauthenticated": "The client has no valid key or token. `mcpfw callers list` shows the keys.",
 }

@@ -13,7 +13,7 @@ from yarl import URL
 
 from mcpfw import __version__
 from mcpfw.upstream.oauth.errors import OAuthError
-from mcpfw.util.aiohttp_internals import MAX_HEADER_BYTES
+from mcpfw.util.aiohttp_internals import CLIENT_ERRORS, MAX_HEADER_BYTES
 from mcpfw.util.urls import is_protected, parse_url
 
 MAX_ANSWER_BYTES = 65536
@@ -84,7 +84,7 @@ class OAuthHttp:
                     url = str(route.url.join(location))
         except aiohttp.ClientSSLError:
             raise OAuthError("no TLS connection could be made; check its certificate") from None
-        except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError, ValueError):
+        except (*CLIENT_ERRORS, ValueError):
             raise NoAnswer("no answer") from None
         raise OAuthError(f"it redirects more than {MAX_REDIRECTS} times")
 

@@ -40,7 +40,9 @@ async def test_init_signs_in_and_a_running_daemon_follows_logout_and_login(run, 
 
     outputs.append(await run("logout"))
     assert "Its issuer has revoked the tokens" in outputs[-1].out
-    assert (await fw.client.call()).refusal == SIGN_IN_REQUIRED
+    refused = await fw.client.call()
+    assert refused.refusal == SIGN_IN_REQUIRED
+    assert "mcpfw login" in (await run("why", refused.ref)).out
     assert "signed out" in (await run("servers", "list")).out
 
     issuer.user = "another"
@@ -55,7 +57,7 @@ async def test_init_signs_in_and_a_running_daemon_follows_logout_and_login(run, 
 async def test_with_no_terminal_it_fails_at_once_and_says_what_to_run(quick, upstream, issuer, tmp_path, command):
     ran = await quick(*command, upstream.url)
 
-    assert (ran.status, issuer.registrations, os.listdir(tmp_path)) == (1, [], [])
+    assert (ran.status, issuer.registrations, list(tmp_path.iterdir())) == (1, [], [])
     assert f"run `mcpfw {' '.join(command)} " in ran.err
     assert "--no-browser`" in ran.err
 
@@ -95,7 +97,7 @@ async def test_a_sign_in_that_is_denied_writes_nothing(quick, desktop, upstream,
 
     ran = await quick("init", upstream.url)
 
-    assert (ran.status, os.listdir(tmp_path)) == (1, [])
+    assert (ran.status, list(tmp_path.iterdir())) == (1, [])
     assert "did not allow it (access_denied)" in ran.err
 
 

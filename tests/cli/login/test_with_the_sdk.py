@@ -1,7 +1,6 @@
 """The real commands, before a server of the official SDK with the SDK's authorization server."""
 
 import asyncio
-import os
 import signal
 import time
 from secrets import token_hex
@@ -100,7 +99,7 @@ async def test_init_then_serve(cli, quick, tmp_path):
             await fw.process.wait()
 
         assert len(provider.issued) == 7, "a code, and three pairs of tokens"
-        assert {"stderr.log", "catalog.json", ".env"} < set(os.listdir(tmp_path))
+        assert {"stderr.log", "catalog.json", ".env"} < {path.name for path in tmp_path.iterdir()}
         assert files_that_hold(provider.issued, tmp_path) == []
         assert not [token for token in provider.issued if token in f"{seen} {leaked.body}"]
         await quick("logout")
