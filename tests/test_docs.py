@@ -41,5 +41,5 @@ def test_the_readme_links_each_page():
 def test_the_configuration_tables_list_exactly_the_settings():
     first_cells = re.findall(r"^\| (`[^|]+)\|", prose(ROOT / "docs/configuration.md"), re.M)
     listed = re.findall(r"`(\w+)`", "".join(first_cells))
-    notes = ["MCPFW_STAGED_KEY_ID"]  # in `.env`, but read only by `mcpfw keys rotate`
+    notes = ["MCPFW_STAGED_KEY_ID", "MCPFW_STAGED_TOKEN_KEY_ID"]  # in `.env`, but read only by `mcpfw keys rotate`
     assert sorted(listed) == sorted([*map(str.upper, Settings.model_fields), *notes])
