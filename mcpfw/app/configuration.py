@@ -69,7 +69,7 @@ def _check_sign_in(server: ServerConfig, settings: Settings) -> None:
         return
     assert isinstance(server.connection, UpstreamSettings)
     if not (settings.callers_path or settings.jwt_issuer):
-        raise ConfigError("each_caller needs callers who sign in; run `mcpfw callers add NAME`, or set JWT_ISSUER")
+        raise ConfigError("each_caller needs API keys or JWTs; run `mcpfw callers add NAME`, or set JWT_ISSUER")
     if not (is_protected(settings.public_url) if settings.public_url else is_loopback(settings.listen_host)):
         raise ConfigError(
             "each_caller needs a PUBLIC_URL that starts with https://, at which people reach the firewall"

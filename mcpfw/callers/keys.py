@@ -63,6 +63,7 @@ class ApiKeys:
         self.expiry_by_name = {
             name: parse_moment(entry["expires"]).timestamp() for name, entry in entries.items() if "expires" in entry
         }
+        self.hash_by_name: dict[str, str] = {name: entry["sha256"] for name, entry in entries.items()}
         self._by_hash = {entry["sha256"]: self.by_name[name] for name, entry in entries.items()}
 
     def holder_of(self, key: str) -> Caller | None:

@@ -1,6 +1,7 @@
 """`mcpfw init`."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -87,6 +88,8 @@ def _init_one(url: str, profile: "Profile", sign_in: SignInOptions, *, force: bo
     listing, signed_in = asyncio.run(list_new_server(upstream, no_browser=sign_in.no_browser))
     environ |= as_settings(signed_in.keys) if signed_in else {}
     connection = credentials_in(environ) | proxy_choice(environ)
+    if force:
+        _warn_of_lost_callers(folder)
     written = write_folder(folder, upstream, listing, profile=profile, connection=connection, overwrite=force)
     if signed_in:
         store_first_sign_in(single_server(upstream_at(url, environ)), signed_in.record)
@@ -94,6 +97,15 @@ def _init_one(url: str, profile: "Profile", sign_in: SignInOptions, *, force: bo
     _warn_of_listing(listing, profile)
     warn_of_environment(written.settings)
     _print_next_steps(written, agents_url, operators_url)
+
+
+def _warn_of_lost_callers(folder: Path) -> None:
+    from mcpfw.config.envfile import ENV_FILE_NAME, read_env
+    from mcpfw.util.errors import ConfigError
+
+    with suppress(ConfigError):
+        if lost := sorted(read_env(folder / ENV_FILE_NAME).keys() & {"CALLERS_PATH", "JWT_ISSUER"}):
+            warn(f"the new .env has no {' or '.join(lost)}, so any client may call; set that again before you serve")
 
 
 def _print_tools(folder: Path, listing: "Listing") -> None:

@@ -1,13 +1,12 @@
 """Asking a server for its tools, for the commands that pin them."""
 
-import shlex
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 import click
 
-from mcpfw.cli.login.signing_in import Person, SignedIn, sign_in_if_wanted
+from mcpfw.cli.login.signing_in import SignedIn, sign_in_if_wanted
 from mcpfw.cli.login.storing import stored_tokens
 from mcpfw.cli.terminal import without_log_lines
 from mcpfw.config import proxies
@@ -58,14 +57,14 @@ async def list_tools(settings: UpstreamSettings) -> Listing:
 
 async def list_new_server(settings: UpstreamSettings, *, no_browser: bool) -> tuple[Listing, SignedIn | None]:
     """It has the person sign in, if the server wants that."""
-    failure, person = None, Person(no_browser, f"mcpfw init {shlex.quote(_shown(settings))}")
+    failure = None
     with _explaining_failure(settings):
         if not settings.upstream_sign_in:
             try:
                 return await _fetch(settings), None
             except FetchError as error:
                 failure = error
-        if (signed_in := await sign_in_if_wanted(single_server(settings), failure, person)) is None:
+        if (signed_in := await sign_in_if_wanted(single_server(settings), failure, no_browser=no_browser)) is None:
             assert failure
             raise failure
         if isinstance(signed_in.listing, FetchError):
@@ -87,8 +86,6 @@ def _explaining_failure(settings: UpstreamSettings) -> Iterator[None]:
         with without_log_lines():
             yield
     except (FetchError, OAuthError) as error:
-        raise click.ClickException(visible(f"cannot list the tools of {_shown(settings)}: {error}")) from None
-
-
-def _shown(settings: UpstreamSettings) -> str:
-    return settings.upstream_mcp_url.partition("?")[0]  # a query may hold a key
+        action = "sign in to" if isinstance(error, OAuthError) else "list the tools of"
+        address = settings.upstream_mcp_url.partition("?")[0]  # a query may hold a key
+        raise click.ClickException(visible(f"cannot {action} {address}: {error}")) from None

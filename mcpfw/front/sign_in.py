@@ -1,5 +1,6 @@
 """Who sent a request, by its API key or its token."""
 
+import math
 import time
 from collections.abc import Iterable
 
@@ -58,6 +59,12 @@ class SignIn:
 
     def key_names(self) -> Iterable[str]:
         return self.keys.by_name if self.keys else ()
+
+    def key_hash(self, name: str) -> str | None:
+        """None unless that caller has an API key that is good now."""
+        if self.keys is None or time.time() >= self.keys.expiry_by_name.get(name, math.inf):
+            return None
+        return self.keys.hash_by_name.get(name)
 
     def key_expiry(self, caller: Caller) -> float | None:
         return self.keys.expiry_by_name.get(caller.name) if self.keys else None

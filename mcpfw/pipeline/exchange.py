@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -19,7 +18,7 @@ from mcpfw.protocol.wirejson import Document
 from mcpfw.sessions.originals import OriginalRequest
 from mcpfw.sessions.session import Session
 from mcpfw.upstream.server import Server
-from mcpfw.upstream.transport import Response, Transport
+from mcpfw.upstream.transport import Response, SignInState, Transport
 from mcpfw.util import log
 from mcpfw.util.errors import Unavailable
 
@@ -84,7 +83,7 @@ class Exchange:
 
     # Set by `send`.
     is_sent: bool = False
-    used_tokens: Sequence[str] = ()
+    used_sign_in: SignInState | None = None
     sent_hooks: asyncio.Task[Inspection] | None = None
 
     # How it ended, if it ended early.

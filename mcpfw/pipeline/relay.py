@@ -5,6 +5,7 @@ from collections.abc import Coroutine
 from functools import partial
 from typing import Any
 
+from mcpfw.pipeline import stand_in
 from mcpfw.pipeline.agent import AgentRequest, ReplySink
 from mcpfw.pipeline.answers import check_missing_result, with_id_of
 from mcpfw.pipeline.exchange import Exchange
@@ -12,7 +13,6 @@ from mcpfw.pipeline.forwarding import cancellation, outgoing, relayed_headers
 from mcpfw.pipeline.limits import Limits
 from mcpfw.pipeline.revocation import RevocationWatch
 from mcpfw.pipeline.screening import Screening
-from mcpfw.pipeline.stand_in import is_own_session
 from mcpfw.pipeline.stream import StreamRelay
 from mcpfw.protocol import headers
 from mcpfw.protocol.elicitation import declares_links
@@ -20,7 +20,7 @@ from mcpfw.protocol.errors import INVALID_JSON, NOT_TEXT, InspectionError
 from mcpfw.protocol.inspector import Inspector
 from mcpfw.protocol.refusals import Refusal, Refused
 from mcpfw.scanning.own import CALL_SECRETS, own_detectors
-from mcpfw.upstream.transport import Outgoing, RefusedWithQuote, Response, connection_lost, try_to_send
+from mcpfw.upstream.transport import Outgoing, RefusedWithQuote, Response, SignInNeeded, connection_lost, try_to_send
 from mcpfw.util.shutdown import Shutdown
 
 _MAX_SESSION_ID_LENGTH = 4096
@@ -42,14 +42,19 @@ class Relay:
         message.is_repeatable &= exchange.approval is None  # a receipt opens one call
         message.before_write, message.on_written = exchange.check_rules_in_force, partial(self._on_written, exchange)
         message.max_reply_bytes = self._limits.for_reply(exchange.ruleset.policy, exchange.original.call).message_bytes
-        exchange.used_tokens = message.used_tokens
         exchange.observer.sending()
         try:
-            if exchange.transport.sign_ins and is_own_session(exchange.session.id):
+            if exchange.transport.sign_ins and stand_in.is_own_session(exchange.session.id):
                 return await _send_outside_session(exchange, message)
             return await exchange.server.transport.send(message)
+        except SignInNeeded:
+            if (own_answer := stand_in.answer(exchange.call, exchange.ruleset.catalog)) is None:
+                raise
+            return own_answer
         except RefusedWithQuote as refused:
             raise Refused(refused.refusal, refused.detail_for_agents) from None
+        finally:
+            exchange.used_sign_in = message.used_sign_in
 
     def _on_written(self, exchange: Exchange) -> None:
         exchange.is_sent, chain = True, exchange.ruleset.requests
@@ -73,7 +78,7 @@ class Relay:
     async def release(self, exchange: Exchange, response: Response, request: AgentRequest) -> None:
         """Raises `Refused` as long as the agent has seen nothing of the reply."""
         exchange.ruleset.secrets.know_fetched(exchange.transport.fetched_tokens)
-        secrets_before = CALL_SECRETS.set(own_detectors(exchange.used_tokens)) if exchange.used_tokens else None
+        secrets_before = exchange.used_sign_in and CALL_SECRETS.set(own_detectors(exchange.used_sign_in.secrets))
         received, close = response.headers, response.close
         inspector = Inspector(
             self._limits.for_reply(exchange.ruleset.policy, exchange.original.call),

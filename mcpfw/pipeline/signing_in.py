@@ -6,12 +6,13 @@ from contextlib import suppress
 from dataclasses import replace
 from secrets import token_hex
 
-from mcpfw.approvals.binding import first_round
+from mcpfw.approvals.binding import ROUND_MEMBERS, first_round
 from mcpfw.chain.requests import rewritten_call
 from mcpfw.pipeline import stand_in
 from mcpfw.pipeline.exchange import Exchange
 from mcpfw.protocol.elicitation import ask_to_open, can_ask_to_open, has_declined
 from mcpfw.protocol.refusals import Refusal, Refused
+from mcpfw.scanning.own import CALL_SECRETS, own_detectors
 from mcpfw.upstream.transport import SignInNeeded, SignIns, SignInStatus
 from mcpfw.util.errors import Unavailable
 from mcpfw.util.shutdown import Shutdown
@@ -40,6 +41,15 @@ class SignInWait:
             await asyncio.sleep(_POLL_SECONDS)
 
 
+async def has_lost_sign_in(exchange: Exchange) -> bool:
+    """For a listening stream, which outlasts the tokens that opened it. Its scan learns of the latest ones."""
+    if not (exchange.transport.sign_ins and (used := exchange.used_sign_in)):
+        return False
+    now = await exchange.transport.sign_ins.state(exchange.caller.name)
+    CALL_SECRETS.set(own_detectors({*used.secrets, *now.secrets}))
+    return now.signed_in_at != used.signed_in_at or not now.secrets
+
+
 async def require_sign_in(exchange: Exchange, sign_ins: SignIns) -> None:
     """It comes before approval, so that nobody approves a call which cannot be sent."""
     try:
@@ -56,6 +66,9 @@ async def with_link_shown(exchange: Exchange, refused: Refused) -> Refused:
     if not (isinstance(refused, SignInNeeded) and refused.data) or exchange.was_asked_to_sign_in:
         return refused
     url, call = refused.data["url"], exchange.call
+    # The client would repeat the call by itself, and without the answers of its earlier rounds.
+    if exchange.is_sent or any(member in call.params for member in ROUND_MEMBERS):
+        return refused
     message = f"Sign in to {exchange.server.config.label or 'the MCP server'}, so that your agent can use it as you."
     if can_ask_to_open(call):
         return replace(refused, result=ask_to_open(url, message, _ASKED))

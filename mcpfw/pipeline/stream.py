@@ -13,6 +13,7 @@ from mcpfw.pipeline.listening import Listening
 from mcpfw.pipeline.resuming import ResumePoints
 from mcpfw.pipeline.revocation import RevocationWatch
 from mcpfw.pipeline.screening import Screening
+from mcpfw.pipeline.signing_in import has_lost_sign_in
 from mcpfw.protocol import sse, wirejson
 from mcpfw.protocol.errors import InspectionError
 from mcpfw.protocol.inspector import Inspector, Message
@@ -95,6 +96,8 @@ class StreamRelay:
                     await asyncio.sleep(0)
                 if self._is_woken:
                     await self._follow_changes()
+                if self._listening and await has_lost_sign_in(self._exchange):
+                    raise _Stopping
                 await self._take(message)
                 if self.is_answered:
                     return await sink.flush() if sink.has_started else None
@@ -131,6 +134,8 @@ class StreamRelay:
                     raise
             finally:
                 self._waiting = None
+            if self._listening and await has_lost_sign_in(self._exchange):
+                raise _Stopping
             if not self._is_woken:
                 await self._flush(keep_alive=True)
 

@@ -55,8 +55,8 @@ class Finding(NamedTuple):
 class SecretScanner:
     """For any thread. A scan raises `InspectionError` when the text would take more than its share of work."""
 
-    def __init__(self, own_secrets: Iterable[str] = (), *, only: Detector | None = None) -> None:
-        self._detectors, self._patterns = _pass_of((only,)) if only else _main_pass(tuple(own_secrets))
+    def __init__(self, own_secrets: Iterable[str] = (), *, only: Sequence[Detector] | None = None) -> None:
+        self._detectors, self._patterns = _main_pass(tuple(own_secrets)) if only is None else _pass_of(only)
         self._fetched: tuple[str, ...] = ()
         self._fetched_secrets: list[OwnSecret] = []
         self._triggers = Triggers()
@@ -159,12 +159,21 @@ class SecretScanner:
 def partners_in(value: Any, partner: str) -> list[Finding]:
     """All in `value` that could be the secret of a key's id, in any encoding that a scan reads."""
     document = Document.of(value)  # parsed again, since a plugin's read-only value has other types
-    return [found for found in _partner_scanner(partner).scan(document) if found.detector == partner]
+    return [found for found in _scanner_for(partner).scan(document) if found.detector == partner]
+
+
+def reveals(text: bytes, tokens: Iterable[str]) -> bool:
+    """Whether one of `tokens` is in `text`, in any encoding that a scan reads."""
+    before = CALL_SECRETS.set(own_detectors(tokens))
+    try:
+        return bool(_scanner_for().scan_text(text))
+    finally:
+        CALL_SECRETS.reset(before)
 
 
 @cache
-def _partner_scanner(partner: str) -> SecretScanner:
-    return SecretScanner(only=PARTNERS[partner])
+def _scanner_for(*partners: str) -> SecretScanner:
+    return SecretScanner(only=[PARTNERS[partner] for partner in partners])
 
 
 @lru_cache(maxsize=4)

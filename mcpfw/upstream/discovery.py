@@ -15,7 +15,7 @@ from mcpfw.protocol.leniency import is_same_id, next_cursor
 from mcpfw.protocol.refusals import Refusal, Refused
 from mcpfw.protocol.revisions import LEGACY, META_CAPABILITIES, META_VERSION, MODERN
 from mcpfw.protocol.tree import value_at, walk
-from mcpfw.scanning.own import own_detectors
+from mcpfw.scanning.secrets import reveals
 from mcpfw.upstream.transport import CredentialRefused, Outgoing, RefusedWithQuote, Response, Transport, try_to_send
 from mcpfw.util.errors import Unavailable
 from mcpfw.util.text import short_name
@@ -221,7 +221,7 @@ class _Client:
                 if message.kind == "request" and self.revision != MODERN:
                     await self._notify({"id": value["id"], **_ANSWERS.get(value["method"], _NO_ANSWER)})
                 elif message.kind == "result" and is_same_id(self._last_id, value["id"]):
-                    if any(any(token.spans_in(message.document.text)) for token in own_detectors(self._used_tokens)):
+                    if self._used_tokens and reveals(message.document.text, self._used_tokens):
                         raise FetchError("its reply holds the token of the sign-in, which must not be stored")
                     self.size.cover(message)
                     return dict(value["result"])
@@ -265,6 +265,6 @@ class _Client:
         outgoing = Outgoing("POST", sent, wirejson.encode(value), self._cookies, is_repeatable=True, value=value)
         outgoing.max_reply_bytes = self._bytes_left
         response = await self._transport.send(outgoing)
-        self._used_tokens.update(outgoing.used_tokens)
+        self._used_tokens.update(outgoing.used_sign_in.secrets if outgoing.used_sign_in else ())
         self._cookies, self._last_status = cookies.updated(self._cookies, response.headers), response.status
         return response

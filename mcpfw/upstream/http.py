@@ -13,7 +13,7 @@ from mcpfw.config.settings import UpstreamSettings
 from mcpfw.protocol.challenges import Challenge, bearer_challenge
 from mcpfw.protocol.refusals import Refusal, Refused
 from mcpfw.upstream.oauth.client_credentials import ClientTokens
-from mcpfw.upstream.oauth.user_tokens import UserTokens
+from mcpfw.upstream.oauth.user_tokens import UserTokens, state_of
 from mcpfw.upstream.timeouts import IdleTimeouts
 from mcpfw.upstream.tls import upstream_context
 from mcpfw.upstream.transport import CredentialRefused, Outgoing, RefusedWithQuote, connection_lost
@@ -91,8 +91,12 @@ class HttpTransport:
     async def _send_as_user(self, tokens: UserTokens, message: Outgoing) -> Response:
         for _ in range(2 if message.is_repeatable else 1):
             record = await tokens.current(message.caller)
-            message.used_tokens += record.secrets
-            if not _refuses_credential(response := await self._send_with(record.access_token, message)):
+            message.used_sign_in = state_of(record.caller, record)
+            try:
+                response = await self._send_with(record.access_token, message)
+            except RefusedWithQuote as refused:  # what it quotes may hold the token
+                raise Refused(refused.refusal, refused.detail_for_agents) from None
+            if not _refuses_credential(response):
                 tokens.note_acceptance(record)
                 return response
             await tokens.after_refusal(record, response.status, _challenge_of(response))

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
 
 from mcpfw.protocol.refusals import Refusal, Refused
 from mcpfw.util import log
@@ -59,7 +59,7 @@ class Outgoing:
     before_write: Callable[[], None] | None = None  # the last moment to stop it, by raising
     on_written: Callable[[], None] | None = None
     caller: str | None = None  # None: the firewall's own listing of the tools
-    used_tokens: list[str] = field(default_factory=list)  # the transport adds a person's; no reply may reveal one
+    used_sign_in: "SignInState | None" = None  # the transport sets it
     # HTTP needs none of the rest.
     value: Mapping[str, Any] = field(default_factory=dict)  # `body`, parsed
     max_reply_bytes: int = 0  # the largest message that may answer it
@@ -73,10 +73,12 @@ class SignInStatus(StrEnum):
     NEEDS_SCOPE = "needs more rights"
 
 
-class SignInState(NamedTuple):
+@dataclass(frozen=True)
+class SignInState:
     caller: str | None  # None: the operator
     status: SignInStatus
-    signed_in_at: float | None
+    signed_in_at: float | None = None
+    secrets: tuple[str, ...] = field(default=(), repr=False)  # no reply may reveal one
 
 
 class SignIns(Protocol):

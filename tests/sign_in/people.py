@@ -10,19 +10,21 @@ from yarl import URL
 from mcpfw.cli.login import signing_in
 from tests.support.callers import add_key
 from tests.support.hosted import said
+from tests.support.waiting import eventually
 
 SIGN_IN_REQUIRED = (200, -31054)
 
 
-def vault_of(fw, server="default"):
-    return fw.daemon.firewall.servers[server].transport.sign_ins.vault
+def vault_of(fw):
+    return fw.server.transport.sign_ins.vault
 
 
-async def log_in(fw, server="default"):
-    """What `mcpfw login` does, without its files."""
-    vault, config = vault_of(fw, server), fw.daemon.firewall.servers[server].config
-    signed_in = await signing_in.sign_in(config, signing_in.Person(False, ""), await vault.read(None))
+async def log_in(fw):
+    """What `mcpfw login` does, without its files. It also waits for the check of the catalog that follows."""
+    vault, config = vault_of(fw), fw.server.config
+    signed_in = await signing_in.sign_in(config, await vault.read(None), no_browser=False)
     await vault.save(signed_in.record)
+    await eventually(lambda: not fw.server.watch.needs_sign_in)
 
 
 async def age(fw, caller=None, *, has_expired=True):

@@ -108,6 +108,18 @@ async def test_a_public_server_cannot_send_the_firewall_to_loopback(settings, el
     assert elsewhere.seen == []
 
 
+async def test_a_name_behind_a_proxy_gives_no_reach(settings, names, elsewhere):
+    """The name leads to loopback only for the firewall. `elsewhere` stands for the proxy."""
+    names["hosted.example"] = [["127.0.0.1"]]
+    elsewhere.send(status=502)
+    proxied = {"USE_PROXY_ENV": "true", "HTTPS_PROXY": elsewhere.url.removesuffix("/mcp")}
+    http = GuardedHttp(settings(UPSTREAM_MCP_URL="https://hosted.example/mcp", **proxied)).within(Reach.LOOPBACK)
+
+    with pytest.raises(OAuthError, match="no answer"):
+        await http.probe()
+    assert http.reach is Reach.PUBLIC
+
+
 async def test_a_redirect_is_checked_like_any_address(discovered, elsewhere):
     elsewhere.send(status=302, headers={"Location": "file:///etc/passwd"})
 

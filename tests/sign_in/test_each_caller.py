@@ -4,7 +4,6 @@ import asyncio
 
 import pytest
 
-from mcpfw.callers.keys import editing
 from tests.sign_in.people import SIGN_IN_REQUIRED, Person, age, link_in, log_in, vault_of
 from tests.support.defaults import POLICY, TOOLS, tool
 from tests.support.firewall import AUDIT_TOKEN
@@ -177,15 +176,34 @@ async def test_a_caller_steps_up_through_its_link(fw, ada, upstream, issuer):
 async def test_a_new_holder_of_a_name_does_not_get_the_last_ones_rights(fw, ada, bob, issuer, callers_path):
     for person in (ada, bob):
         await sign_in(fw, person, issuer)
-    settings = fw.daemon.firewall.settings
-    with editing(callers_path) as entries:
-        del entries["ada"]
-    await fw.daemon.reloader.reload(lambda: settings)
-    async with asyncio.timeout(PATIENCE_SECONDS):
-        while await vault_of(fw).read("ada"):
-            await asyncio.sleep(0.01)
+    await ada.reach_consent(f"{fw.url}/sign-in/default/{vault_of(fw).link_ids('ada')[0]}")
     other_ada = Person.with_key(callers_path, "ada")
-    await fw.daemon.reloader.reload(lambda: settings)
+    await fw.daemon.reloader.reload(lambda: fw.daemon.firewall.settings)
 
+    await ada.submit(choice="allow")  # on the page that she had left open
+
+    assert ada.status == 403
     assert (await fw.client.call(headers=other_ada.headers)).refusal == SIGN_IN_REQUIRED
     assert said(await fw.client.call(headers=bob.headers)) == "bob at the server"
+    async with asyncio.timeout(PATIENCE_SECONDS):
+        while len(await vault_of(fw).store.added(vault_of(fw).prefix)) > 1:
+            await asyncio.sleep(0.01)
+
+
+async def test_a_process_with_older_callers_leaves_a_sign_in_alone(fw, each_caller, ada, issuer, callers_path):
+    client = await sign_in(fw, ada, issuer)
+    earlier_ada = Person.with_key(callers_path, "ada")
+
+    other = await each_caller(folder=fw.folder)
+
+    assert (await other.client.call(headers=earlier_ada.headers)).refusal == SIGN_IN_REQUIRED
+    assert said(await client.call()) == "ada at the server"
+
+
+async def test_no_client_is_asked_to_repeat_a_call_that_was_sent_or_a_later_round(fw, ada, issuer):
+    client = await sign_in(fw, ada, issuer)
+    issuer.revoke_all()
+
+    assert (await call_that_shows_links(client)).refusal == SIGN_IN_REQUIRED
+    assert (await call_that_shows_links(client, requestState="the server's")).refusal == SIGN_IN_REQUIRED
+    assert (await call_that_shows_links(client)).result["resultType"] == "input_required"

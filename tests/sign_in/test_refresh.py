@@ -8,7 +8,7 @@ from mcpfw.util.errors import Unavailable
 from tests.sign_in.people import SIGN_IN_REQUIRED, age, log_in, vault_of
 from tests.support.hosted import said
 from tests.support.redis import redis_server
-from tests.support.waiting import eventually
+from tests.support.waiting import PATIENCE_SECONDS, eventually
 
 
 @pytest.fixture
@@ -115,7 +115,6 @@ async def test_an_issuer_that_is_down_does_not_end_the_sign_in(fw, upstream, iss
 
 
 async def test_a_tool_call_whose_token_is_refused_is_not_repeated(fw, upstream, issuer):
-    await eventually(lambda: not fw.server.watch.needs_sign_in)
     issuer.access_tokens.clear()
 
     assert "make the same call again" in (await fw.client.call()).error["message"]
@@ -142,3 +141,18 @@ async def test_a_refresh_token_goes_only_to_the_issuer_that_gave_it(fw, upstream
     await age(fw)
 
     assert (said(await fw.client.call()), issuer.refreshes) == ("operator", 1)
+
+
+async def test_an_answer_that_comes_after_the_call_has_given_up_is_kept(fw, issuer):
+    tokens = fw.server.transport.sign_ins
+    tokens.http.seconds = tokens._refresher._wait_seconds = 0.01
+    await age(fw, has_expired=False)
+    issuer.may_answer.clear()
+    assert said(await fw.client.call()) == "operator"
+    await asyncio.sleep(0.05)
+
+    tokens._refresher._wait_seconds = PATIENCE_SECONDS
+    issuer.may_answer.set()
+
+    assert (said(await fw.client.call()), issuer.refreshes) == ("operator", 1)
+    assert (await vault_of(fw).read(None)).replaced_token

@@ -15,7 +15,7 @@ EACH = {"UPSTREAM_SIGN_IN": "each_caller", "JWT_ISSUER": "http://127.0.0.1:1", "
         ({"UPSTREAM_OAUTH_REDIRECT_URL": "https://a.example/callback"}, "must be on loopback"),
         ({"UPSTREAM_OAUTH_CLIENT_SECRET": "s"}, "needs UPSTREAM_OAUTH_CLIENT_ID"),
         ({"UPSTREAM_SIGN_IN": None, "UPSTREAM_OAUTH_ISSUER": "https://a.example"}, "needs UPSTREAM_SIGN_IN"),
-        ({"UPSTREAM_SIGN_IN": "each_caller"}, "needs callers who sign in"),
+        ({"UPSTREAM_SIGN_IN": "each_caller"}, "needs API keys or JWTs"),
         (EACH | {"PUBLIC_URL": "http://firewall.example"}, "PUBLIC_URL that starts with https://"),
         (EACH | {"UPSTREAM_OAUTH_CLIENT_ID": "a", "UPSTREAM_OAUTH_CLIENT_SECRET": "s"}, "needs UPSTREAM_OAUTH_ISSUER"),
     ],

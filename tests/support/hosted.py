@@ -39,6 +39,7 @@ class Issuer(Upstream):
         self.user, self.life, self.gives_refresh_tokens = "operator", 3600, True  # for the next sign-in
         self.metadata, self.answer = {}, {}  # members to change; None leaves one out
         self.clients = {}  # the secret, by id
+        self.takes_basic = True  # or else the secret must be in the form
         self.registrations, self.authorizations, self.token_requests, self.issued = [], [], [], []
         self.access_tokens, self.is_down = {}, False
         self.may_answer = asyncio.Event()
@@ -99,12 +100,14 @@ class Issuer(Upstream):
         }
 
     def _client_of(self, request, form):
-        client_id, secret = form.get("client_id"), None
-        if basic := request.headers.get("Authorization"):
+        client_id, secret = form.get("client_id"), None if self.takes_basic else form.get("client_secret")
+        if self.takes_basic and (basic := request.headers.get("Authorization")):
             client_id, secret = map(unquote, base64.b64decode(basic.split()[1]).decode().split(":"))
         return client_id if self.clients.get(client_id) == secret else None
 
     def _grant(self, client_id, form):
+        if client_id is None:
+            return web.json_response({"error": "invalid_client"}, status=401)
         if form["grant_type"] == "refresh_token":
             grant = self._refresh_tokens[form["refresh_token"]]
             grant.is_revoked |= form["refresh_token"] in self._spent
@@ -115,7 +118,7 @@ class Issuer(Upstream):
             assert (proof.decode(), form["redirect_uri"]) == (query["code_challenge"], query["redirect_uri"])
             grant = Grant(user, query.get("scope", "").split(), query["client_id"])
         if grant.client_id != client_id or grant.is_revoked:
-            return web.json_response({"error": "invalid_grant" if client_id else "invalid_client"}, status=400)
+            return web.json_response({"error": "invalid_grant"}, status=400)
         tokens = {"access_token": self.new_access_token(grant), "token_type": "Bearer", "expires_in": self.life}
         if self.gives_refresh_tokens:
             tokens["refresh_token"] = self._new_token()

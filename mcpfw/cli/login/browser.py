@@ -64,7 +64,7 @@ class Callback:
             if not (line := sys.stdin.readline()):
                 loop.remove_reader(sys.stdin)
             elif line.strip() and not self._take((parse_url(line.strip()) or URL()).query):
-                click.echo(f"That is not this sign-in's last address. It starts with {self.url}")
+                click.echo(f"That is not the right address. Paste the newest one that starts with {self.url}")
 
         loop.add_reader(sys.stdin, read)
         try:

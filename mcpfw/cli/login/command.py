@@ -22,7 +22,7 @@ def login(server: str | None, sign_in: SignInOptions) -> None:
 @click.argument("server", required=False)
 @click.option("--caller", metavar="NAME", help="End this caller's sign-in, in place of your own.")
 def logout(server: str | None, caller: str | None) -> None:
-    """Delete the tokens for SERVER, and ask their issuer to revoke them. A firewall that is running stops at once."""
+    """Delete the tokens for SERVER, and ask their issuer to revoke them. A running firewall needs no reload."""
     from mcpfw.cli.login.later import log_out
 
     log_out(server, caller)

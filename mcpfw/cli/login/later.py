@@ -10,7 +10,7 @@ import click
 from pydantic import ValidationError
 
 from mcpfw.cli.login.options import SignInOptions, as_settings
-from mcpfw.cli.login.signing_in import Person, SignedIn, sign_in
+from mcpfw.cli.login.signing_in import SignedIn, sign_in
 from mcpfw.cli.login.storing import ensure_token_key, store_sign_in, stored_sign_ins
 from mcpfw.cli.servers.entries import NewServer, scalar, with_keys
 from mcpfw.cli.servers.workspace import Workspace, editing
@@ -36,13 +36,12 @@ def log_in(server: str | None, options: SignInOptions) -> None:
     if keys.get("oauth_client_id", _value(before, "oauth_client_id")) != _value(before, "oauth_client_id"):
         keys = dict.fromkeys(_OF_THE_CLIENT, "") | keys
     config = _with_keys(before, keys)
-    person = Person(options.no_browser, f"mcpfw login {config.label or ''}".strip())
 
     async def again() -> SignedIn:
         async with stored_sign_ins(config) as tokens:
             await tokens.vault.store.ping()
             earlier = await tokens.vault.read(None)
-        return await sign_in(config, person, earlier)
+        return await sign_in(config, earlier, no_browser=options.no_browser)
 
     try:
         with without_log_lines():
@@ -90,6 +89,8 @@ def _chosen(name: str | None) -> ServerConfig:
     settings = Workspace(Path.cwd(), os.environ).settings()
     servers = configured_servers(settings)
     with_sign_in = {name: entry for name, entry in servers.entries.items() if "sign_in" in entry}
+    if name is None and len(with_sign_in) > 1:
+        raise ConfigError(f"several servers have a sign-in, so name one of: {', '.join(sorted(with_sign_in))}")
     config = servers.server(chosen_server(name, (name is None and with_sign_in) or servers.entries), settings)
     if not isinstance(config.connection, UpstreamSettings):
         raise ConfigError(f"{config.name} is a command, and only a server with a URL has an OAuth sign-in")

@@ -23,14 +23,6 @@ from mcpfw.util.urls import is_protected
 _MAX_SIGN_INS = 3  # a server may want more scopes after the first, or have moved to another issuer
 
 
-@dataclass(frozen=True)
-class Person:
-    """How to reach whoever runs the command."""
-
-    no_browser: bool
-    command: str  # what they should run if there is no way to
-
-
 @dataclass(frozen=True, repr=False)
 class SignedIn:
     record: SignInRecord
@@ -38,31 +30,30 @@ class SignedIn:
     listing: Listing | FetchError
 
 
-async def sign_in_if_wanted(config: ServerConfig, failure: FetchError | None, person: Person) -> SignedIn | None:
+async def sign_in_if_wanted(config: ServerConfig, failure: FetchError | None, *, no_browser: bool) -> SignedIn | None:
     """For a new server. `failure` is why it gave no tools without a sign-in. Raises `OAuthError`."""
     settings = config.connection
     if not isinstance(settings, UpstreamSettings):
         return None
     if config.sign_in:
-        return await sign_in(config, person)
+        return await sign_in(config, no_browser=no_browser)
     is_free_to = is_protected(settings.upstream_mcp_url) and not settings.sets_authorization
     if not (failure and failure.wants_credential and is_free_to):
         return None
     try:
-        return await sign_in(
-            replace(config, connection=settings.model_copy(update={"upstream_sign_in": "one_user"})), person
-        )
+        settings = settings.model_copy(update={"upstream_sign_in": "one_user"})
+        return await sign_in(replace(config, connection=settings), no_browser=no_browser)
     except NoOAuth:
         return None
 
 
-async def sign_in(config: ServerConfig, person: Person, earlier: SignInRecord | None = None) -> SignedIn:
+async def sign_in(config: ServerConfig, earlier: SignInRecord | None = None, *, no_browser: bool) -> SignedIn:
     """It also lists the tools, which shows that the server takes the token. Raises `OAuthError`."""
     keyring = TokenKeyring(TokenKeySettings(token_encryption_key=token_hex(32)))
     tokens = UserTokens(config, TokenStore(MemoryStore(), keyring))
     settings = tokens.settings
     for _ in range(_MAX_SIGN_INS):
-        record = await _sign_in_once(tokens, settings, config.label or "the server", person, earlier)
+        record = await _sign_in_once(tokens, settings, config.label or "the server", earlier, no_browser=no_browser)
         if _has_own_client(settings):  # its secret must never go to another issuer
             settings = settings.model_copy(update={"upstream_oauth_issuer": record.endpoint.issuer})
         await tokens.vault.save(record)
@@ -76,16 +67,18 @@ async def sign_in(config: ServerConfig, person: Person, earlier: SignInRecord | 
 
 
 async def _sign_in_once(
-    tokens: UserTokens, settings: UpstreamSettings, subject: str, person: Person, earlier: SignInRecord | None
+    tokens: UserTokens, settings: UpstreamSettings, subject: str, earlier: SignInRecord | None, *, no_browser: bool
 ) -> SignInRecord:
     discovery = stepped_up(await discover(tokens.http, settings), earlier)
-    if not (person.no_browser or browser.has_terminal()):
-        raise OAuthError(f"it wants an OAuth sign-in, and there is no terminal; run `{person.command} --no-browser`")
+    if not (no_browser or browser.has_terminal()):
+        raise OAuthError(
+            "it wants an OAuth sign-in, and there is no terminal; run this command again with --no-browser"
+        )
     http = tokens.http.within(discovery.reach)
     async with browser.listening(settings.upstream_oauth_redirect_url) as callback:
         client = await choose_client(http, settings, discovery, callback.url)
         attempt = await begin(http, discovery, client, callback.url)
-        answer = await callback.answer_to(attempt, subject, no_browser=person.no_browser)
+        answer = await callback.answer_to(attempt, subject, no_browser=no_browser)
     return await finish(http, attempt, answer, None)
 
 

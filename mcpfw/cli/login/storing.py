@@ -59,6 +59,7 @@ def store_sign_in(config: ServerConfig, record: SignInRecord) -> None:
     click.echo(f"Signed in to {subject}. The tokens are encrypted under {TokenKeyring.setting}.")
     if config.sign_in == "each_caller":
         click.echo("This sign-in only pins the tools and checks them. Each caller gets a link for its own.")
+        click.echo("Each client must send its caller's API key or JWT, in an Authorization header.")
         callers = load_settings(os.environ, Path.cwd(), CallerSettings)
         if not (callers.callers_path or callers.jwt_issuer):
             warn("the firewall must know its callers; run `mcpfw callers add NAME`, or set JWT_ISSUER")

@@ -10,7 +10,7 @@ from typing import TextIO
 import click
 
 from mcpfw.cli.folder import catalog_content
-from mcpfw.cli.login.signing_in import Person, sign_in_if_wanted
+from mcpfw.cli.login.signing_in import sign_in_if_wanted
 from mcpfw.cli.login.storing import store_first_sign_in
 from mcpfw.cli.pinning import proxy_choice
 from mcpfw.cli.servers.entries import NewServer, is_one_server_setting, servers_text, with_keys
@@ -109,9 +109,9 @@ async def _with_sign_in(pinning: Pinning, folder: Path, environ: Mapping[str, st
     server = pinning.server
     if not (pinning.failure and pinning.failure.wants_credential):
         return pinning
-    config, person = new_config(server, folder, environ), Person(no_browser, f"mcpfw servers add {server.name} URL")
+    config = new_config(server, folder, environ)
     try:
-        if (signed_in := await sign_in_if_wanted(config, pinning.failure, person)) is None:
+        if (signed_in := await sign_in_if_wanted(config, pinning.failure, no_browser=no_browser)) is None:
             return pinning
         if isinstance(signed_in.listing, FetchError):
             raise signed_in.listing

@@ -42,7 +42,8 @@ def remove_server(workspace: Workspace, name: str) -> None:
     catalog = servers.catalog_path(name)
     if "sign_in" in servers.entries[name]:  # first, so that the command can be repeated if the store is down
         with without_log_lines():
-            notes.append(f"Deleted its {counted(asyncio.run(_forget_sign_ins(name)), 'sign-in')}.")
+            if count := asyncio.run(_forget_sign_ins(name)):
+                notes.append(f"Deleted {counted(count, 'sign-in')}. To revoke the tokens too, do so at their issuer.")
     workspace.write(files)
 
     if catalog and _is_disposable(catalog, servers, servers_path.parent):

@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 
 REQUESTS_PER_MINUTE = 60
 _MAX_FORM_BYTES = 32768
+_TRY_AGAIN = "To try again, open your link again."
 _FILES = files("mcpfw.front.consent")
 
 
@@ -72,7 +73,7 @@ class PageGuard:
             response = browser.page("problem", max(400, refused.status), problem=refused.message)
         except (OAuthError, Unavailable) as error:
             log.degraded("sign_in_failed", reason=visible(str(error)))
-            response = browser.page("problem", 502, problem=f"The sign-in failed: {visible(str(error))}.")
+            response = browser.page("problem", 502, problem=f"It failed: {visible(str(error))}. {_TRY_AGAIN}")
         except Exception as error:
             log.degraded("internal_error", error=log.fault(error))
             response = web.Response(status=503, text="a fault in the firewall; its log says where")

@@ -18,7 +18,6 @@ from mcpfw.front.consent.browser import Browser, PageGuard, Problem
 from mcpfw.front.consent.provider import IdentityProvider
 from mcpfw.front.consent.visits import Visit, Visits
 from mcpfw.front.sign_in import SignIn
-from mcpfw.protocol.messages import TOKEN_PREFIX
 from mcpfw.protocol.paths import SIGN_IN_PATH
 from mcpfw.upstream.oauth.authorization import begin, finish, stepped_up
 from mcpfw.upstream.oauth.metadata import discover
@@ -88,19 +87,21 @@ class SignInPages:
     async def _ask_consent(self, browser: Browser, visit: Visit, credential: str) -> web.Response:
         tokens = self._tokens_of(visit.server)
         caller = (await self._callers.holder_of(credential, self._servers[visit.server].config.path)).name
+        visit = visit.model_copy(update={"caller": caller, "key_hash": self._callers.key_hash(caller), "attempt": None})
         if not any(hmac.compare_digest(visit.link_id, own) for own in tokens.vault.link_ids(caller)):
             log.warning("sign_in_link_refused", server=visit.server, caller=caller)
             raise Problem(403, "This link was made for another caller. Use only a link that your own agent gives you.")
         earlier = await tokens.vault.read(caller)
         discovery = stepped_up(await discover(tokens.http, tokens.settings), earlier)
-        visit = visit.model_copy(update={"caller": caller, "discovery": discovery, "attempt": None})
+        visit = visit.model_copy(update={"discovery": discovery})
         return browser.page(
             "consent",
             server=visit.server,
             caller=visible(caller),
+            address=URL(tokens.settings.upstream_mcp_url).origin(),
             issuer=visible(discovery.issuer.issuer),
             scopes=discovery.scopes,
-            is_signed_in=bool(earlier and earlier.secrets),
+            is_signed_in=bool(earlier and earlier.tokens),
             action=URL(f"{tokens.pages_url}/consent").raw_path,
             visit_id=await self._visits.keep(browser.cookie, f"{visit.server}/consent", visit),
         )
@@ -129,9 +130,7 @@ class SignInPages:
         assert visit.caller
         assert visit.attempt
         record = await finish(tokens.http.within(visit.attempt.endpoint.reach), visit.attempt, answer, visit.caller)
-        if not (visit.caller.startswith(TOKEN_PREFIX) or visit.caller in self._callers.key_names()):
-            raise Problem(403, "Your key has been revoked.")
-        await tokens.vault.save(record)
+        await tokens.vault.save(record.model_copy(update={"key_hash": visit.key_hash}))
         record_action(self._audit, "server_sign_in", visit.caller, server=name, caller=visit.caller)
         return browser.page("signed-in", server=name, caller=visible(visit.caller))
 
@@ -139,6 +138,8 @@ class SignInPages:
         visit = await self._visits.take(browser.cookie, step, visit_id)
         if visit is None or visit.vault != self._tokens_of(visit.server).vault.prefix:
             raise Problem(403, _START_AGAIN)
+        if visit.caller and visit.key_hash != self._callers.key_hash(visit.caller):
+            raise Problem(403, "Your key has expired, or has been revoked.")
         return visit
 
     def _tokens_of(self, name: str) -> UserTokens:

@@ -14,6 +14,7 @@ class Visit(Record):
     vault: str  # its prefix, which changes if the server's name is given to another URL
     link_id: str
     caller: str | None = None  # once the person has shown that the link is theirs
+    key_hash: str | None = None  # of the API key with which they did
     discovery: Discovery | None = None  # what they are asked to consent to
     attempt: Attempt | None = None  # while the browser is at an issuer
 

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from secrets import token_urlsafe
 
 from mcpfw.protocol.challenges import scopes_in
-from mcpfw.upstream.oauth.errors import OAuthError
+from mcpfw.upstream.oauth.errors import ClientRefused, OAuthError
 from mcpfw.upstream.oauth.grants import known_error, request_tokens
 from mcpfw.upstream.oauth.metadata import Discovery
-from mcpfw.upstream.oauth.records import Client, Record, SignInRecord, TokenEndpoint
+from mcpfw.upstream.oauth.records import Client, Record, SignInRecord, TokenEndpoint, Tokens
 from mcpfw.upstream.oauth.requests import OAuthHttp
 
 SECONDS_TO_FINISH = 600
@@ -85,12 +85,24 @@ async def finish(http: OAuthHttp, attempt: Attempt, answer: Mapping[str, str], c
         raise OAuthError("the answer does not come from the issuer that was asked")
     if "error" in answer or not answer.get("code"):
         raise OAuthError(f"the issuer did not allow it{known_error(answer.get('error'))}")
-    asked_at, endpoint = time.time(), attempt.endpoint
+    asked_at = time.time()
     grant = {"code": answer["code"], "redirect_uri": attempt.redirect_url, "code_verifier": attempt.verifier}
     try:
-        tokens = await request_tokens(http, endpoint, "authorization_code", **grant)
+        endpoint, tokens = await _redeem(http, attempt.endpoint, grant)
     except OAuthError as error:
         raise OAuthError(f"the issuer gave no token: {error}") from None
     scopes = attempt.scopes or tokens.scopes
     record = SignInRecord(caller=caller, endpoint=endpoint, signed_in_at=time.time(), scopes=scopes, generation="")
     return record.with_tokens(tokens, asked_at)
+
+
+async def _redeem(http: OAuthHttp, endpoint: TokenEndpoint, grant: Mapping[str, str]) -> tuple[TokenEndpoint, Tokens]:
+    """Nothing tells in which of the two ways an operator's own client was registered to send its secret."""
+    try:
+        return endpoint, await request_tokens(http, endpoint, "authorization_code", **grant)
+    except ClientRefused:
+        if endpoint.client.auth_method != "client_secret_basic":
+            raise
+    client = endpoint.client.model_copy(update={"auth_method": "client_secret_post"})
+    endpoint = endpoint.model_copy(update={"client": client})
+    return endpoint, await request_tokens(http, endpoint, "authorization_code", **grant)

@@ -11,3 +11,7 @@ class NoOAuth(OAuthError):
 
 class GrantRefused(OAuthError):
     """The issuer will never accept this code, refresh token or client again."""
+
+
+class ClientRefused(GrantRefused):
+    """The issuer did not take the client's id and secret, so it has not looked at the grant."""

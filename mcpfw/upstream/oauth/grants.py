@@ -5,12 +5,13 @@ import re
 from typing import Any
 
 from mcpfw.protocol.challenges import scopes_in
-from mcpfw.upstream.oauth.errors import GrantRefused, OAuthError
+from mcpfw.upstream.oauth.errors import ClientRefused, GrantRefused, OAuthError
 from mcpfw.upstream.oauth.records import Client, TokenEndpoint, Tokens
 from mcpfw.upstream.oauth.requests import Answer, OAuthHttp
 
 _TOKEN = re.compile(r"[!-~]+")
-_FINAL_ERRORS = ("invalid_grant", "invalid_client", "unauthorized_client")
+_CLIENT_ERRORS = ("invalid_client", "unauthorized_client")
+_FINAL_ERRORS = ("invalid_grant", *_CLIENT_ERRORS)
 # The only words of the issuer's that are repeated (RFC 6749 and 8707).
 _ERROR_CODES = (
     *_FINAL_ERRORS,
@@ -63,7 +64,8 @@ def _tokens_in(answer: Answer) -> Tokens:
     if answer.status != 200 or (error and "access_token" not in fields):  # some issuers send errors with 200
         # Without an OAuth error, the answer may be that of a gateway.
         is_final = answer.status < 500 and error in (*_FINAL_ERRORS, "bad_refresh_token")
-        raise (GrantRefused if is_final else OAuthError)(f"it answered {answer.status}{known_error(error)}")
+        refusal = ClientRefused if error in _CLIENT_ERRORS else GrantRefused
+        raise (refusal if is_final else OAuthError)(f"it answered {answer.status}{known_error(error)}")
     token, kind = fields.get("access_token"), fields.get("token_type", "bearer")
     if not (isinstance(token, str) and _TOKEN.fullmatch(token) and str(kind).lower() == "bearer"):
         raise OAuthError("its answer holds no bearer token")

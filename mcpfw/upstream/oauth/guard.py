@@ -39,28 +39,32 @@ class GuardedHttp(OAuthHttp):
         guarded.reach, guarded._addresses = reach, {}
         return guarded
 
-    async def probe(self) -> Challenge | None:
-        """Ask the server for its tools with no token, and take on its reach.
+    async def probe(self, token: str | None = None) -> Challenge | None:
+        """Ask the server for its tools, and take on its reach. Gives its challenge, if it refuses.
 
         The request goes to the addresses that gave the reach. Its TLS handshake shows that the server is really there.
         """
-        reaches = map(reach_of, await self._look_up(self._server.url))
+        url, addresses = str(self._server.url), await self._look_up(self._server.url)
+        # A proxy resolves the name again, so our own look-up shows nothing.
+        is_known = not self._proxy_for(url) or self._server.url.raw_host in (*addresses, "localhost")
+        reaches = map(reach_of, addresses if is_known else ())
         self.reach = min((reach or Reach.PUBLIC for reach in reaches), default=Reach.PUBLIC)
         message, sent = build_request("tools/list", {}, MODERN, 1)
         sent = {**sent, "Accept": "application/json, text/event-stream", "Content-Type": "application/json"}
-        url, body = str(self._server.url), wirejson.encode(message)
-        answer = await self._request("POST", url, sent, body, redirects=(307, 308), reads_body=False)
+        sent |= {"Authorization": f"Bearer {token}"} if token else {}
+        redirects = () if token else (307, 308)
+        answer = await self._request("POST", url, sent, wirejson.encode(message), redirects=redirects, reads_body=False)
         return bearer_challenge(answer.challenges) if answer.status in (401, 403) else None
 
     async def route(self, url: str) -> Route:
         route = await super().route(url)
-        addresses = await self._look_up(route.url)
+        is_proxied, is_own = self._proxy_for(url) is not None, route.url.origin() == self._server.url.origin()
+        if is_own:  # a gateway before the server may need its credentials
+            route = replace(self._server, url=route.url)
+        addresses = [] if is_own and is_proxied else await self._look_up(route.url)  # that is the way of every call
         allowed = [each for each in addresses if (reach := reach_of(each)) is not None and reach <= self.reach]
-        is_proxied = self._proxy_for(url) is not None
         if len(allowed) < len(addresses) and (is_proxied or not allowed):  # a proxy may choose any of them
             raise OAuthError("an address is on a private network that the server itself is not on")
-        if route.url.origin() == self._server.url.origin():  # a gateway before the server may need its credentials
-            route = replace(self._server, url=route.url)
         return route if is_proxied else replace(route, resolver=_FixedResolver(allowed))
 
     async def _look_up(self, url: URL) -> list[str]:

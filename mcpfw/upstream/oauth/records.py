@@ -53,6 +53,7 @@ class Ending(StrEnum):
 
 class SignInRecord(Record):
     caller: str | None  # None: the operator
+    key_hash: str | None = None  # of the caller's API key, since its name may be given to another person
     endpoint: TokenEndpoint
     signed_in_at: float
     scopes: tuple[str, ...] = ()
@@ -60,6 +61,7 @@ class SignInRecord(Record):
     # The rest changes with each refresh.
     generation: str
     access_token: str = ""
+    replaced_token: str = ""  # the access token before it, which may still be good
     refresh_token: str | None = None
     refresh_at: float | None = None
     expires_at: float | None = None
@@ -67,7 +69,7 @@ class SignInRecord(Record):
     ending: Ending | None = None
 
     @property
-    def secrets(self) -> list[str]:
+    def tokens(self) -> list[str]:
         return [token for token in (self.access_token, self.refresh_token) if token]
 
     def is_due(self, now: float) -> bool:
@@ -81,7 +83,9 @@ class SignInRecord(Record):
 
     def ended(self, ending: Ending) -> "SignInRecord":
         """The scopes stay, so that the next sign-in asks for them again."""
-        return self.model_copy(update={"ending": ending, "access_token": "", "refresh_token": None})
+        return self.model_copy(
+            update={"ending": ending, "access_token": "", "replaced_token": "", "refresh_token": None}
+        )
 
     def with_tokens(self, tokens: Tokens, asked_at: float) -> "SignInRecord":
         life = tokens.life_seconds
@@ -89,6 +93,7 @@ class SignInRecord(Record):
             update={
                 "generation": token_hex(16),
                 "access_token": tokens.access_token,
+                "replaced_token": self.access_token,
                 "refresh_token": tokens.refresh_token or self.refresh_token,
                 "refresh_at": life and asked_at + seconds_until_renewal(life),
                 "expires_at": life and asked_at + USABLE_SHARE * life,

@@ -19,16 +19,14 @@ from mcpfw.util.errors import Unavailable
 GRACE_SECONDS = 0.25
 PAUSE_SECONDS = 5.0  # after a failure
 _POLL_SECONDS = 0.05
-_SPARE_SECONDS = 10.0  # of a lease, beyond the request to the issuer
+REQUEST_SECONDS = 60.0  # long, since the refresh token may be spent even if its answer is not waited for
+_LEASE_SECONDS = REQUEST_SECONDS + 10
 _HELD = b"held"
 
 
 class Refresher:
-    def __init__(
-        self, vault: Vault, request: Callable[[SignInRecord], Awaitable[Tokens]], request_seconds: float
-    ) -> None:
-        self._vault, self._request = vault, request
-        self._lease_seconds = request_seconds + _SPARE_SECONDS
+    def __init__(self, vault: Vault, request: Callable[[SignInRecord], Awaitable[Tokens]], wait_seconds: float) -> None:
+        self._vault, self._request, self._wait_seconds = vault, request, wait_seconds
         self._running: dict[str, asyncio.Task[str | None]] = {}  # by generation
 
     async def refresh(self, record: SignInRecord) -> str | None:
@@ -37,12 +35,12 @@ class Refresher:
             # A task of its own, since a refresh that began must be stored even if every client disconnects.
             task = self._running[record.generation] = asyncio.create_task(self._refresh(record))
             task.add_done_callback(lambda _: self._running.pop(record.generation))
-        await asyncio.wait([task], timeout=2 * self._lease_seconds)  # that of a process which died, and then its own
+        await asyncio.wait([task], timeout=self._wait_seconds)
         return task.result() if task.done() and not task.cancelled() else "the refresh did not end in time"
 
     async def close(self) -> None:
         if tasks := list(self._running.values()):
-            await asyncio.wait(tasks, timeout=self._lease_seconds)
+            await asyncio.wait(tasks, timeout=self._wait_seconds)
             for task in tasks:
                 task.cancel()
             await asyncio.wait(tasks)
@@ -52,7 +50,7 @@ class Refresher:
         store, lease = self._vault.store, f"refresh:1:{record.generation}"
         try:
             while await self._is_still(record):
-                if await store.compare_and_set(lease, None, _HELD, self._lease_seconds):
+                if await store.compare_and_set(lease, None, _HELD, _LEASE_SECONDS):
                     return await self._refresh_with(lease, record)
                 if (note := await store.get(lease)) not in (None, _HELD):
                     return note.decode()

@@ -7,20 +7,22 @@ from mcpfw.config.settings import UpstreamSettings
 from mcpfw.protocol.challenges import Challenge, scopes_in
 from mcpfw.protocol.paths import SIGN_IN_PATH
 from mcpfw.protocol.refusals import Refusal, Refused
+from mcpfw.upstream.oauth.errors import OAuthError
 from mcpfw.upstream.oauth.grants import request_tokens, revoke
 from mcpfw.upstream.oauth.guard import GuardedHttp
 from mcpfw.upstream.oauth.records import Ending, SignInRecord, TokenEndpoint, Tokens
-from mcpfw.upstream.oauth.refreshing import Refresher
+from mcpfw.upstream.oauth.refreshing import REQUEST_SECONDS, Refresher
 from mcpfw.upstream.oauth.vault import TokenStore
 from mcpfw.upstream.transport import SignInNeeded, SignInState, SignInStatus
 
 _REFUSAL_GAP_SECONDS = 10.0  # a server that refuses every token must not turn each call into a refresh
 _PROBLEMS = {
-    SignInStatus.SIGNED_OUT: "nobody has signed in to this server",
+    SignInStatus.SIGNED_OUT: "you have not signed in to this server",
     SignInStatus.EXPIRED: "the sign-in to this server has expired",
     SignInStatus.REVOKED: "the sign-in to this server has expired or was revoked",
     SignInStatus.NEEDS_SCOPE: "the server wants more rights than the sign-in gave",
 }
+_UNKNOWN_KEY = "the sign-in is encrypted under another TOKEN_ENCRYPTION_KEY (reload the firewall if that has changed)"
 
 
 class UserTokens:
@@ -47,8 +49,10 @@ class UserTokens:
         if record and record.is_due(time.time()):
             failure = await self._refresher.refresh(record)
             record = await self.vault.read(owner)
+        if record is None and await self.vault.is_under_unknown_key(owner):
+            raise self._needed(owner, _UNKNOWN_KEY)
         if record is None or record.ending_at(time.time()):
-            raise self._needed(owner, _status_of(record))
+            raise self._needed(owner, _PROBLEMS[_status_of(record)])
         if failure and record.has_expired(time.time()):
             detail = f"no token from its OAuth issuer: {failure}; the call was not sent"
             raise Refused(Refusal.UPSTREAM_UNREACHABLE, detail)
@@ -79,18 +83,20 @@ class UserTokens:
             raise Refused(Refusal.UPSTREAM_UNREACHABLE, "it does not let the user who is signed in do this (HTTP 403)")
         if status == 403 and challenge.error != "invalid_token":
             await self.vault.update(owner, note_wanted)
-            raise self._needed(owner, SignInStatus.NEEDS_SCOPE)
+            raise self._needed(owner, _PROBLEMS[SignInStatus.NEEDS_SCOPE])
+        if not used.refresh_token and await self._is_still_accepted(used):
+            raise Refused(Refusal.UPSTREAM_UNREACHABLE, "it refused this call, though it takes the sign-in for others")
         await self.vault.update(owner, note_refused)
         if (await self.current(owner)).generation == used.generation:
-            raise self._needed(owner, SignInStatus.REVOKED)
+            raise self._needed(owner, _PROBLEMS[SignInStatus.REVOKED])
 
     async def state(self, caller: str | None) -> SignInState:
         owner = self._owner(caller)
-        return _state_of(owner, await self.vault.read(owner))
+        return state_of(owner, await self.vault.read(owner))
 
     async def states(self) -> list[SignInState]:
         records = await self.vault.read_all() if self.is_for_each_caller else []
-        return [await self.state(None), *(_state_of(each.caller, each) for each in records if each.caller is not None)]
+        return [await self.state(None), *(state_of(each.caller, each) for each in records if each.caller is not None)]
 
     async def sign_out(self, caller: str | None) -> bool:
         """Whether the issuer has revoked the tokens too."""
@@ -100,26 +106,32 @@ class UserTokens:
             return False
         http, endpoint = self.http.within(record.endpoint.reach), self._endpoint(record)
         # The refresh token goes first. With it, many issuers end the access token too.
-        return all([await revoke(http, endpoint, token) for token in reversed(record.secrets)])
+        return all([await revoke(http, endpoint, token) for token in reversed(record.tokens)])
 
     async def close(self) -> None:
         await self._refresher.close()
 
+    async def _is_still_accepted(self, record: SignInRecord) -> bool:
+        """One tool that answers 401 must not end a sign-in that cannot be refreshed. In doubt, it stays."""
+        try:
+            return await self.http.within(record.endpoint.reach).probe(record.access_token) is None
+        except OAuthError:
+            return True
+
     def _owner(self, caller: str | None) -> str | None:
         return caller if self.is_for_each_caller else None
 
-    def _needed(self, owner: str | None, status: SignInStatus) -> SignInNeeded:
-        problem = _PROBLEMS[status]
+    def _needed(self, owner: str | None, problem: str) -> SignInNeeded:
         if owner is None:
             advice = f"run `{self._command}` in the firewall's folder"
             return SignInNeeded(Refusal.SIGN_IN_REQUIRED, f"{problem}; {advice}")
-        problem = "you have not signed in to this server" if status is SignInStatus.SIGNED_OUT else problem
         link = f"{self.pages_url}/{self.vault.link_ids(owner)[0]}"
         detail = f"{problem}. Sign in at {link} - and then make the same call again"
         return SignInNeeded(Refusal.SIGN_IN_REQUIRED, detail, {"url": link})
 
     async def _request_refresh(self, record: SignInRecord) -> Tokens:
         http = self.http.within(record.endpoint.reach)
+        http.seconds = REQUEST_SECONDS
         return await request_tokens(http, self._endpoint(record), "refresh_token", refresh_token=record.refresh_token)
 
     def _endpoint(self, record: SignInRecord) -> TokenEndpoint:
@@ -132,8 +144,11 @@ class UserTokens:
         return endpoint.model_copy(update={"client": client})
 
 
-def _state_of(caller: str | None, record: SignInRecord | None) -> SignInState:
-    return SignInState(caller, _status_of(record), record.signed_in_at if record else None)
+def state_of(caller: str | None, record: SignInRecord | None) -> SignInState:
+    if record is None:
+        return SignInState(caller, SignInStatus.SIGNED_OUT)
+    secrets = (*record.tokens, record.replaced_token, record.endpoint.client.secret) if record.tokens else ()
+    return SignInState(caller, _status_of(record), record.signed_in_at, tuple(filter(None, secrets)))
 
 
 def _status_of(record: SignInRecord | None) -> SignInStatus:

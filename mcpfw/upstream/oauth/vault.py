@@ -2,7 +2,7 @@
 
 import asyncio
 import hmac
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Container, Mapping
 
 from yarl import URL
 
@@ -23,6 +23,7 @@ class TokenStore:
     def __init__(self, store: Store, keyring: TokenKeyring, firewall_url: str = "") -> None:
         self.firewall_url = firewall_url  # at which callers sign in
         self.store, self.keyring, self.sealer = store, keyring, Sealer(keyring)
+        self.key_hashes: Mapping[str, str] | None = None  # of the API keys in force, by name; None outside the daemon
 
     def vault(self, server: str, url: str) -> "Vault":
         """If a server's name is given to another URL, no token follows it. A query may hold a key that changes."""
@@ -35,9 +36,9 @@ class TokenStore:
             await self.store.delete(key)
         return len(keys)
 
-    async def forget_callers(self, is_gone: Callable[[str], bool]) -> None:
+    async def forget_keys(self, key_hashes: Container[str | None]) -> None:
         async for key, sealed, record in self.records():
-            if record.caller is not None and is_gone(record.caller):
+            if record.key_hash in key_hashes:
                 await self.store.delete(key, sealed)
 
     async def encrypt_again(self) -> None:
@@ -78,10 +79,15 @@ class Vault:
     async def read(self, caller: str | None) -> SignInRecord | None:
         """Never from a cache, so that a sign-out or a refresh in any process counts at once."""
         key = self._key(caller)
-        return self._tokens.opened(key, await self.store.get(key))
+        record = self._tokens.opened(key, await self.store.get(key))
+        return record if record and self._is_of_key_in_force(record) else None
+
+    async def is_under_unknown_key(self, caller: str | None) -> bool:
+        sealed = await self.store.get(self._key(caller))
+        return sealed is not None and not self._tokens.sealer.has_key_for(sealed)
 
     async def read_all(self) -> list[SignInRecord]:
-        return [record async for _, _, record in self._tokens.records(self.prefix)]
+        return [record async for _, _, record in self._tokens.records(self.prefix) if self._is_of_key_in_force(record)]
 
     async def save(self, record: SignInRecord) -> None:
         key = self._key(record.caller)
@@ -100,6 +106,10 @@ class Vault:
         """What stands for the caller in its link, under each key in force. The first is for new links."""
         message = self._key(caller).encode()
         return [hmac.digest(key.for_links, message, "sha256").hex()[:32] for key in self._tokens.keyring.keys]
+
+    def _is_of_key_in_force(self, record: SignInRecord) -> bool:
+        hashes = self._tokens.key_hashes
+        return hashes is None or record.caller is None or hashes.get(record.caller) == record.key_hash
 
     def _key(self, caller: str | None) -> str:
         return self.prefix + wirejson.digest(caller)[:32]

@@ -9,7 +9,7 @@ from yarl import URL
 from mcpfw.config.envfile import read_env, update_env
 from mcpfw.config.files import YamlFile
 from mcpfw.config.settings import load_settings
-from tests.sign_in.people import SIGN_IN_REQUIRED, Person, link_in
+from tests.sign_in.people import SIGN_IN_REQUIRED, Person, age, link_in
 from tests.support.credentials import noise
 from tests.support.fleet import at
 from tests.support.hosted import Issuer, files_that_hold, follow, said
@@ -58,8 +58,7 @@ async def test_with_no_terminal_it_fails_at_once_and_says_what_to_run(quick, ups
     ran = await quick(*command, upstream.url)
 
     assert (ran.status, issuer.registrations, list(tmp_path.iterdir())) == (1, [], [])
-    assert f"run `mcpfw {' '.join(command)} " in ran.err
-    assert "--no-browser`" in ran.err
+    assert "run this command again with --no-browser" in ran.err
 
 
 async def test_at_a_terminal_the_last_address_can_be_pasted(cli, upstream, issuer, tmp_path):
@@ -69,7 +68,7 @@ async def test_at_a_terminal_the_last_address_can_be_pasted(cli, upstream, issue
         lines = (line.decode().strip() async for line in process.stdout)
         link = await anext(line async for line in lines if line.startswith("http"))
         os.write(keyboard, b"http://127.0.0.1/callback?code=1&state=another\n")
-        await anext(line async for line in lines if "not this sign-in's last address" in line)
+        await anext(line async for line in lines if "not the right address" in line)
         async with aiohttp.ClientSession() as http, http.get(link, allow_redirects=False) as answer:
             os.write(keyboard, f" {answer.headers['Location']}\n".encode())
         out, err = await process.communicate()
@@ -102,19 +101,19 @@ async def test_a_sign_in_that_is_denied_writes_nothing(quick, desktop, upstream,
 
 
 async def test_servers_are_added_listed_and_removed_with_their_sign_ins(run, quick, served, upstream, issuer, tmp_path):
-    for issuer.user in ("one", "two"):
+    for issuer.user in ("default", "two"):
         await run("servers", "add", issuer.user, upstream.url)
     fw = await served()
-    assert [said(await at(fw, name).call()) for name in ("one", "two")] == ["one", "two"]
-    assert "one, two" in (await quick("login")).one_line
+    assert [said(await at(fw, name).call()) for name in ("default", "two")] == ["default", "two"]
+    assert "default, two" in (await quick("logout")).one_line
 
     issuer.revoke_all()
     assert "run `mcpfw login two`" in (await run("servers", "list")).out
     await run("login", "two")
     await run("catalog", "diff", "--server", "two")
 
-    assert "Deleted its 1 sign-in" in (await run("servers", "remove", "two")).out
-    assert "nobody has signed in" in said(await at(fw, "two").call())
+    assert "Deleted 1 sign-in" in (await run("servers", "remove", "two")).out
+    assert "not signed in" in said(await at(fw, "two").call())
 
 
 async def test_init_from_signs_in_to_each_server_that_wants_it(run, served, upstream, tmp_path_factory):
@@ -186,4 +185,19 @@ async def test_tokens_do_not_open_under_another_key(run, served, upstream, tmp_p
     await run("init", upstream.url)
     update_env(tmp_path / ".env", {"TOKEN_ENCRYPTION_KEY": noise(50)})
 
-    assert (await (await served()).client.call()).refusal == SIGN_IN_REQUIRED
+    assert "another TOKEN_ENCRYPTION_KEY" in (await (await served()).client.call()).error["message"]
+
+
+async def test_a_client_may_be_registered_to_send_its_secret_in_the_form(run, served, upstream, issuer):
+    issuer.clients["mine"], issuer.takes_basic = SECRET, False
+    await run("init", upstream.url, "--client-id", "mine", "--client-secret-from", "S", S=SECRET)
+    await age(fw := await served())
+
+    assert (said(await fw.client.call()), issuer.refreshes) == ("operator", 1)
+
+
+async def test_init_warns_when_it_drops_the_callers(run, upstream):
+    await run("init", upstream.url, "--each-caller")
+    await run("callers", "add", "ada")
+
+    assert "any client may call" in (await run("init", upstream.url, "--force")).err
