@@ -4,6 +4,7 @@ from mcpfw.app import token_upkeep
 from mcpfw.pipeline import signing_in
 from mcpfw.upstream import watch
 from mcpfw.upstream.oauth import refreshing
+from tests.cli.conftest import cli, quick, served  # noqa: F401
 from tests.sign_in.people import Person, log_in
 from tests.support.hosted import TOKEN_KEY, pretend_desktop, serving_hosted
 
@@ -14,6 +15,12 @@ def quick_polls(monkeypatch):
     monkeypatch.setattr(signing_in, "_POLL_SECONDS", 0.01)
     monkeypatch.setattr(token_upkeep, "SETTLE_SECONDS", 0.01)
     monkeypatch.setattr(watch, "SIGN_IN_POLL_SECONDS", 0.01)
+    for name in ("HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"):
+        monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture
+def desktop(monkeypatch):
     pretend_desktop(monkeypatch)
 
 
@@ -29,7 +36,7 @@ def issuer(upstream):
 
 
 @pytest.fixture
-def one_user(firewall):
+def one_user(firewall, desktop):
     async def start(*arguments, **settings):
         fw = await firewall(
             *arguments, **{"UPSTREAM_SIGN_IN": "one_user", "TOKEN_ENCRYPTION_KEY": TOKEN_KEY, **settings}
