@@ -39,7 +39,7 @@ _BARE_NUMBER = re.compile(rb"""(\\*+["'])(?:[\s\w,\[\]{}.:+-]|\\++[nrt])*+\Z""")
 _KEY_LINES = re.compile(rb"(?s:.*)[A-Za-z0-9+/]{32}")
 _SEPARATOR = SEPARATOR.encode()
 
-_Pass = tuple[Sequence[Detector], PatternSet]  # a pattern for each detector, and after them DECODER_TRIGGERS
+_Pass = tuple[Sequence[Detector], PatternSet]  # a pattern for each detector, and after them perhaps DECODER_TRIGGERS
 
 
 class Finding(NamedTuple):
@@ -56,7 +56,7 @@ class SecretScanner:
     """For any thread. A scan raises `InspectionError` when the text would take more than its share of work."""
 
     def __init__(self, own_secrets: Iterable[str] = (), *, only: Sequence[Detector] | None = None) -> None:
-        self._detectors, self._patterns = _main_pass(tuple(own_secrets)) if only is None else _pass_of(only)
+        self._passes = [_main_pass() if only is None else _pass_of(only), *_own_pass(tuple(own_secrets))]
         self._fetched: tuple[str, ...] = ()
         self._fetched_secrets: list[OwnSecret] = []
         self._triggers = Triggers()
@@ -90,8 +90,11 @@ class SecretScanner:
 
     def _is_short_and_clean(self, text: bytes) -> bool:
         """Whether no detector has a candidate in `text`, and no decoder has work."""
-        if len(text) > _SHORT or self._triggers.base64.found_in(text) or self._patterns.found_in(text):
+        if len(text) > _SHORT or self._triggers.base64.found_in(text):
             return False
+        for _, patterns in self._passes:
+            if patterns.found_in(text):
+                return False
         return not (tokens := self._tokens()) or not any(any(token.spans_in(text)) for token in tokens)
 
     def _tokens(self) -> list[OwnSecret]:
@@ -130,14 +133,16 @@ class SecretScanner:
     def _plain_matches(self, text: bytes, budget: Budget) -> tuple[list[Match], list[Trigger]]:
         """The matches in `text` as it stands, and those of DECODER_TRIGGERS that it sets off."""
         matches: list[Match] = []
-        detectors, found = self._detectors, self._patterns.hits(text, budget.left // STEP + 1 + len(DECODER_TRIGGERS))
-        hits = [hit for hit in found if hit[0] < len(detectors)]
-        triggers = [DECODER_TRIGGERS[index - len(detectors)] for index, _ in found if index >= len(detectors)]
-        budget.spend(STEP * len(hits))
-        for index, end in hits:
-            detector = detectors[index]
-            for span in detector.confirm(text, end, budget):
-                matches.append(Match(detector, span, _reach(detector, text, span)))
+        triggers: list[Trigger] = []
+        for detectors, patterns in self._passes:
+            found = patterns.hits(text, budget.left // STEP + 1 + len(DECODER_TRIGGERS))
+            hits = [hit for hit in found if hit[0] < len(detectors)]
+            triggers += [DECODER_TRIGGERS[index - len(detectors)] for index, _ in found if index >= len(detectors)]
+            budget.spend(STEP * len(hits))
+            for index, end in hits:
+                detector = detectors[index]
+                for span in detector.confirm(text, end, budget):
+                    matches.append(Match(detector, span, _reach(detector, text, span)))
         for token in self._tokens():
             for span in token.spans_in(text):
                 budget.spend(max(STEP, span[1] - span[0]))
@@ -176,14 +181,21 @@ def _scanner_for(*partners: str) -> SecretScanner:
     return SecretScanner(only=[PARTNERS[partner] for partner in partners])
 
 
+@cache
+def _main_pass() -> _Pass:
+    return _pass_of(DETECTORS)
+
+
 @lru_cache(maxsize=4)
-def _main_pass(own_secrets: tuple[str, ...]) -> _Pass:
-    return _pass_of((*DETECTORS, *own_detectors(own_secrets)))
+def _own_pass(secrets: tuple[str, ...]) -> list[_Pass]:
+    """Apart, so that the main pass, which takes half a second to compile, can be kept on disk."""
+    own = own_detectors(secrets)
+    return [(own, PatternSet([detector.pattern for detector in own]))] if own else []
 
 
 def _pass_of(detectors: Sequence[Detector]) -> _Pass:
     patterns = [detector.pattern for detector in detectors] + [trigger.pattern for trigger in DECODER_TRIGGERS]
-    return detectors, PatternSet(patterns, first=range(len(detectors), len(patterns)))
+    return detectors, PatternSet(patterns, first=range(len(detectors), len(patterns)), is_built_in=True)
 
 
 def _reach(detector: Detector, text: bytes, span: Span) -> int | None:
