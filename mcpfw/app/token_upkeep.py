@@ -31,7 +31,9 @@ class TokenUpkeep:
     async def _run(self) -> None:
         while True:
             with suppress(Unavailable):
-                await self._tokens.forget_keys(self._revoked)
+                if self._revoked:
+                    await self._tokens.forget_keys(self._revoked)
+                    self._revoked.clear()
                 await asyncio.sleep(SETTLE_SECONDS)
                 return await self._tokens.encrypt_again()
             await asyncio.sleep(SETTLE_SECONDS)

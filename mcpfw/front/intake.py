@@ -1,6 +1,7 @@
 """Reading an HTTP request: its body within the limits, and the headers that may go to a server."""
 
 import asyncio
+from urllib.parse import parse_qsl
 
 from aiohttp import web
 
@@ -31,6 +32,10 @@ async def read_body(request: web.BaseRequest, limit: int, seconds: float) -> byt
     if len(body) > limit:
         raise _too_large(limit)
     return bytes(body)
+
+
+async def read_form(request: web.BaseRequest, limit: int, seconds: float) -> dict[str, str]:
+    return dict(parse_qsl((await read_body(request, limit, seconds)).decode(errors="replace")))
 
 
 def _too_large(limit: int) -> Refused:

@@ -137,7 +137,7 @@ class Relay:
 
 
 async def _send_outside_session(exchange: Exchange, message: Outgoing) -> Response:
-    """For a session that the firewall opened before the sign-in. A server that needs no session is none the wiser."""
+    """For a session that the firewall opened before the sign-in. The server does not know its id, so none is sent."""
     message.headers = {name: value for name, value in message.headers.items() if name != headers.SESSION_KEY}
     response = await exchange.server.transport.send(message)
     if response.status != 400:

@@ -84,9 +84,6 @@ class SignInState:
 class SignIns(Protocol):
     """The sign-ins of people to one server. A `caller` of None is the firewall itself."""
 
-    @property
-    def is_for_each_caller(self) -> bool: ...
-
     async def require(self, caller: str | None) -> None:
         """Raises `Refused` unless there is a token for this caller's messages."""
         ...

@@ -6,7 +6,6 @@ import re
 from collections.abc import Sequence
 from functools import partial
 from importlib.resources import files
-from urllib.parse import parse_qsl
 
 from aiohttp import web
 
@@ -97,8 +96,7 @@ class Console:
         page_request.session = await self._sessions.find(page_request.cookie) if page_request.cookie else None
         back_to, is_post = request.raw_path, request.method == "POST"
         if is_post:
-            body = await intake.read_body(request, _MAX_FORM_BYTES, self._settings.read_timeout_seconds)
-            page_request.form = dict(parse_qsl(body.decode(errors="replace")))
+            page_request.form = await intake.read_form(request, _MAX_FORM_BYTES, self._settings.read_timeout_seconds)
             back_to = page_request.form.get("next") or _ORIGIN.sub("", request.headers.get("Referer", ""))
         if any_of and not page_request.may(any_of):
             if page_request.session:

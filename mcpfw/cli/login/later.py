@@ -85,13 +85,15 @@ def log_out(server: str | None, caller: str | None) -> None:
 
 
 def _chosen(name: str | None) -> ServerConfig:
-    """With no name, one of the servers that people sign in to, if there are any."""
+    """With no name, the server that has a sign-in, if only one has."""
     settings = Workspace(Path.cwd(), os.environ).settings()
     servers = configured_servers(settings)
-    with_sign_in = {name: entry for name, entry in servers.entries.items() if "sign_in" in entry}
+    with_sign_in = [each for each, entry in servers.entries.items() if "sign_in" in entry]
     if name is None and len(with_sign_in) > 1:
         raise ConfigError(f"several servers have a sign-in, so name one of: {', '.join(sorted(with_sign_in))}")
-    config = servers.server(chosen_server(name, (name is None and with_sign_in) or servers.entries), settings)
+    if name is None and with_sign_in:
+        [name] = with_sign_in
+    config = servers.server(chosen_server(name, servers.entries), settings)
     if not isinstance(config.connection, UpstreamSettings):
         raise ConfigError(f"{config.name} is a command, and only a server with a URL has an OAuth sign-in")
     return config

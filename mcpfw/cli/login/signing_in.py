@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from secrets import token_hex
 
 from mcpfw.cli.login import browser
-from mcpfw.config.credentials import is_client_document
 from mcpfw.config.keyring import TokenKeyring
 from mcpfw.config.servers import ServerConfig
 from mcpfw.config.settings import TokenKeySettings, UpstreamSettings
@@ -15,7 +14,7 @@ from mcpfw.upstream.oauth.authorization import begin, finish, stepped_up
 from mcpfw.upstream.oauth.errors import NoOAuth, OAuthError
 from mcpfw.upstream.oauth.metadata import discover
 from mcpfw.upstream.oauth.records import SignInRecord
-from mcpfw.upstream.oauth.registration import choose_client
+from mcpfw.upstream.oauth.registration import choose_client, has_registered_client
 from mcpfw.upstream.oauth.user_tokens import UserTokens
 from mcpfw.upstream.oauth.vault import TokenStore
 from mcpfw.util.urls import is_protected
@@ -54,7 +53,7 @@ async def sign_in(config: ServerConfig, earlier: SignInRecord | None = None, *, 
     settings = tokens.settings
     for _ in range(_MAX_SIGN_INS):
         record = await _sign_in_once(tokens, settings, config.label or "the server", earlier, no_browser=no_browser)
-        if _has_own_client(settings):  # its secret must never go to another issuer
+        if has_registered_client(settings):  # its secret must never go to another issuer
             settings = settings.model_copy(update={"upstream_oauth_issuer": record.endpoint.issuer})
         await tokens.vault.save(record)
         listing = await _list_tools(tokens)
@@ -88,9 +87,3 @@ async def _list_tools(tokens: UserTokens) -> Listing | FetchError:
             return await fetch_catalog(transport)
     except FetchError as failure:
         return failure
-
-
-def _has_own_client(settings: UpstreamSettings) -> bool:
-    """A metadata document is good at any issuer."""
-    client_id = settings.upstream_oauth_client_id
-    return client_id is not None and bool(settings.upstream_oauth_client_secret or not is_client_document(client_id))

@@ -10,7 +10,6 @@ from functools import cache
 from importlib.resources import files
 from secrets import token_hex
 from typing import TYPE_CHECKING, Any
-from urllib.parse import parse_qsl
 
 from aiohttp import web
 
@@ -88,8 +87,7 @@ class PageGuard:
         if self._rates.wait_for(client_address(request, self._settings.trusted_proxies), REQUESTS_PER_MINUTE):
             raise Problem(429, "There have been too many requests. Try again in a minute.")
         if request.method == "POST":
-            body = await intake.read_body(request, _MAX_FORM_BYTES, self._settings.read_timeout_seconds)
-            browser.form = dict(parse_qsl(body.decode(errors="replace")))
+            browser.form = await intake.read_form(request, _MAX_FORM_BYTES, self._settings.read_timeout_seconds)
             if not hmac.compare_digest(browser.form.get("form_token", "").encode(), browser.form_token.encode()):
                 raise Problem(403, "The form was out of date, or cookies are off. Open your link again.")
 

@@ -61,7 +61,8 @@ class GuardedHttp(OAuthHttp):
         is_proxied, is_own = self._proxy_for(url) is not None, route.url.origin() == self._server.url.origin()
         if is_own:  # a gateway before the server may need its credentials
             route = replace(self._server, url=route.url)
-        addresses = [] if is_own and is_proxied else await self._look_up(route.url)  # that is the way of every call
+        # Every call to the server goes through that proxy too, so its own origin needs no check.
+        addresses = [] if is_own and is_proxied else await self._look_up(route.url)
         allowed = [each for each in addresses if (reach := reach_of(each)) is not None and reach <= self.reach]
         if len(allowed) < len(addresses) and (is_proxied or not allowed):  # a proxy may choose any of them
             raise OAuthError("an address is on a private network that the server itself is not on")

@@ -1,6 +1,5 @@
 """What is kept of a sign-in."""
 
-from enum import StrEnum
 from secrets import token_hex
 
 from pydantic import BaseModel, ConfigDict
@@ -46,11 +45,6 @@ class Tokens(Record):
     scopes: tuple[str, ...] = ()
 
 
-class Ending(StrEnum):
-    EXPIRED = "expired"
-    REVOKED = "revoked"
-
-
 class SignInRecord(Record):
     caller: str | None  # None: the operator
     key_hash: str | None = None  # of the caller's API key, since its name may be given to another person
@@ -66,7 +60,7 @@ class SignInRecord(Record):
     refresh_at: float | None = None
     expires_at: float | None = None
     refused_at: float = 0  # when the server last refused a token that seemed valid
-    ending: Ending | None = None
+    is_revoked: bool = False
 
     @property
     def tokens(self) -> list[str]:
@@ -78,13 +72,13 @@ class SignInRecord(Record):
     def has_expired(self, now: float) -> bool:
         return self.expires_at is not None and now >= self.expires_at
 
-    def ending_at(self, now: float) -> Ending | None:
-        return self.ending or (Ending.EXPIRED if self.has_expired(now) and not self.refresh_token else None)
+    def has_ended(self, now: float) -> bool:
+        return self.is_revoked or (self.has_expired(now) and not self.refresh_token)
 
-    def ended(self, ending: Ending) -> "SignInRecord":
+    def revoked(self) -> "SignInRecord":
         """The scopes stay, so that the next sign-in asks for them again."""
         return self.model_copy(
-            update={"ending": ending, "access_token": "", "replaced_token": "", "refresh_token": None}
+            update={"is_revoked": True, "access_token": "", "replaced_token": "", "refresh_token": None}
         )
 
     def with_tokens(self, tokens: Tokens, asked_at: float) -> "SignInRecord":

@@ -10,7 +10,7 @@ from contextlib import suppress
 from functools import partial
 
 from mcpfw.upstream.oauth.errors import GrantRefused, OAuthError
-from mcpfw.upstream.oauth.records import Ending, SignInRecord, Tokens
+from mcpfw.upstream.oauth.records import SignInRecord, Tokens
 from mcpfw.upstream.oauth.vault import Vault
 from mcpfw.util import log
 from mcpfw.util.errors import Unavailable
@@ -68,7 +68,7 @@ class Refresher:
             tokens = await self._request(record)
         except GrantRefused as error:
             log.warning("sign_in_ended", caller=record.caller, reason=str(error))
-            await self._store(record, partial(SignInRecord.ended, ending=Ending.REVOKED))
+            await self._store(record, SignInRecord.revoked)
         except OAuthError as error:
             log.degraded("upstream_token_failed", reason=str(error))
             await self._vault.store.put(lease, str(error).encode(), PAUSE_SECONDS)
@@ -90,4 +90,4 @@ class Refresher:
 
     async def _is_still(self, record: SignInRecord) -> bool:
         stored = await self._vault.read(record.caller)
-        return stored is not None and stored.generation == record.generation and not stored.ending
+        return stored is not None and stored.generation == record.generation and not stored.is_revoked

@@ -16,12 +16,18 @@ _OWN_CLIENT = "register a client there yourself, and give its id to `mcpfw login
 
 async def choose_client(http: OAuthHttp, settings: UpstreamSettings, discovery: Discovery, redirect_url: str) -> Client:
     issuer, own_id, secret = discovery.issuer, settings.upstream_oauth_client_id, settings.upstream_oauth_client_secret
-    if own_id and (secret or not is_client_document(own_id) or issuer.client_id_metadata_document_supported):
+    if own_id and (has_registered_client(settings) or issuer.client_id_metadata_document_supported):
         return own_client(issuer, own_id, secret)
     if issuer.registration_endpoint is None:
         raise OAuthError(f"its issuer does not register clients; {_OWN_CLIENT}")
     # For each sign-in anew: an issuer that has forgotten a client says so only to the person's browser.
     return await _register(http, discovery, issuer.registration_endpoint, redirect_url)
+
+
+def has_registered_client(settings: UpstreamSettings) -> bool:
+    """Whether the operator has registered one at an issuer. A metadata document is good at any issuer."""
+    client_id = settings.upstream_oauth_client_id
+    return client_id is not None and bool(settings.upstream_oauth_client_secret or not is_client_document(client_id))
 
 
 def own_client(issuer: Issuer, client_id: str, secret: str | None) -> Client:

@@ -10,7 +10,7 @@ from mcpfw.protocol.refusals import Refusal, Refused
 from mcpfw.upstream.oauth.errors import OAuthError
 from mcpfw.upstream.oauth.grants import request_tokens, revoke
 from mcpfw.upstream.oauth.guard import GuardedHttp
-from mcpfw.upstream.oauth.records import Ending, SignInRecord, TokenEndpoint, Tokens
+from mcpfw.upstream.oauth.records import SignInRecord, TokenEndpoint, Tokens
 from mcpfw.upstream.oauth.refreshing import REQUEST_SECONDS, Refresher
 from mcpfw.upstream.oauth.vault import TokenStore
 from mcpfw.upstream.transport import SignInNeeded, SignInState, SignInStatus
@@ -51,7 +51,7 @@ class UserTokens:
             record = await self.vault.read(owner)
         if record is None and await self.vault.is_under_unknown_key(owner):
             raise self._needed(owner, _UNKNOWN_KEY)
-        if record is None or record.ending_at(time.time()):
+        if record is None or record.has_ended(time.time()):
             raise self._needed(owner, _PROBLEMS[_status_of(record)])
         if failure and record.has_expired(time.time()):
             detail = f"no token from its OAuth issuer: {failure}; the call was not sent"
@@ -73,10 +73,10 @@ class UserTokens:
 
         def note_refused(record: SignInRecord) -> SignInRecord | None:
             is_futile = now < record.refused_at + _REFUSAL_GAP_SECONDS and self._accepted.get(owner) != used.generation
-            if record.generation != used.generation or record.ending or is_futile:
+            if record.generation != used.generation or record.is_revoked or is_futile:
                 return None
             if not record.refresh_token:
-                return record.ended(Ending.REVOKED)
+                return record.revoked()
             return record.model_copy(update={"refresh_at": now, "expires_at": now, "refused_at": now})
 
         if status == 403 and challenge.error not in (None, "insufficient_scope", "invalid_token"):
@@ -154,6 +154,6 @@ def state_of(caller: str | None, record: SignInRecord | None) -> SignInState:
 def _status_of(record: SignInRecord | None) -> SignInStatus:
     if record is None:
         return SignInStatus.SIGNED_OUT
-    if ending := record.ending_at(time.time()):
-        return SignInStatus.EXPIRED if ending is Ending.EXPIRED else SignInStatus.REVOKED
+    if record.has_ended(time.time()):
+        return SignInStatus.REVOKED if record.is_revoked else SignInStatus.EXPIRED
     return SignInStatus.SIGNED_IN if record.wanted_scopes is None else SignInStatus.NEEDS_SCOPE

@@ -8,7 +8,7 @@ from yarl import URL
 
 from mcpfw.config.keyring import TokenKeyring
 from mcpfw.protocol import wirejson
-from mcpfw.state.sealing import Sealer
+from mcpfw.state.sealing import UNIQUE_START_BYTES, Sealer
 from mcpfw.state.store import Store
 from mcpfw.upstream.oauth.records import SignInRecord
 
@@ -43,9 +43,10 @@ class TokenStore:
 
     async def encrypt_again(self) -> None:
         """Bring under the current key all that the previous one encrypted."""
-        async for key, sealed, _ in self.records():
-            if not self.sealer.is_current(sealed):
+        for key, start in (await self.store.added(_PREFIX, UNIQUE_START_BYTES)).items():
+            if not self.sealer.is_current(start):
                 await self.update(key, lambda record: record)
+                await asyncio.sleep(0)
 
     async def records(self, prefix: str = _PREFIX) -> AsyncIterator[tuple[str, bytes, SignInRecord]]:
         for count, (key, sealed) in enumerate((await self.store.added(prefix)).items(), 1):
