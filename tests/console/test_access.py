@@ -142,3 +142,10 @@ async def test_a_form_that_is_out_of_date_leads_to_a_sign_out_that_works(fw, lin
     assert (await visitor.post("/console/sign-out", csrf="old")).status == 403
     assert "Sign out" in visitor.text
     assert (await visitor.post("/console/sign-out")).status == 303
+
+
+async def test_the_sign_in_form_does_not_write_an_old_cookie_over_a_newer_one(fw):
+    visitor = Visitor(fw)
+    assert (await visitor.get("/console")).cookies
+    assert not (await visitor.get("/console")).cookies
+    assert 'name="token"' in visitor.text

@@ -154,6 +154,25 @@ async def test_an_older_tab_works_after_a_sign_in_in_another(team):
         await page.get_by_label("Token").wait_for()
 
 
+async def test_a_poll_that_crosses_a_sign_in_in_another_tab_keeps_what_was_typed(team):
+    await team.ask()
+    signed_out = await (await team.fw.http.get(f"{team.fw.url}/console/state")).text()
+    async with team.page() as page:
+        crossed = asyncio.Event()
+
+        async def answer_for_the_replaced_cookie(route):
+            await route.fulfill(body=signed_out)
+            crossed.set()
+
+        await page.get_by_label("Reason").fill("typed before")
+        await page.route("**/console/state", answer_for_the_replaced_cookie, times=1)
+        await asyncio.wait_for(crossed.wait(), PATIENCE_SECONDS)
+        await page.wait_for_event("request", lambda request: request.url.endswith("/console/state"))
+        await button(page, "Deny").click()
+        await says(page, "Denied by ana")
+    assert "typed before" in (await team.agent().call("deploy", {})).error["message"]
+
+
 async def test_two_tabs_that_sign_in_keep_their_links_and_a_revoked_approver_sees_nothing(team):
     links = [f"{team.fw.url}/console/approvals/{await team.ask({'to': f'private-{n}'})}" for n in range(2)]
     async with team.page() as page:

@@ -117,10 +117,12 @@ class Console:
         self, page_request: PageRequest, back_to: str, status: int = 200, problem: str = ""
     ) -> web.Response:
         # This cookie only ties the form to the browser. Signing in replaces it.
-        page_request.cookie = page_request.cookie if re.fullmatch("[0-9a-f]{64}", page_request.cookie) else new_cookie()
+        has_cookie = re.fullmatch("[0-9a-f]{64}", page_request.cookie)
+        page_request.cookie = page_request.cookie if has_cookie else new_cookie()
         name = page_request.form.get("name", "")
         response = await page_request.page("sign_in", status, back_to=_own_page(back_to), problem=problem, name=name)
-        return self._with_cookie(response, page_request.cookie)
+        # To set the same cookie again could undo a sign-in that another tab has made since the request left.
+        return response if has_cookie else self._with_cookie(response, page_request.cookie)
 
     async def _sign_in(self, page_request: PageRequest) -> web.Response:
         back_to, address = page_request.form.get("next", ""), page_request.request.remote or ""

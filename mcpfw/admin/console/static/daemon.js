@@ -48,8 +48,11 @@ export async function fetchState() {
 
 // As `fetchState`, but if the page's person is no longer signed in, the page is loaded again.
 export async function fetchOwnState() {
-  const state = await fetchState();
-  if (state.who === document.body.dataset.who) return state;
+  const { who } = document.body.dataset;
+  let state = await fetchState();
+  // The request may have left with a cookie that a sign-in in another tab was just replacing.
+  if (state.who !== who) state = await fetchState();
+  if (state.who === who) return state;
   loadAgain();
   throw new Failure("Your session has ended.");
 }
