@@ -12,8 +12,8 @@ from click.testing import CliRunner
 from mcpfw.app.daemon import running
 from mcpfw.cli.main import main
 from mcpfw.config.settings import load_settings
-from mcpfw.util import log
 from tests.support.firewall import Firewall
+from tests.support.waiting import until_idle
 
 
 @dataclass
@@ -72,7 +72,8 @@ def quick(tmp_path, monkeypatch):
     monkeypatch.delenv("MCPFW_OPERATOR_TOKEN", raising=False)
 
     async def run(*arguments, typed="", **environ):
-        log.flush()  # or a line that the daemon has put off would pass for the command's
+        # A daemon in this process puts off its log lines and the records of refusals.
+        await until_idle()
         result = await asyncio.to_thread(CliRunner().invoke, main, arguments, typed, environ, catch_exceptions=False)
         return Ran(result.exit_code, result.stdout, result.stderr)
 
