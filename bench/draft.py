@@ -1,4 +1,4 @@
-"""How well the drafts of `mcpfw init` tell reads from writes, on labelled tool lists. See docs/draft.md."""
+"""How well the drafts of `mcpfw init` tell reads from writes, on labelled tool lists. See docs/profiles.md."""
 
 import argparse
 import json
