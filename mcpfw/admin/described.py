@@ -6,6 +6,7 @@ from typing import Any
 from mcpfw.admin.http import named_server
 from mcpfw.config.settings import LimitSettings
 from mcpfw.front.sign_in import SignIn
+from mcpfw.pipeline.agent import MakeRoom
 from mcpfw.pipeline.exchange import Exchange
 from mcpfw.pipeline.pipeline import Pipeline
 from mcpfw.protocol import headers, wirejson
@@ -60,7 +61,7 @@ class _DescribedRequest:
         # A name may be given as it is, though a header would need it in Base64.
         return {name: text if headers.is_plain(text) else headers.encode_value(text) for name, text in given.items()}
 
-    async def read_body(self) -> bytes:
+    async def read_body(self, make_room: MakeRoom) -> bytes:
         body = wirejson.encode(self._fields.get("body"))
         if len(body) > self._max_body_bytes:
             raise Refused(Refusal.BODY_TOO_LARGE, "the body is past MAX_BODY_BYTES")

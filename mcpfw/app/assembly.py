@@ -48,6 +48,7 @@ from mcpfw.front.endpoint import Endpoint
 from mcpfw.front.load import Load
 from mcpfw.front.sign_in import SignIn
 from mcpfw.pipeline.admission import Admission
+from mcpfw.pipeline.budget import ByteBudget
 from mcpfw.pipeline.limits import Limits
 from mcpfw.pipeline.pipeline import Pipeline
 from mcpfw.pipeline.rates import RateLimits
@@ -130,7 +131,7 @@ async def assemble(
     recorder = Recorder(audit)
     stack.callback(recorder.left_out.flush)
     relay = Relay(Limits(settings), Screening(recorder, approvals.rounds), shutdown)
-    pipeline = Pipeline(admission, recorder, relay, telemetry.new_observer)
+    pipeline = Pipeline(admission, recorder, relay, ByteBudget(settings.max_held_bytes), telemetry.new_observer)
 
     load = Load(settings, servers, shutdown)
     evaluator = Evaluator(settings, servers, pipeline, sign_in)

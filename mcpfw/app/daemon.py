@@ -4,6 +4,7 @@ import asyncio
 import gc
 import os
 import signal
+import sys
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
@@ -66,6 +67,7 @@ async def _until_stopped(
         reloads = asyncio.create_task(_reload_when(reload_asked, daemon.reloader, read_settings))
         gc.freeze()  # what start-up built lives for good, so no collection need look at it
         gc.set_threshold(20_000)  # a call leaves few cycles, and each collection walks all calls in flight
+        sys.setswitchinterval(0.0002)  # how long the loop waits, each time, for a thread that has a large message
         await stop.wait()
         if worker:
             loop.remove_reader(worker.lifeline)

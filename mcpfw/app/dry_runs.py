@@ -14,6 +14,7 @@ from mcpfw.config.servers import ServerConfig
 from mcpfw.config.settings import LimitSettings, UpstreamSettings
 from mcpfw.pipeline.admission import Admission
 from mcpfw.pipeline.agent import PreparedRequest
+from mcpfw.pipeline.budget import ByteBudget
 from mcpfw.pipeline.exchange import Observer
 from mcpfw.pipeline.limits import Limits
 from mcpfw.pipeline.pipeline import Pipeline
@@ -69,7 +70,7 @@ class DryRuns:
         store, recorder, approvals = MemoryStore(), Recorder(_NotRunning()), offline_approvals()
         relay = Relay(Limits(LimitSettings()), Screening(recorder, approvals.rounds), Shutdown())
         admission = Admission(wirejson.TRUSTED, RateLimits(0, store), approvals.sealer)
-        self._pipeline = Pipeline(admission, recorder, relay, lambda is_dry_run: Observer())
+        self._pipeline = Pipeline(admission, recorder, relay, ByteBudget(0), lambda is_dry_run: Observer())
         self._server = Server(ServerConfig(server, UpstreamSettings()), _NotRunning(), store, ruleset, Drift())
 
     async def ruling(self, method: str, target: str | None, arguments: dict[str, Any] | None, caller: Caller) -> Ruling:

@@ -8,6 +8,7 @@ from mcpfw.chain.verdicts import Pass, Refuse, RequireApproval, Rewrite, Verdict
 from mcpfw.protocol import jsonrpc, refusals
 from mcpfw.protocol.messages import Call, Reply
 from mcpfw.protocol.refusals import Refused
+from mcpfw.util.offloading import offload
 
 CLEAN, FLAGGED, BLOCKED = "clean", "flagged", "blocked"
 FILTER_REFUSED = "filter_refused"
@@ -47,11 +48,14 @@ class ReplyChain:
     async def inspect(self, call: Call, reply: Reply, inspection: Inspection) -> Reply:
         """Fill `inspection` in, and give the message as it may be released. Each filter sees what the last one left."""
         for stage in self._stages:
-            verdict = await stage.run(call, reply) if stage.waits else stage.run(call, reply)
+            if reply.document.is_large:
+                verdict = await stage.run_on_large(len(reply.document.raw), call, reply)
+            else:
+                verdict = await stage.run(call, reply) if stage.waits else stage.run(call, reply)
             if isinstance(verdict, Pass):
                 continue
             try:
-                reply = reply_after(reply, verdict)
+                reply = await offload(len(reply.document.raw), reply_after, reply, verdict)
             except Exception as error:
                 verdict = stage.failure(error)
             inspection.apply(stage, verdict)

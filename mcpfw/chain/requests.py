@@ -14,6 +14,7 @@ from mcpfw.policy.decisions import Decision
 from mcpfw.protocol import headers, jsonrpc, splicing
 from mcpfw.protocol.messages import Call
 from mcpfw.protocol.refusals import Refusal, Refused
+from mcpfw.util.offloading import offload
 
 VerdictObserver = Callable[[str, Call, Verdict, int], None]
 """Gets a filter's name, the call, the verdict, and the time in nanoseconds at which the filter began."""
@@ -58,7 +59,10 @@ class RequestChain:
         stages = iter(self._checks)
         while stage := next(stages, None):
             started = time.time_ns() if observe else 0
-            verdict = await stage.run(call) if stage.waits else stage.run(call)
+            if call.document.is_large:
+                verdict = await stage.run_on_large(len(call.document.raw), call)
+            else:
+                verdict = await stage.run(call) if stage.waits else stage.run(call)
             if observe:
                 observe(stage.name, call, verdict, started)
             if type(verdict) is Pass:
@@ -72,7 +76,7 @@ class RequestChain:
                     verdict = earlier[1]
                 ruling.rewrites[stage] = call.message, verdict
                 try:
-                    call = self._rewritten(call, verdict.message)
+                    call = await offload(len(call.document.raw), self._rewritten, call, verdict.message)
                     stages = iter(self._checks)  # start again, so that every filter has checked what is sent
                     rewriters.add(stage)
                 except Exception as error:

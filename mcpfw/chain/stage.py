@@ -5,6 +5,8 @@ import inspect
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
+from functools import partial
 from typing import Any
 
 from mcpfw.chain.base import Filter
@@ -15,6 +17,7 @@ from mcpfw.protocol.messages import Call, Reply, read_only_call, read_only_reply
 from mcpfw.protocol.refusals import Refusal
 from mcpfw.util import log
 from mcpfw.util.errors import Unavailable
+from mcpfw.util.offloading import offload
 
 FILTER_FAILED = "filter_failed"
 WOULD_BLOCK = "would_block"
@@ -29,7 +32,7 @@ class BadVerdict(Exception):
 
 
 class Stage:
-    """`run` gives a verdict, or if `waits`, an awaitable of one."""
+    """`run` gives a verdict, or if `waits`, an awaitable of one. `run_on_large` is for a large message."""
 
     def __init__(
         self,
@@ -49,6 +52,9 @@ class Stage:
         self.signals = instance.signals
         self._hook = hook if built_in else _on_read_only_views(hook)
         self._deadline = deadline
+        self._is_built_in = built_in
+        # A plugin's hooks run on the event loop, unless it asks for threads.
+        self._is_offloaded = built_in and not self.waits and not getattr(instance, "needs_event_loop", False)
         # Threads of its own: one that hangs cannot be stopped, and must not starve anything else.
         self._threads = ThreadPoolExecutor(_THREADS, f"mcpfw-{name}") if instance.blocking and not is_async else None
         self._free_threads = asyncio.Semaphore(_THREADS)
@@ -63,6 +69,14 @@ class Stage:
             log.degraded("filter_failed", filter=self.name, error=_describe(error))
         reason = f"{self.name}: failed"
         return self._in_mode(Refuse(detail, signals=[FILTER_FAILED], reason=reason, refusal=Refusal.CANNOT_DECIDE))
+
+    async def run_on_large(self, size: int, call: Call, *rest: object) -> Verdict:
+        if self._is_offloaded:
+            return await self._await_hook(partial(offload, size, self._hook), (call, *rest))
+        if not self._is_built_in:
+            await offload(size, _read_only_views, call, rest)  # they are kept for its hook
+        verdict: Verdict = await self.run(call, *rest) if self.waits else self.run(call, *rest)
+        return verdict
 
     def _run_plain(self, *views: object) -> Verdict:
         try:
@@ -79,20 +93,21 @@ class Stage:
             return self.failure(error)
 
     async def _run_waiting(self, *views: object) -> Verdict:
+        hook = self._in_thread if self._threads else self._hook
         if self._deadline is None:
-            return await self._await_hook(views)
+            return await self._await_hook(hook, views)
         # In a task of its own, so that the deadline holds even if the filter ignores its cancellation.
-        task = asyncio.create_task(self._await_hook(views))
+        task = asyncio.create_task(self._await_hook(hook, views))
         try:
             await asyncio.wait([task], timeout=self._deadline)
         finally:
             overran = task.cancel()
         return self.failure(TimeoutError()) if overran or task.cancelled() else task.result()
 
-    async def _await_hook(self, views: tuple[object, ...]) -> Verdict:
+    async def _await_hook(self, hook: Callable[..., Any], views: tuple[object, ...]) -> Verdict:
         try:
             started = time.perf_counter()
-            verdict = await (self._in_thread(views) if self._threads else self._hook(*views))
+            verdict = await hook(*views)
             self._check_deadline(started)
             return self._accept(verdict)
         except (KeyboardInterrupt, GeneratorExit, asyncio.CancelledError):
@@ -100,7 +115,7 @@ class Stage:
         except BaseException as error:
             return self.failure(error)
 
-    async def _in_thread(self, views: tuple[object, ...]) -> object:
+    async def _in_thread(self, *views: object) -> object:
         def run() -> object:
             try:
                 return self._hook(*views)
@@ -109,7 +124,7 @@ class Stage:
 
         # Calls wait here, since the pool's own queue would keep each one for as long as the threads hang.
         await self._free_threads.acquire()
-        running = asyncio.get_running_loop().run_in_executor(self._threads, run)
+        running = asyncio.get_running_loop().run_in_executor(self._threads, copy_context().run, run)
         running.add_done_callback(lambda _: self._free_threads.release())
         return await asyncio.shield(running)
 
@@ -172,11 +187,11 @@ def _check_approval(verdict: RequireApproval) -> None:
 
 
 def _on_read_only_views(hook: Callable[..., Any]) -> Callable[..., Any]:
-    def run(call: Call, *rest: object) -> Any:
-        views = (read_only_reply(each) if isinstance(each, Reply) else each for each in rest)
-        return hook(read_only_call(call), *views)
+    return lambda call, *rest: hook(*_read_only_views(call, rest))
 
-    return run
+
+def _read_only_views(call: Call, rest: tuple[object, ...]) -> list[object]:
+    return [read_only_call(call), *(read_only_reply(each) if isinstance(each, Reply) else each for each in rest)]
 
 
 def _describe(error: BaseException) -> str:

@@ -21,6 +21,7 @@ from mcpfw.protocol.messages import Call, CallName, Reply
 from mcpfw.protocol.tree import value_at
 from mcpfw.scanning.injection import SIGNAL as INJECTION_SIGNAL
 from mcpfw.util.errors import Unavailable
+from mcpfw.util.offloading import offload
 
 
 class FlowControl:
@@ -73,7 +74,7 @@ class FlowControl:
         if result is not None and result.get("isError") is not True and (call.tool or any(of_tool)):
             with suppress(Unavailable):  # the firewall then asks more often
                 if call.tool and not flagged:
-                    await self._keep_vouched(call, result, before)
+                    await self._keep_vouched(call, result, len(reply.document.raw), before)
                 if self._follows_links:
                     await self._keep_links(call, reply, of_tool, before)
 
@@ -133,9 +134,9 @@ class FlowControl:
             sources.setdefault("untrusted", replace(source, flagged=True))
         return await self._state.mark(call.caller.name, sources, self._seconds)
 
-    async def _keep_vouched(self, call: Call, result: Mapping[str, Any], before: CallerFlow | None) -> None:
+    async def _keep_vouched(self, call: Call, result: Mapping[str, Any], size: int, before: CallerFlow | None) -> None:
         fields = self._policy.vouched_fields(call.tool or "")
-        vouched = incoming.vouched_in(result, fields) if fields else set()
+        vouched = await offload(size, incoming.vouched_in, result, fields) if fields else set()
         if vouched and self._marks_in(before or await self._state.get(call.caller.name)).untrusted:
             # A hijacked agent must not vouch for an address by having a tool repeat it.
             sent = incoming.destinations_sent(call) if _has_arguments(call) else None
@@ -145,7 +146,7 @@ class FlowControl:
     async def _keep_links(self, call: Call, reply: Reply, of_tool: Marks, before: CallerFlow | None) -> None:
         guards = [guard for guard in self._guards_of(call) if guard.reads]
         page = _page_retrieved(call, guards)
-        if not (links := incoming.links_of(reply, page)):
+        if not (links := await offload(len(reply.document.raw), incoming.links_of, reply, page)):
             return
         before = before or await self._state.get(call.caller.name)
         marks = self._marks_in(before)

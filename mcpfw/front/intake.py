@@ -1,37 +1,53 @@
 """Reading an HTTP request: its body within the limits, and the headers that may go to a server."""
 
 import asyncio
+import io
 from urllib.parse import parse_qsl
 
 from aiohttp import web
 
+from mcpfw.pipeline.agent import MakeRoom
 from mcpfw.protocol import headers
 from mcpfw.protocol.refusals import Refusal, Refused
 from mcpfw.util.aiohttp_internals import REQUEST_BODY_ERRORS
+from mcpfw.util.pieces import LARGE_BYTES
 
 _FORWARDED = frozenset(
     {headers.VERSION_KEY, headers.METHOD_KEY, headers.NAME_KEY, headers.SESSION_KEY, headers.LAST_EVENT_KEY, "accept"}
 )
 
 
-async def read_body(request: web.BaseRequest, limit: int, seconds: float) -> bytes:
+async def read_body(request: web.BaseRequest, limit: int, seconds: float, make_room: MakeRoom | None = None) -> bytes:
     if (request.content_length or 0) > limit:
         raise _too_large(limit)
     content = request.content
     try:
-        body: bytes | bytearray = content.read_nowait()
+        body = content.read_nowait()
         if not content.at_eof():  # most bodies come with their headers, and need no timer
-            body = bytearray(body)
-            async with asyncio.timeout(seconds):
-                while len(body) <= limit and (chunk := await content.readany()):
-                    body += chunk
+            body = await _read_rest(request, body, limit, seconds, make_room)
     except TimeoutError:
         raise Refused(Refusal.SLOW_SENDER, "the body did not arrive within READ_TIMEOUT_SECONDS") from None
     except REQUEST_BODY_ERRORS:
         raise Refused(Refusal.NOT_JSON, "the body cannot be read") from None
     if len(body) > limit:
         raise _too_large(limit)
-    return bytes(body)
+    return body
+
+
+async def _read_rest(
+    request: web.BaseRequest, chunk: bytes, limit: int, seconds: float, make_room: MakeRoom | None
+) -> bytes:
+    body, now = io.BytesIO(), asyncio.get_running_loop().time
+    body.write(chunk)
+    async with asyncio.timeout(seconds) as timer:
+        while body.tell() <= limit and (chunk := await request.content.readany()):
+            body.write(chunk)
+            if make_room and body.tell() > LARGE_BYTES:
+                seconds_left = (timer.when() or 0) - now()
+                timer.reschedule(None)  # the sender is not to blame for this wait
+                await make_room(request.content_length or body.tell())
+                timer.reschedule(now() + seconds_left)
+    return body.getvalue()
 
 
 async def read_form(request: web.BaseRequest, limit: int, seconds: float) -> dict[str, str]:

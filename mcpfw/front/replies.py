@@ -9,6 +9,7 @@ from mcpfw.chain.replies import BLOCKED, CLEAN, Inspection
 from mcpfw.pipeline.agent import AgentDisconnected
 from mcpfw.protocol.jsonrpc import RequestId
 from mcpfw.protocol.refusals import Refusal, Refused
+from mcpfw.util.pieces import LARGE_BYTES
 
 _UNTRUSTED = "Mcp-Firewall-Untrusted-Content"
 _INSPECTION = "Mcp-Firewall-Output-Inspection"
@@ -21,74 +22,78 @@ _KEEP_ALIVE = b": keep-alive\n\n"
 _CLEAN_LABELS = {_UNTRUSTED: "true", _INSPECTION: CLEAN}
 
 
-class JsonSink:
-    has_started = False
+class BodySink:
+    """It holds what it is given, and answers with all of that at once."""
 
     def __init__(self, status: int, headers: dict[str, str]) -> None:
-        self.status = status
-        self._headers = headers
-        self._body: bytes | None = None
-        self._labels = _CLEAN_LABELS
+        self.status, self._headers = status, headers
+        self.has_started = False
+        self.bytes_held = 0
+        self._held: list[bytes] = []
+        self._found = Inspection()
 
     def add(self, message: bytes, inspection: Inspection) -> None:
-        self._body = message
+        self._held.append(message)
+        self.bytes_held += len(message)
         if inspection.signals:
-            self._labels = _label_headers(inspection.outcome, inspection.signals)
+            self._found.note("", inspection.signals)
 
     def response(self) -> web.StreamResponse:
-        return web.Response(status=self.status, body=self._body, headers=self._headers | self._labels)
+        if self.has_started:
+            return self._stream
+        return web.Response(status=self.status, body=b"".join(self._held), headers=self._whole_reply_headers())
+
+    async def write_out(self, request: web.BaseRequest, more_headers: dict[str, str]) -> None:
+        """Send now what `response` would give. A large reply counts against the budget until it has gone."""
+        length = {"Content-Length": str(self.bytes_held)}
+        await self._start(request, self._whole_reply_headers() | more_headers | length)
+        await self._write_held()
+
+    def _whole_reply_headers(self) -> dict[str, str]:
+        found = self._found
+        return self._headers | (_label_headers(found.outcome, found.signals) if found.signals else _CLEAN_LABELS)
+
+    async def _start(self, request: web.BaseRequest, headers: dict[str, str]) -> None:
+        self.has_started, self._stream = True, web.StreamResponse(status=self.status, headers=headers)
+        try:
+            await self._stream.prepare(request)
+        except ConnectionError:
+            raise AgentDisconnected from None
+
+    async def _write_held(self) -> None:
+        held = self._held if self.bytes_held > LARGE_BYTES else [b"".join(self._held)]
+        self._held, self.bytes_held = [], 0
+        try:
+            for message in held:
+                for start in range(0, len(message) or 1, LARGE_BYTES):
+                    if start:
+                        await asyncio.sleep(0)  # a write waits only for a slow agent
+                    await self._stream.write(message[start : start + LARGE_BYTES])
+        except ConnectionError:
+            raise AgentDisconnected from None
 
 
-class SseSink:
+class SseSink(BodySink):
     """The headers wait a second for the first message, so that they can say what the inspection found."""
 
     def __init__(
         self, request: web.BaseRequest, status: int, headers: dict[str, str], keep_alive_seconds: float
     ) -> None:
-        self.status = status
-        self.has_started = False
+        super().__init__(status, headers | {"Cache-Control": "no-cache", "X-Accel-Buffering": "no"})
         self._request, self._keep_alive_seconds = request, keep_alive_seconds
-        self._headers = headers | {"Cache-Control": "no-cache", "X-Accel-Buffering": "no"}
         self._now = asyncio.get_running_loop().time
         self.flush_by = self._now() + _HEADER_WAIT_SECONDS
-        self._held = bytearray()
-        self._found = Inspection()
-
-    @property
-    def bytes_held(self) -> int:
-        return len(self._held)
-
-    def add(self, message: bytes, inspection: Inspection) -> None:
-        self._held += message
-        if inspection.signals:
-            self._found.note("", inspection.signals)
 
     async def start(self) -> None:
-        self.has_started = True
-        self._stream = web.StreamResponse(status=self.status, headers=self._headers | _label_headers(_STREAMING))
-        try:
-            await self._stream.prepare(self._request)
-        except ConnectionError:
-            raise AgentDisconnected from None
+        await self._start(self._request, self._headers | _label_headers(_STREAMING))
 
     async def flush(self, *, keep_alive: bool = False) -> None:
         if not self.has_started:
             await self.start()
         elif keep_alive:
-            self._held += _KEEP_ALIVE
-        data = bytes(self._held)
-        self._held.clear()
-        try:
-            await self._stream.write(data)
-        except ConnectionError:
-            raise AgentDisconnected from None
+            self._held.append(_KEEP_ALIVE)
+        await self._write_held()
         self.flush_by = self._now() + self._keep_alive_seconds
-
-    def response(self) -> web.StreamResponse:
-        if self.has_started:
-            return self._stream
-        sent = self._headers | _label_headers(self._found.outcome, self._found.signals)
-        return web.Response(status=self.status, body=bytes(self._held), headers=sent)
 
 
 def refusal_response(refused: Refused, request_id: RequestId | None) -> web.Response:

@@ -1,6 +1,7 @@
 """An agent's HTTP request, in the form that the pipeline takes."""
 
 from collections.abc import Awaitable
+from contextlib import suppress
 
 from aiohttp import web
 
@@ -8,8 +9,9 @@ from mcpfw.config.settings import Settings
 from mcpfw.front import intake
 from mcpfw.front.addresses import client_address
 from mcpfw.front.cors import Cors
-from mcpfw.front.replies import JsonSink, SseSink, refusal_response
+from mcpfw.front.replies import BodySink, SseSink, refusal_response
 from mcpfw.front.sign_in import SignIn
+from mcpfw.pipeline.agent import AgentDisconnected, MakeRoom
 from mcpfw.protocol import headers
 from mcpfw.protocol.jsonrpc import RequestId
 from mcpfw.protocol.messages import Caller
@@ -25,7 +27,7 @@ class HttpRequest:
         self.receipt = request.headers.get(headers.RECEIPT)
         self.traceparent = request.headers.get("traceparent")
         self.status: int | None = None
-        self._sink: JsonSink | SseSink | None = None
+        self._sink: BodySink | None = None
 
     @property
     def address(self) -> str:
@@ -43,11 +45,12 @@ class HttpRequest:
     def forwarded_headers(self) -> dict[str, str]:
         return intake.forwarded_headers(self._request)
 
-    def read_body(self) -> Awaitable[bytes]:
-        return intake.read_body(self._request, self._settings.max_body_bytes, self._settings.read_timeout_seconds)
+    def read_body(self, make_room: MakeRoom) -> Awaitable[bytes]:
+        settings = self._settings
+        return intake.read_body(self._request, settings.max_body_bytes, settings.read_timeout_seconds, make_room)
 
-    def open_reply(self, status: int, headers: dict[str, str]) -> JsonSink:
-        sink = JsonSink(status, headers)
+    def open_reply(self, status: int, headers: dict[str, str]) -> BodySink:
+        sink = BodySink(status, headers)
         self.status, self._sink = status, sink
         return sink
 
@@ -56,6 +59,11 @@ class HttpRequest:
         sink = SseSink(self._request, status, headers, self._settings.stream_keepalive_seconds)
         self.status, self._sink = status, sink
         return sink
+
+    async def write_out(self) -> None:
+        if self._sink and not self._sink.has_started:
+            with suppress(AgentDisconnected):
+                await self._sink.write_out(self._request, self._cors.headers_for(self._request))
 
     def refuse(self, refused: Refused, request_id: RequestId | None) -> None:
         if self._sink and self._sink.has_started:

@@ -1,5 +1,6 @@
 """The steps before the filters: who is calling, what they ask, and which session that belongs to."""
 
+from functools import partial
 from weakref import WeakKeyDictionary
 
 from mcpfw.chain.ruling import Ruling
@@ -17,6 +18,7 @@ from mcpfw.sessions.memory import SessionMemory
 from mcpfw.sessions.session import Session
 from mcpfw.state.sealing import Sealer
 from mcpfw.upstream.server import Server
+from mcpfw.util.offloading import offload
 
 _BODILESS = {"GET": OPEN_STREAM, "DELETE": END_SESSION}
 _FAILED_SIGN_IN = (Refusal.UNAUTHENTICATED, Refusal.INSUFFICIENT_SCOPE)
@@ -49,13 +51,8 @@ class Admission:
     async def read(self, exchange: Exchange, content: RequestContent, *, is_dry_run: bool = False) -> None:
         server = exchange.server
         if content.verb == "POST":
-            exchange.body = await content.read_body()
-            document = parse_body(exchange.body, self._json_limits)
-            try:
-                (document, kind), method = leniency.read_message(document), CLIENT_REPLY
-            except jsonrpc.BadEnvelope as error:
-                exchange.request_id = jsonrpc.request_id(document.value)
-                raise Refused(Refusal.BAD_ENVELOPE, str(error)) from None
+            body = exchange.body = await content.read_body(partial(exchange.make_room, "request"))
+            (document, kind), method = await offload(len(body), self._parsed, exchange, body), CLIENT_REPLY
         else:
             document, kind, method = Document(b"", {}), None, _bodiless_method(exchange, content.verb)
         call = Call(document, kind, content.forwarded_headers(), exchange.caller, method, server.name, is_dry_run)
@@ -63,6 +60,14 @@ class Admission:
         exchange.session = self._session_of(exchange)
         if is_dry_run:  # whoever describes a call does not know which of its arguments belong in headers
             call.headers = {**call.headers, **exchange.ruleset.catalog.mirrored_headers(call.tool, call.arguments)}
+
+    def _parsed(self, exchange: Exchange, body: bytes) -> tuple[Document, jsonrpc.MessageKind | None]:
+        document = parse_body(body, self._json_limits)
+        try:
+            return leniency.read_message(document)
+        except jsonrpc.BadEnvelope as error:
+            exchange.request_id = jsonrpc.request_id(document.value)
+            raise Refused(Refusal.BAD_ENVELOPE, str(error)) from None
 
     async def route(self, exchange: Exchange, request: AgentRequest) -> None:
         call, session = exchange.call, exchange.session

@@ -1,6 +1,6 @@
 """What the pipeline needs from a front end: an agent's request, and a way to answer it."""
 
-from collections.abc import Awaitable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -8,6 +8,9 @@ from mcpfw.chain.replies import Inspection
 from mcpfw.protocol.jsonrpc import RequestId
 from mcpfw.protocol.messages import Caller
 from mcpfw.protocol.refusals import Refused
+
+MakeRoom = Callable[[int], Awaitable[None]]
+"""Waits until a message of so many bytes may be held."""
 
 
 class AgentDisconnected(Exception):
@@ -49,7 +52,7 @@ class RequestContent(Protocol):
         """Those that go to the server, by lower-case name."""
         ...
 
-    def read_body(self) -> Awaitable[bytes]:
+    def read_body(self, make_room: MakeRoom) -> Awaitable[bytes]:
         """Raises `Refused` for a body that is too large or too slow."""
         ...
 
@@ -85,6 +88,10 @@ class AgentRequest(RequestContent, Protocol):
 
     def open_stream(self, status: int, headers: dict[str, str]) -> StreamSink: ...
 
+    def write_out(self) -> Awaitable[None]:
+        """Send what the sink holds now, and wait until the agent has taken it."""
+        ...
+
     def refuse(self, refused: Refused, request_id: RequestId | None) -> None:
         """Answer with this in place of any reply. If a stream has started, it raises, to cut the connection."""
         ...
@@ -101,5 +108,5 @@ class PreparedRequest:
     def forwarded_headers(self) -> Mapping[str, str]:
         return self.headers
 
-    async def read_body(self) -> bytes:
+    async def read_body(self, make_room: MakeRoom) -> bytes:
         return self.body

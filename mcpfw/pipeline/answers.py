@@ -9,16 +9,17 @@ from mcpfw.protocol.leniency import is_same_id
 from mcpfw.protocol.refusals import Refusal, Refused
 from mcpfw.protocol.revisions import LISTENING_METHODS
 from mcpfw.util.errors import Unavailable
+from mcpfw.util.offloading import offload
 
 
-def with_id_of(message: Message, request_id: RequestId | None) -> Message:
+async def with_id_of(message: Message, request_id: RequestId | None) -> Message:
     """If `message` answers that request, it gets the id in the request's own type, so that no client misreads it."""
     if message.kind not in ("result", "error"):
         return message
     value = message.document.value
     if value.get("id") == request_id or not is_same_id(request_id, value.get("id")):
         return message
-    return message.changed_to({**value, "id": request_id})
+    return await offload(len(message.raw), message.changed_to, {**value, "id": request_id})
 
 
 async def check_missing_result(exchange: Exchange, status: int) -> None:

@@ -9,6 +9,7 @@ from mcpfw.chain.replies import Inspection
 from mcpfw.chain.ruleset import Ruleset
 from mcpfw.chain.ruling import Ruling
 from mcpfw.chain.verdicts import Approved, Verdict
+from mcpfw.pipeline.budget import ByteBudget, Holding, Side
 from mcpfw.protocol.jsonrpc import RequestId
 from mcpfw.protocol.messages import ANONYMOUS, Call, Caller
 from mcpfw.protocol.refusals import Refusal, Refused
@@ -21,6 +22,7 @@ from mcpfw.upstream.server import Server
 from mcpfw.upstream.transport import Response, SignInState, Transport
 from mcpfw.util import log
 from mcpfw.util.errors import Unavailable
+from mcpfw.util.pieces import LARGE_BYTES
 
 UNREAD = Call(Document(b"", {}), None, {}, ANONYMOUS, "(unread)")
 """Stands in for the call until the request has been parsed."""
@@ -53,8 +55,10 @@ class Exchange:
     ruleset: Ruleset
     transport: Transport  # the one that was in force with `ruleset`
     observer: "Observer"
+    budget: ByteBudget
     traceparent: str | None = None  # the request's header
     arrived_at: float = field(default_factory=time.time)
+    holdings: dict[Side, Holding] = field(default_factory=dict)  # of its large messages
 
     # Set by `admit`.
     caller: Caller = ANONYMOUS
@@ -100,6 +104,17 @@ class Exchange:
     def has_lost_server(self) -> bool:
         """Whether a reload has removed its server, or changed how that is reached."""
         return self.server.is_removed or self.server.transport is not self.transport
+
+    async def make_room(self, side: Side, size: int) -> None:
+        """Wait until the budget covers a message of `size` bytes. Small ones need no room."""
+        if size > LARGE_BYTES:
+            holding = self.holdings.setdefault(side, Holding(self.server.name, self.caller.name, side))
+            await self.budget.grow(holding, size)
+
+    def give_room_back(self, *sides: Side) -> None:
+        for side in sides:
+            if holding := self.holdings.pop(side, None):
+                self.budget.give_back(holding)
 
     def check_rules_in_force(self) -> None:
         """Raises `JudgeAgain` after a reload, or if the tool has been quarantined since it was judged."""

@@ -41,7 +41,7 @@ def outgoing(call: Call, verb: str, trace: TraceContext, cookies: str) -> Outgoi
     sent, body, value = {**call.headers, "traceparent": trace.traceparent}, None, call.message
     if call.kind is not None:
         sent["content-type"], value = "application/json", _with_trace(call, sent["traceparent"])
-        body = call.document.raw if value is call.message else splicing.spliced(call.document, value)
+        body = call.document.raw if value is call.message else splicing.spliced(call.document.raw, call.message, value)
     is_listening = call.method in LISTENING_METHODS
     return Outgoing(verb, sent, body, cookies, is_listening, _is_repeatable(call), caller=call.caller.name, value=value)
 

@@ -4,7 +4,6 @@ from typing import Any
 
 from mcpfw.chain.replies import Inspection
 from mcpfw.protocol import tree
-from mcpfw.protocol.messages import Reply
 
 META_KEY = "dev.mcpfw/inspection"
 REFUSAL_KEY = "dev.mcpfw/refusal"
@@ -18,13 +17,13 @@ _CARRIERS: dict[str | None, tuple[str, ...]] = {
 }
 
 
-def with_label(reply: Reply, inspection: Inspection) -> Any:
-    """The message with its label, since SDK users never see headers. None if it has no place for one."""
-    path = _CARRIERS.get(reply.kind)
-    if path is None or not isinstance(tree.value_at(reply.message, *path), dict | None):
-        return None
+def with_label(message: Any, kind: str | None, inspection: Inspection) -> Any:
+    """The message with its label, if it has a place for one, since SDK users never see headers."""
+    path = _CARRIERS.get(kind)
+    if path is None or not isinstance(tree.value_at(message, *path), dict | None):
+        return message
     label = {"outcome": inspection.outcome, "signals": inspection.signals, "untrusted": True}
-    return tree.replaced(reply.message, (*path, "_meta", META_KEY), label)
+    return tree.replaced(message, (*path, "_meta", META_KEY), label)
 
 
 def without_forged_labels(message: Any) -> Any:

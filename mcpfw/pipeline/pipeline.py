@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from mcpfw.pipeline.admission import Admission
 from mcpfw.pipeline.agent import AgentRequest, RequestContent
+from mcpfw.pipeline.budget import ByteBudget
 from mcpfw.pipeline.exchange import Exchange, JudgeAgain, Observer
 from mcpfw.pipeline.explaining import explained
 from mcpfw.pipeline.judging import judge
@@ -20,14 +21,20 @@ from mcpfw.upstream.transport import Response
 
 class Pipeline:
     def __init__(
-        self, admission: Admission, recorder: Recorder, relay: Relay, new_observer: Callable[[bool], Observer]
+        self,
+        admission: Admission,
+        recorder: Recorder,
+        relay: Relay,
+        budget: ByteBudget,
+        new_observer: Callable[[bool], Observer],
     ) -> None:
-        self._admission, self._recorder, self._relay = admission, recorder, relay
+        self._admission, self._recorder, self._relay, self._budget = admission, recorder, relay, budget
         self._new_observer = new_observer  # its argument says whether the run is dry
 
     async def run(self, server: Server, request: AgentRequest) -> None:
         """A step that refuses the call, or blocks its reply, raises `Refused`."""
-        exchange = Exchange(server, server.ruleset, server.transport, self._new_observer(False), request.traceparent)
+        observer = self._new_observer(False)
+        exchange = Exchange(server, server.ruleset, server.transport, observer, self._budget, request.traceparent)
         server.open_calls.add(exchange)
         try:
             await self._admission.admit(exchange, request)
@@ -35,6 +42,8 @@ class Pipeline:
             with RevocationWatch(exchange, request, self._recorder):
                 response = await self._judge_and_send(exchange, request)
             await self._relay.release(exchange, response, request)
+            if "reply" in exchange.holdings:
+                await request.write_out()
         except Exception as error:
             refused = exchange.fail(error)
             self._recorder.note_refusal(exchange)
@@ -48,6 +57,7 @@ class Pipeline:
             raise
         finally:
             server.open_calls.discard(exchange)
+            exchange.give_room_back(*exchange.holdings)
             if exchange.failure:
                 self._recorder.note_failure(exchange, exchange.failure)
             if exchange.failure and exchange.is_sent:
@@ -70,7 +80,9 @@ class Pipeline:
 
     async def dry_run(self, server: Server, caller: Caller, content: RequestContent) -> Exchange:
         """Judge a request as `run` would. Nothing is counted, held for approval, recorded or sent."""
-        exchange = Exchange(server, server.ruleset, server.transport, self._new_observer(True), caller=caller)
+        exchange = Exchange(
+            server, server.ruleset, server.transport, self._new_observer(True), self._budget, caller=caller
+        )
         try:
             await self._admission.read(exchange, content, is_dry_run=True)
             await judge(exchange)

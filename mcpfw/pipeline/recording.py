@@ -82,10 +82,11 @@ class Recorder:
             ruling.refuse(Refused(Refusal.APPROVAL_REQUIRED if ruling.approval_reasons else Refusal.DENIED), "hung up")
             self.note_refusal(exchange)
 
-    def note_output(self, exchange: Exchange, call: Call, inspection: Inspection, raw: bytes | None, size: int) -> None:
-        """`call` is the one that the message answers. `raw` is None for a reply that was cut off, which has no hash."""
+    def note_output(
+        self, exchange: Exchange, call: Call, inspection: Inspection, digest: str | None, size: int
+    ) -> None:
+        """`call` is the one that the message answers. A reply that was cut off has no `digest`."""
         named, outcome, signals = exchange.ruleset.names.name_of(call), inspection.outcome, inspection.signals
-        digest = None if raw is None else hashlib.sha256(raw).hexdigest()
         record = _record(OUTPUT, exchange, named, outcome, inspection, digest, size)
         self.audit.note(record)
         exchange.observer.inspected(inspection)
@@ -109,6 +110,10 @@ class Recorder:
         exchange.is_recorded = True
 
 
+def digest_of(message: bytes) -> str:
+    return hashlib.sha256(message).hexdigest()
+
+
 def _log_not_sent(exchange: Exchange, reason: str) -> None:
     """The log already says that the call was allowed, so correct that."""
     log.traffic("not_sent", {"trace_id": exchange.trace.trace_id, "reasons": [reason]})
@@ -117,7 +122,7 @@ def _log_not_sent(exchange: Exchange, reason: str) -> None:
 def _log_decision(exchange: Exchange) -> Record:
     """Write the decision's log line, and give its record."""
     ruling, named = exchange.ruling, exchange.ruleset.names.name_of(exchange.call)
-    digest = None if exchange.body is None else hashlib.sha256(exchange.body).hexdigest()
+    digest = None if exchange.body is None else digest_of(exchange.body)
     place = exchange.ruleset.names.place_in(exchange.call, ruling.place) if ruling.place else None
     record = _record(
         REQUEST, exchange, named, str(ruling.decision), ruling, digest, None, ruling.risk, ruling.approved_by, place

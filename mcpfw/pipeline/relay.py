@@ -21,6 +21,7 @@ from mcpfw.protocol.inspector import Inspector
 from mcpfw.protocol.refusals import Refusal, Refused
 from mcpfw.scanning.own import CALL_SECRETS, own_detectors
 from mcpfw.upstream.transport import Outgoing, RefusedWithQuote, Response, SignInNeeded, connection_lost, try_to_send
+from mcpfw.util.offloading import offload
 from mcpfw.util.shutdown import Shutdown
 
 _MAX_SESSION_ID_LENGTH = 4096
@@ -38,7 +39,8 @@ class Relay:
             return exchange.own_answer
         if exchange.session.id is not None:
             await exchange.session.load_cookies()
-        message = outgoing(exchange.call, verb, exchange.trace, exchange.session.cookies)
+        call = exchange.call
+        message = await offload(len(call.document.raw), outgoing, call, verb, exchange.trace, exchange.session.cookies)
         message.is_repeatable &= exchange.approval is None  # a receipt opens one call
         message.before_write, message.on_written = exchange.check_rules_in_force, partial(self._on_written, exchange)
         message.max_reply_bytes = self._limits.for_reply(exchange.ruleset.policy, exchange.original.call).message_bytes
@@ -123,13 +125,14 @@ class Relay:
         self, exchange: Exchange, response: Response, inspector: Inspector, sink: ReplySink
     ) -> None:
         while chunk := await response.read():
-            for _ in inspector.feed(chunk):
-                pass  # only a stream gives messages before its end
-        message = inspector.finish()
+            for _ in inspector.frame(chunk):  # only a stream gives events
+                await exchange.make_room("reply", max(inspector.bytes_held, response.content_length or 0))
+                await asyncio.sleep(0)
+        message = await offload(inspector.bytes_held, inspector.finish)
         if message is None:
             await check_missing_result(exchange, response.status)
             return
-        message = with_id_of(message, exchange.original.id)
+        message = await with_id_of(message, exchange.original.id)
         # An error may carry any id, as one for an expired session does. A result must answer this request.
         if message.kind == "result" and message.document.value["id"] != exchange.original.id:
             raise self._screening.block_unreadable(exchange, INVALID_JSON, inspector, message.raw)

@@ -8,12 +8,14 @@ from mcpfw.chain.requests import Remembered
 from mcpfw.chain.ruleset import Ruleset
 from mcpfw.pipeline import labels
 from mcpfw.pipeline.exchange import Exchange
-from mcpfw.pipeline.recording import Recorder
-from mcpfw.protocol import tree
+from mcpfw.pipeline.recording import Recorder, digest_of
+from mcpfw.protocol import splicing, tree
 from mcpfw.protocol.inspector import Inspector, Message
 from mcpfw.protocol.messages import Call, Reply
 from mcpfw.protocol.refusals import Refusal, Refused
+from mcpfw.protocol.sse import Event
 from mcpfw.sessions.tasks import own_tasks, remember_task, started_task
+from mcpfw.util.offloading import offload
 
 _USUAL_FRAMING = ((), (b"event: message",))
 
@@ -25,7 +27,8 @@ async def judge_message(ruleset: Ruleset, call: Call, message: Message, inspecti
     reply = Reply(message.document, message.kind, framing)
     if message.kind and not labels.OWN_KEYS.isdisjoint(message.document.keys):
         unlabelled = labels.without_forged_labels(reply.message)
-        reply = reply if unlabelled is reply.message else reply.with_message(unlabelled)
+        if unlabelled is not reply.message:
+            reply = await offload(len(message.raw), reply.with_message, unlabelled)
     return await ruleset.replies.inspect(call, reply, inspection)
 
 
@@ -44,29 +47,31 @@ class Screening:
             exchange.observer.inspecting()
         if call.method == "tasks/list" and message.kind == "result":
             message = await _with_own_tasks(exchange, message)
+        size = len(message.raw)
+        digest = await offload(size, digest_of, message.raw)
         reply = await judge_message(ruleset, call, message, inspection)
         if not is_keep_alive or inspection.signals:  # a clean keep-alive is not worth a record
             if ruleset.replies.release_hooks and not inspection.blocked:
                 await ruleset.replies.notify_release(call, reply, inspection)
-            self.recorder.note_output(exchange, call, inspection, message.raw, len(message.raw))
+            self.recorder.note_output(exchange, call, inspection, digest, size)
         if inspection.blocked:
             raise inspection.refusal()
 
+        shown = reply.message
         if (result := reply.result) is not None:
             if call.method == "initialize":
                 _check_agreed_revision(exchange, result.get("protocolVersion"))
             if result.get("cacheScope") == "public" and _depends_on_caller(exchange):
-                reply = reply.with_message(tree.replaced(reply.message, ("result", "cacheScope"), "private"))
+                shown = tree.replaced(shown, ("result", "cacheScope"), "private")
             if task_id := started_task(call, result):
                 await remember_task(exchange.server.store, call, task_id)
             if result.get("resultType") == "input_required" and (approver := _approver_in_person(exchange)):
                 await self._rounds.expect(ruleset.scope.bind(exchange.call), result, approver)
-        if inspection.signals and (labelled := labels.with_label(reply, inspection)):
-            reply = reply.with_message(labelled)
-        if reply.document is message.document and not message.is_cleaned:
+        if inspection.signals:
+            shown = labels.with_label(shown, reply.kind, inspection)
+        if shown is message.document.value and not message.is_cleaned:
             return message.raw, inspection
-        data = reply.document.raw
-        return data if event is None else event.with_data(data.replace(b"\r", b"\n")), inspection
+        return await offload(size, _written, reply, shown, event), inspection
 
     def block_unreadable(
         self, exchange: Exchange, signal: str, inspector: Inspector, raw: bytes | None = None
@@ -75,7 +80,7 @@ class Screening:
         inspection = Inspection()
         inspection.block(inspector.limits.explain(signal), [signal])
         size = max(inspector.bytes_seen, min(inspector.declared_length or 0, 2**62))
-        self.recorder.note_output(exchange, exchange.original.call, inspection, raw, size)
+        self.recorder.note_output(exchange, exchange.original.call, inspection, digest_of(raw) if raw else None, size)
         return inspection.refusal()
 
     def check_sent_hooks(self, exchange: Exchange, outcome: Inspection) -> None:
@@ -84,6 +89,12 @@ class Screening:
             self.recorder.note_output(exchange, exchange.original.call, outcome, None, 0)
         if outcome.blocked:
             raise outcome.refusal()
+
+
+def _written(reply: Reply, shown: Any, event: Event | None) -> bytes:
+    raw = reply.document.raw
+    data = raw if shown is reply.message else splicing.spliced(raw, reply.message, shown)
+    return data if event is None else event.with_data(data.replace(b"\r", b"\n"))
 
 
 def _approver_in_person(exchange: Exchange) -> str | None:
@@ -97,7 +108,9 @@ async def _with_own_tasks(exchange: Exchange, message: Message) -> Message:
     value = message.document.value
     listed = value["result"].get("tasks", [])
     own = await own_tasks(exchange.server.store, exchange.call, listed)
-    return message if own == listed else message.changed_to(tree.replaced(value, ("result", "tasks"), own))
+    if own == listed:
+        return message
+    return await offload(len(message.raw), message.changed_to, tree.replaced(value, ("result", "tasks"), own))
 
 
 def _check_agreed_revision(exchange: Exchange, agreed: Any) -> None:

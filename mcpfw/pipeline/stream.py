@@ -24,6 +24,7 @@ from mcpfw.sessions.tasks import call_behind_message
 from mcpfw.upstream.transport import Response, connection_lost
 from mcpfw.util import log
 from mcpfw.util.errors import Unavailable
+from mcpfw.util.offloading import offload
 from mcpfw.util.shutdown import Shutdown
 
 _MAX_HELD_BYTES = 16384
@@ -91,20 +92,25 @@ class StreamRelay:
         if self._is_get:  # a block here must keep its event's id, which only a stream can carry
             await self._flush()
         while chunk := await self._read():
-            for message in self._inspector.feed(chunk):
-                if next(count) % _EVENTS_PER_TURN == 0:  # a burst must not starve other calls
+            for event in self._inspector.frame(chunk):
+                if event is None or next(count) % _EVENTS_PER_TURN == 0:  # a burst must not starve other calls
                     await asyncio.sleep(0)
+                await self._exchange.make_room("reply", len(event.raw) if event else self._inspector.bytes_held)
+                if event is None:
+                    continue
                 if self._is_woken:
                     await self._follow_changes()
                 if self._listening and await has_lost_sign_in(self._exchange):
                     raise _Stopping
-                await self._take(message)
+                is_message = await self._take(event)
                 if self.is_answered:
                     return await sink.flush() if sink.has_started else None
                 if sink.bytes_held > _MAX_HELD_BYTES:
                     await self._flush()
-                elif message.kind and not sink.has_started:
+                elif is_message and not sink.has_started:
                     await sink.start()
+                del event  # or it would be kept until the next one comes
+                self._exchange.give_room_back("reply")
             if sink.has_started and sink.bytes_held:
                 await self._flush()
         self._inspector.finish()
@@ -151,22 +157,25 @@ class StreamRelay:
         if self._listening:
             await self._listening.follow_changes()
 
-    async def _take(self, message: Message) -> None:
+    async def _take(self, event: sse.Event) -> bool:
+        """Whether it held a JSON-RPC message."""
+        message = await offload(len(event.raw), self._inspector.read, event)
         if message.is_noise:
             log.degraded("noise_dropped")
-            return
+            return False
         own, is_answer = self._exchange.original, message.kind in ("result", "error")
-        message = with_id_of(message, own.id)
+        message = await with_id_of(message, own.id)
         request = await (self._answered_by(message) if is_answer else self._concerned_by(message))
         if request is None:
             log.degraded("stray_result_dropped" if is_answer else "foreign_task_dropped")
-            return
+            return True
         self._request, self._event_id = request, message.event.id if message.event else None
         self._sink.add(*await self._screening.screen(self._exchange, request.call, message))
         self.is_answered = is_answer and request is own and own.id is not None
         if self._event_id and request.id == own.id and not self.is_answered:
             self._resume_points.add(self._event_id)
         self._request, self._event_id = own, None
+        return message.kind is not None
 
     async def _concerned_by(self, message: Message) -> OriginalRequest | None:
         own = self._exchange.original

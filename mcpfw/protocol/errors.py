@@ -1,4 +1,16 @@
-"""The one error of the reply parsers."""
+"""The errors of the parsers."""
+
+
+class JsonError(ValueError):
+    """The bytes are not JSON."""
+
+
+class DuplicateKey(JsonError):
+    """An object names one key twice."""
+
+
+class TooComplex(JsonError):
+    """The value is past the depth or node limit."""
 
 
 class InspectionError(Exception):

@@ -3,7 +3,7 @@
 import codecs
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,6 +12,7 @@ from mcpfw.protocol.compression import Inflater
 from mcpfw.protocol.errors import INVALID_JSON, NOT_TEXT, TOO_COMPLEX, TOO_LARGE, TYPE_NOT_ALLOWED, InspectionError
 from mcpfw.protocol.sse import BOM, Event, EventParser
 from mcpfw.protocol.wirejson import Document, JsonLimits
+from mcpfw.util.pieces import LARGE_BYTES, in_pieces
 
 EVENT_STREAM = "text/event-stream"
 
@@ -60,6 +61,10 @@ def text_document(raw: bytes) -> Document:
     return Document(raw, raw.decode())
 
 
+def _pieces(chunk: bytes) -> Iterable[bytes]:
+    return in_pieces(chunk) if len(chunk) > LARGE_BYTES else (chunk,)
+
+
 def _message(raw: bytes, document: Document, event: Event | None = None) -> Message:
     clean, kind = leniency.read_message(document)
     return Message(raw, clean, kind, event, clean is not document)
@@ -96,24 +101,39 @@ class Inspector:
         if self._encoding not in ("", "identity") and self.declared_length != 0:
             self._inflater = Inflater(self._encoding)
 
+    @property
+    def bytes_held(self) -> int:
+        return self._events.bytes_held if self._events else self.bytes_seen
+
     def feed(self, chunk: bytes) -> Iterator[Message]:
+        return (self.read(event) for event in self.frame(chunk) if event)
+
+    def frame(self, chunk: bytes) -> Iterator[Event | None]:
+        """The events that `chunk` completes, each of which is to be `read` before the next.
+
+        None is a moment to pause, after each piece of a large message.
+        """
         # Checked here and not in `start`, since a reply with no body passes whatever its type.
         if chunk and self.limits.content_types and self._type not in self.limits.content_types:
             raise InspectionError(TYPE_NOT_ALLOWED)
-        for piece in self._inflater.feed(chunk) if self._inflater else (chunk,):
+        for piece in self._inflater.feed(chunk) if self._inflater else _pieces(chunk):
             # What fits is judged before the excess, so that the verdict does not depend on where chunks end.
             fitting = piece if self._room is None else piece[: self._room - self.bytes_seen]
             self.bytes_seen += len(piece)
             if self._events:
-                for event in self._events.feed(fitting):
-                    self._judging = event
-                    message, self._judging = self._event_message(event), None
-                    yield message
+                yield from self._events.feed(fitting)
             else:
                 self._check_utf8(fitting)
                 self._body.write(fitting)
             if len(fitting) < len(piece):
                 raise InspectionError(TOO_LARGE)
+            if self.bytes_held > LARGE_BYTES:
+                yield None
+
+    def read(self, event: Event) -> Message:
+        self._judging = event
+        message, self._judging = self._event_message(event), None
+        return message
 
     def finish(self) -> Message | None:
         """The body's message, if there is one. An event that the stream broke off in is dropped, as clients do."""
@@ -145,7 +165,8 @@ class Inspector:
         self._undecoded = piece[used:]
 
     def _event_message(self, event: Event) -> Message:
-        self._check_utf8(event.raw)
+        for piece in _pieces(event.raw):
+            self._check_utf8(piece)
         carries_message = event.data and event.name.strip().lower() in (b"", b"message")
         if any(map(_OTHER_LINE_BREAK.search, event.fields if carries_message else (event.raw,))):
             raise InspectionError(NOT_TEXT)

@@ -10,11 +10,14 @@ import orjson
 
 from mcpfw.protocol.jsonrpc import RequestId
 from mcpfw.protocol.sse import BOM
+from mcpfw.util.pieces import LARGE_BYTES
 
 EDGE_BYTES = 512
 
 # SDKs put a message's own members before or after its body, so both ends of a line are searched.
-_MEMBER = rb'\s*"(?:jsonrpc|id|method)"\s*:\s*(?:-?\d{1,40}|"(?:[^"\\]|\\.){0,200}")\s*'
+_VALUE = rb'\s*:\s*(?:-?\d{1,40}(?:\.0)?|"(?:[^"\\]|\\.){0,200}"|null)'
+_MEMBER = rb'\s*"(?:jsonrpc|id|method)"%b\s*' % _VALUE
+_NAME_OF_A_CALL = re.compile(rb'"(?:progressToken|requestId|io\.modelcontextprotocol/subscriptionId)"%b' % _VALUE)
 _FIRST_MEMBERS = re.compile(rb'\{((?:%b,){0,3})\s*(?:"(result|error|params)"\s*:)?' % _MEMBER)
 _LAST_MEMBERS = re.compile(rb"(?:,%b){1,3}\}[\s\]]*\Z" % _MEMBER)
 
@@ -100,16 +103,38 @@ def loose_object(line: bytes) -> dict[str, Any] | None:
     return None
 
 
+def outline(line: bytes) -> dict[str, Any] | None:
+    """As `loose_object`. Of a large line it reads only the two ends, so most of its body is left out."""
+    if len(line) <= LARGE_BYTES or not line.startswith(b"{"):
+        return loose_object(line)
+    head, tail = line[:EDGE_BYTES], line[-EDGE_BYTES:]
+    members, body = _outer_members(head, tail)
+    if body is None or not (members.keys() & {"id", "method"}):
+        return None
+    names = loose_object(b"{%b}" % b",".join(_NAME_OF_A_CALL.findall(head + b" " + tail))) or {}
+    return {**members, body.decode(): {**names, "_meta": names} if body == b"params" else {}}
+
+
+def with_ends_changed(line: bytes, old: bytes, new: bytes) -> bytes:
+    """For a large line, in which `outline` has found `old`."""
+    head, tail = line[:EDGE_BYTES].replace(old, new), line[-EDGE_BYTES:].replace(old, new)
+    return b"".join([head, memoryview(line)[EDGE_BYTES:-EDGE_BYTES], tail])
+
+
 def skim(head: bytes, tail: bytes) -> Envelope:
     """What the two ends of a line say about its message. Other text may stand before the message."""
     head, tail = head[:EDGE_BYTES], tail[-EDGE_BYTES:]
     if b'"jsonrpc"' not in head + tail and b'"result"' not in head:
         return Envelope(None, has_method=False, may_be_answer=False)
-    start = max(head.find(b"{"), 0)
-    first, last = _FIRST_MEMBERS.match(head, start), _LAST_MEMBERS.search(tail)
-    found = (first[1] if first else b"") + (last[0][1:].rstrip(b" \t\r]")[:-1] if last else b"")
-    members = loose_object(b"{%b}" % found.rstrip(b",")) or {}
-    body = first[2] if first else None
+    members, body = _outer_members(head, tail)
     has_method = "method" in members or body == b"params"
     is_message = "jsonrpc" in members or body == b"result"
     return Envelope(members.get("id"), has_method, is_message and not has_method)
+
+
+def _outer_members(head: bytes, tail: bytes) -> tuple[dict[str, Any], bytes | None]:
+    """Those of the envelope that stand at either end, and the name of the body."""
+    start = max(head.find(b"{"), 0)
+    first, last = _FIRST_MEMBERS.match(head, start), _LAST_MEMBERS.search(tail)
+    found = (first[1] if first else b"") + (last[0][1:].rstrip(b" \t\r]")[:-1] if last else b"")
+    return loose_object(b"{%b}" % found.rstrip(b",")) or {}, first[2] if first else None

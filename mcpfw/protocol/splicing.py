@@ -3,89 +3,127 @@
 To encode the whole message again would round `0.123456789012345678901234`, and respell escapes.
 """
 
-import json
+import io
 import re
 from typing import Any
 
 from mcpfw.protocol import wirejson
+from mcpfw.protocol.skipping import end_of_value
 from mcpfw.protocol.wirejson import Document
+from mcpfw.util.pieces import in_pieces
 
-_PUNCTUATION = re.compile(r"[ \t\r\n,:]*")  # the text is known to be JSON, so these need no checking
+_PUNCTUATION = re.compile(rb"[ \t\r\n,:]*")  # the text is known to be JSON, so these need no checking
+
+_Parts = list[bytes | slice]  # new bytes, and stretches of the old text
 
 
-def spliced(document: Document, value: Any) -> bytes:
-    """`value`, which is a changed copy of `document.value`, as JSON."""
-    return _Splicer(document.raw.decode()).write(document.value, value).encode()
+def spliced(raw: bytes, old: Any, new: Any) -> bytes:
+    """`new`, which is a changed copy of `old`, as JSON. `old` is the value of `raw`."""
+    return _Splicer(raw).run(old, new)[0]
 
 
 def changed(document: Document, value: Any) -> Document:
-    return wirejson.parse(spliced(document, value), wirejson.TRUSTED)
+    raw, as_read = _Splicer(document.raw).run(document.value, value)
+    # A large one shares what did not change, unless that is a plugin's read-only view.
+    may_share = document.is_large and type(document.value) is dict
+    return Document(raw, as_read) if may_share else wirejson.parse(raw, wirejson.TRUSTED)
 
 
 class _Splicer:
-    """It reads the old text once, from left to right."""
+    """It reads the old text once, from left to right. With each text it gives the value that a parser would read."""
 
-    def __init__(self, text: str) -> None:
-        self._text, self._at = text, 0
-        self._decode = json.JSONDecoder().raw_decode
+    def __init__(self, raw: bytes) -> None:
+        self._raw, self._at = raw, 0
 
-    def write(self, old: Any, new: Any) -> str:
-        """The text for `new`, which takes the place of the next value in the old text."""
-        start = self._next_token()
+    def run(self, old: Any, new: Any) -> tuple[bytes, Any]:
+        start, view = self._next_token(), memoryview(self._raw)
+        parts, value = self._write(old, new)
+        written = io.BytesIO()
+        for part in parts or [slice(start, self._at)]:
+            written.write(view[part] if isinstance(part, slice) else part)
+        return written.getvalue(), value
+
+    def _write(self, old: Any, new: Any) -> tuple[_Parts | None, Any]:
+        """For `new`, which takes the place of the next value in the old text. No parts means no change."""
         if new is not old and isinstance(old, dict) and isinstance(new, dict):
-            written = self._members(old, new)
-        elif new is not old and isinstance(old, list) and isinstance(new, list):
-            written = self._items(old, new)
-        else:
-            self._skip()
-            written = None if new is old or (type(new) is type(old) and new == old) else _encoded(new)
-        return self._text[start : self._at] if written is None else written
+            return self._members(old, new)
+        if new is not old and isinstance(old, list) and isinstance(new, list):
+            return self._items(old, new)
+        self._skip()
+        return (None, old) if new is old or (type(new) is type(old) and new == old) else _encoded(new)
 
-    def _members(self, old: dict[str, Any], new: dict[str, Any]) -> str | None:
-        """None if nothing has changed."""
-        self._at += 1
-        kept, is_same = {}, list(old) == list(new)
+    def _members(self, old: dict[str, Any], new: dict[str, Any]) -> tuple[_Parts | None, Any]:
+        self._at = self._next_token() + 1
+        kept: dict[str, tuple[_Parts, Any]] = {}
+        is_same = list(old) == list(new)
         for key, item in old.items():
             name = self._skip()
             if key in new:
-                start, written = self._next_token(), self.write(item, new[key])
-                kept[key], is_same = f"{name}:{written}", is_same and self._stands_from(start, written)
+                start = self._next_token()
+                parts, value = self._write(item, new[key])
+                kept[key], is_same = ([name, b":", *(parts or [slice(start, self._at)])], value), is_same and not parts
             else:
                 self._skip()
         self._at = self._next_token() + 1
-        members = (kept.get(key) or _encoded({key: item})[1:-1] for key, item in new.items())
-        return None if is_same else f"{{{','.join(members)}}}"
+        if is_same:
+            return None, old
+        written: _Parts = []
+        members = {}
+        for key, item in new.items():
+            if key in kept:
+                parts, members[key] = kept[key]
+            else:
+                member = wirejson.encode({key: item})
+                parts = [member[1:-1]]
+                members.update(wirejson.parse(member, wirejson.TRUSTED).value)
+            written += [b",", *parts]
+        if len(members) != len(new):  # as with the keys 1 and "1"
+            raise wirejson.DuplicateKey
+        return [b"{", *written[1:], b"}"], members
 
-    def _items(self, old: list[Any], new: list[Any]) -> str | None:
-        self._at += 1
-        items: list[str] = []
+    def _items(self, old: list[Any], new: list[Any]) -> tuple[_Parts | None, Any]:
+        self._at = self._next_token() + 1
+        written: _Parts = []
+        items: list[Any] = []
         is_same = len(old) == len(new)
+
+        def add(parts: _Parts, value: Any) -> None:
+            written.extend([b",", *parts])
+            items.append(value)
+
         for index, item in enumerate(old):
             # While one list has more left than the other, an item that differs was added or removed.
             while len(new) - len(items) > len(old) - index and new[len(items)] != item:
-                items.append(_encoded(new[len(items)]))
+                add(*_encoded(new[len(items)]))
             if len(new) - len(items) < len(old) - index and new[len(items) : len(items) + 1] != [item]:
                 self._skip()
                 continue
-            start = self._next_token()
-            items.append(self.write(item, new[len(items)]))
-            is_same = is_same and self._stands_from(start, items[-1])
+            last_end, start = self._at, self._next_token()
+            parts, value = self._write(item, new[len(items)])
+            if not parts and written and isinstance(last := written[-1], slice) and last.stop == last_end:
+                written[-1] = slice(last.start, self._at)  # or a long list would have a part for each item
+                items.append(value)
+            else:
+                add(parts or [slice(start, self._at)], value)
+            is_same = is_same and not parts
         self._at = self._next_token() + 1
-        return None if is_same else f"[{','.join([*items, *map(_encoded, new[len(items) :])])}]"
-
-    def _stands_from(self, start: int, written: str) -> bool:
-        return len(written) == self._at - start and self._text.startswith(written, start)
+        for item in new[len(items) :]:
+            add(*_encoded(item))
+        return (None, old) if is_same else ([b"[", *written[1:], b"]"], items)
 
     def _next_token(self) -> int:
-        self._at = _PUNCTUATION.match(self._text, self._at).end()  # type: ignore[union-attr]
+        self._at = _PUNCTUATION.match(self._raw, self._at).end()  # type: ignore[union-attr]
         return self._at
 
-    def _skip(self) -> str:
-        """Pass over one key or value, and give its text."""
+    def _skip(self) -> slice:
+        """Pass over one key or value, and give its place."""
         start = self._next_token()
-        _, self._at = self._decode(self._text, start)
-        return self._text[start : self._at]
+        self._at = end_of_value(self._raw, start)
+        return slice(start, self._at)
 
 
-def _encoded(value: Any) -> str:
-    return wirejson.encode(value).decode()
+def _encoded(value: Any) -> tuple[_Parts, Any]:
+    if type(value) is str:
+        return [b'"', *(wirejson.encode(piece)[1:-1] for piece in in_pieces(value)), b'"'], value
+    raw = wirejson.encode(value)
+    return [raw], wirejson.parse(raw, wirejson.TRUSTED).value

@@ -1,11 +1,14 @@
 """Server-sent events, framed as the HTML standard says, however the bytes are cut."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from mcpfw.protocol.errors import TOO_LARGE, InspectionError
 
 BOM = b"\xef\xbb\xbf"
+
+_DATA = re.compile(rb"data(?:: ?|\Z)")
 
 
 @dataclass(slots=True)
@@ -19,7 +22,8 @@ class Event:
     fields: tuple[bytes, ...] = ()  # every line that is not data
 
     def with_data(self, data: bytes) -> bytes:
-        return b"\n".join([*self.fields, *(b"data: " + line for line in data.split(b"\n")), b"\n"])
+        head = b"\n".join([*self.fields, b"data: "])
+        return b"".join([head, data.replace(b"\n", b"\ndata: "), b"\n\n"])
 
 
 def message_event(data: bytes, event_id: bytes | None = None) -> bytes:
@@ -37,9 +41,13 @@ class EventParser:
         self._after_cr = False
         self._first_line = True
         self._name = b""
-        self._data: list[bytes] = []
+        self._data: list[slice] = []  # of `_raw`
         self._fields: list[bytes] = []
         self.pending_id: bytes | None = None
+
+    @property
+    def bytes_held(self) -> int:
+        return len(self._raw)
 
     def feed(self, chunk: bytes) -> Iterator[Event]:
         if self._after_cr and chunk.startswith(b"\n"):
@@ -54,8 +62,7 @@ class EventParser:
             self._keep(content)
             if len(content) == len(piece):
                 return
-            line = bytes(self._raw[self._line_start :])
-            if self._ends_event(line):
+            if self._ends_event():
                 yield self._finish(b"\r\n" if piece.endswith((b"\r", b"\r\n")) else b"\n")
             else:
                 self._keep(piece[len(content) :])
@@ -66,18 +73,20 @@ class EventParser:
             raise InspectionError(TOO_LARGE)
         self._raw += part
 
-    def _ends_event(self, line: bytes) -> bool:
-        if self._first_line:
-            # The BOM is left out: it counts only at the very start, and a keep-alive may be sent before it.
-            line, self._first_line = line.removeprefix(BOM), False
-            self._raw = bytearray(line)
-        if not line:
+    def _ends_event(self) -> bool:
+        """For the line that has just ended."""
+        raw, start = self._raw, self._line_start
+        if self._first_line and raw.startswith(BOM):
+            del raw[: len(BOM)]  # it counts only at the very start, and a keep-alive may be sent before it
+        self._first_line = False
+        if start == len(raw):
             return True
+        if data := _DATA.match(raw, start):
+            self._data.append(slice(data.end(), len(raw)))
+            return False
+        line = bytes(raw[start:])
         field, _, value = line.partition(b":")
         value = value.removeprefix(b" ")
-        if field == b"data":
-            self._data.append(value)
-            return False
         self._fields.append(line)
         if field == b"event":
             self._name = value
@@ -86,8 +95,9 @@ class EventParser:
         return not field and self._line_start == 0  # a keep-alive comment need not wait for a blank line
 
     def _finish(self, ending: bytes) -> Event:
-        data = b"\n".join(self._data) if self._data else None
-        event = Event(bytes(self._raw) + ending, self._name, self.pending_id, data, tuple(self._fields))
-        self._raw, self._line_start, self._name, self.pending_id = bytearray(), 0, b"", None
+        raw, self._raw = b"".join([self._raw, ending]), bytearray()
+        data = b"\n".join([raw[place] for place in self._data]) if self._data else None
+        event = Event(raw, self._name, self.pending_id, data, tuple(self._fields))
+        self._line_start, self._name, self.pending_id = 0, b"", None
         self._data, self._fields = [], []
         return event

@@ -6,6 +6,8 @@ from typing import Any
 
 Path = tuple[str | int, ...]
 
+_CONTAINERS = (dict, list)
+
 
 def steps_of(written: str) -> list[str]:
     """`edits.0.newText` and `edits[0].newText` have the same three."""
@@ -14,14 +16,21 @@ def steps_of(written: str) -> list[str]:
 
 def walk(value: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
     """Each value in `value`, itself first, with the keys and indexes that lead to it."""
-    pending = [(path, value)]
+    yield path, value
+    pending = [(path, _steps_in(value))] if isinstance(value, _CONTAINERS) else []
     while pending:
-        path, value = pending.pop()
-        yield path, value
-        if isinstance(value, dict):
-            pending += [((*path, key), item) for key, item in reversed(value.items())]
-        elif isinstance(value, list):
-            pending += [((*path, index), value[index]) for index in reversed(range(len(value)))]
+        above, steps = pending[-1]
+        for step, item in steps:
+            yield (path := (*above, step)), item
+            if isinstance(item, _CONTAINERS):
+                pending.append((path, _steps_in(item)))
+                break
+        else:
+            pending.pop()
+
+
+def _steps_in(container: dict[str, Any] | list[Any]) -> Iterator[tuple[str | int, Any]]:
+    return iter(container.items()) if isinstance(container, dict) else enumerate(container)
 
 
 def map_strings(value: Any, change: Callable[[str], str]) -> Any:

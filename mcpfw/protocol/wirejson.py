@@ -1,6 +1,7 @@
 """The one reader of JSON from the wire. Two parsers that disagree are a bypass, so what is ambiguous is refused."""
 
 import hashlib
+import io
 import json
 import math
 from dataclasses import dataclass
@@ -9,23 +10,19 @@ from typing import Any
 
 import orjson
 
+from mcpfw.protocol.errors import DuplicateKey as DuplicateKey
+from mcpfw.protocol.errors import JsonError as JsonError
+from mcpfw.protocol.errors import TooComplex as TooComplex
+from mcpfw.protocol.measuring import is_within
+from mcpfw.protocol.piecewise import read_in_pieces
 from mcpfw.util.patternset import PatternSet
+from mcpfw.util.pieces import LARGE_BYTES, PIECE_BYTES, in_pieces
 
 SEPARATOR = "\n\0\n"  # each string starts and ends a line, and the NUL keeps a phrase from running into the next
 _WIDE_INTEGER = float(2**63)  # from here on, orjson may have read an integer as a float
+_FEW_STRINGS = 16
+_PARTS_AT_ONCE = 1024
 _SPARSE = 4096  # with so many bytes to a member, counting the keys is cheaper than writing the value out
-
-
-class JsonError(ValueError):
-    """The bytes are not JSON."""
-
-
-class DuplicateKey(JsonError):
-    """An object names one key twice."""
-
-
-class TooComplex(JsonError):
-    """The value is past the depth or node limit."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,10 +37,11 @@ TRUSTED = JsonLimits(depth=250, nodes=2**62)
 class Document:
     """A JSON value with the bytes that it came from, and what one walk over it found."""
 
-    __slots__ = ("_text", "keys", "members", "raw", "strings", "value", "wide")
+    __slots__ = ("_text", "is_large", "keys", "members", "raw", "strings", "value", "wide")
 
     def __init__(self, raw: bytes, value: Any, limits: JsonLimits = TRUSTED) -> None:
         self.raw = raw
+        self.is_large = len(raw) > LARGE_BYTES
         self.value = value
         self.keys: set[str] = set()
         self.strings: list[str] = []
@@ -58,10 +56,16 @@ class Document:
 
     @property
     def text(self) -> bytes:
-        """Every key, then every string, decoded, with SEPARATOR between them."""
+        """`parts` in UTF-8, with SEPARATOR between them."""
         if self._text is None:
-            self._text = utf8(SEPARATOR.join([*self.keys, *self.strings]))
+            self._text = _joined_in_pieces(self.parts()) if self.is_large else utf8(SEPARATOR.join(self.parts()))
         return self._text
+
+    def parts(self) -> list[str]:
+        """Every key, then every string. A text that `structuredContent` repeats is there once."""
+        if "structuredContent" not in self.keys or len(self.strings) > _FEW_STRINGS:
+            return [*self.keys, *self.strings]
+        return [*self.keys, *(text for at, text in enumerate(self.strings) if self.strings.index(text) == at)]
 
     def _survey(self, limits: JsonLimits) -> None:
         keys, strings = self.keys, self.strings
@@ -92,6 +96,15 @@ class Document:
 
 
 def parse(raw: bytes, limits: JsonLimits) -> Document:
+    return parse_in_pieces(raw, limits) if len(raw) > LARGE_BYTES else parse_whole(raw, limits)
+
+
+def parse_in_pieces(raw: bytes, limits: JsonLimits) -> Document:
+    _check_limits(raw, limits)
+    return Document(raw, read_in_pieces(raw, lambda piece: parse_whole(piece, TRUSTED).value), limits)
+
+
+def parse_whole(raw: bytes, limits: JsonLimits) -> Document:
     """Read `raw` with orjson, and again with the exact parser wherever orjson may have lost something."""
     try:
         document = Document(raw, orjson.loads(raw), limits)
@@ -99,12 +112,11 @@ def parse(raw: bytes, limits: JsonLimits) -> Document:
             return document
     except orjson.JSONDecodeError:
         pass  # it also rejects a lone surrogate, which is ordinary text here
-    except TooComplex:
-        pass  # the exact parser decides, so that a duplicate key gives one answer whatever it hides
     return parse_exactly(raw, limits)
 
 
 def parse_exactly(raw: bytes, limits: JsonLimits) -> Document:
+    _check_limits(raw, limits)
     try:
         value = json.loads(raw.decode(), object_pairs_hook=_unique, parse_float=_finite, parse_constant=_finite)
     except RecursionError:
@@ -114,6 +126,23 @@ def parse_exactly(raw: bytes, limits: JsonLimits) -> Document:
     except ValueError as error:
         raise JsonError from error
     return Document(raw, value, limits)
+
+
+def _check_limits(raw: bytes, limits: JsonLimits) -> None:
+    if not is_within(raw, limits.depth, limits.nodes):
+        raise TooComplex
+
+
+def _joined_in_pieces(parts: list[str]) -> bytes:
+    """One wide character would make a whole joined string take four bytes for each."""
+    joined, separator = io.BytesIO(), SEPARATOR.encode()
+    for start in range(0, len(parts), _PARTS_AT_ONCE):
+        some = parts[start : start + _PARTS_AT_ONCE]
+        for part in some if sum(map(len, some)) > PIECE_BYTES else [SEPARATOR.join(some)]:
+            joined.writelines(map(utf8, in_pieces(part)))
+            joined.write(separator)
+    joined.truncate(max(0, joined.tell() - len(separator)))
+    return joined.getvalue()
 
 
 def _no_member_lost(document: Document) -> bool:

@@ -6,12 +6,14 @@ from typing import NamedTuple
 
 from mcpfw.scanning.budget import Budget
 from mcpfw.scanning.detectors import Span
-from mcpfw.scanning.escapes import SPELLINGS, Spelling
+from mcpfw.scanning.escapes import IN_NO_SPELLING, SPELLINGS, Spelling
 from mcpfw.scanning.radix import BASE64, BASE64_RUN, BASE64_UTF16_RUN, HEX, HEX_RUN, RADIXES, Radix
-from mcpfw.scanning.views import View, excerpts, merged, whole
+from mcpfw.scanning.views import View, excerpts, merged, piecewise, whole
 from mcpfw.util.patternset import PatternSet
 
-_MOST_PLACES = 256  # past so many, the rest of the text is decoded whole
+_MOST_PLACES = 256  # past so many, the rest of a block is decoded whole
+_BLOCK_BYTES = 262144
+_OVERLAP = 4096  # far more than a trigger's match, or than the text around it that is read
 _MARGIN = 256
 
 
@@ -26,6 +28,9 @@ class Encoded(NamedTuple):
 
     def respelled(self, text: bytes, budget: Budget) -> View:
         """`text`, which is all or part of this one, with one layer of each spelling taken off."""
+        return piecewise(text, IN_NO_SPELLING, self._without_spellings, budget)
+
+    def _without_spellings(self, text: bytes, budget: Budget) -> View:
         view = whole(text)
         for spelling in SPELLINGS:
             if spelling in self.places:
@@ -62,12 +67,18 @@ class Triggers:
         """`triggers` are those of DECODER_TRIGGERS that match `text`."""
         places: dict[Spelling | Radix, list[Span]] = {}
         for trigger in (*triggers, _BASE64):
-            if hits := self._patterns[trigger].hits(text, _MOST_PLACES):
-                spans = [(max(0, end - _MARGIN), min(len(text), end + _MARGIN)) for _, end in hits]
-                if len(hits) == _MOST_PLACES:
-                    spans.append((spans[-1][0], len(text)))
+            if spans := self._places(trigger, text):
                 places[trigger.decoder] = merged(spans + places.get(trigger.decoder, []))
         return Encoded(text, places)
+
+    def _places(self, trigger: Trigger, text: bytes) -> list[Span]:
+        spans: list[Span] = []
+        for block in range(0, len(text), _BLOCK_BYTES):
+            start, stop = max(0, block - _OVERLAP), block + _BLOCK_BYTES
+            hits = self._patterns[trigger].hits(text[start:stop], _MOST_PLACES)
+            around = [(start + end - _MARGIN, start + end + _MARGIN) for _, end in hits]
+            spans += merged([*around, (around[-1][0], stop + _OVERLAP)] if len(hits) == _MOST_PLACES else around)
+        return [(max(0, start), min(len(text), end)) for start, end in spans]
 
 
 @cache

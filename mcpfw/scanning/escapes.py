@@ -2,11 +2,10 @@
 
 import binascii
 import re
-from collections.abc import Callable
 from typing import NamedTuple
 
 from mcpfw.scanning.budget import Budget
-from mcpfw.scanning.views import View, replacing
+from mcpfw.scanning.views import Decoder, View, replacing
 
 # A run of backslashes is read from its first one only, which keeps the search linear.
 _ESCAPE = re.compile(rb"\\(?<!\\\\)\\*+(?:u00|x)(?:[2-7][0-9a-fA-F]|0[9aAdD])")
@@ -33,12 +32,13 @@ _INVISIBLE = re.compile(b"|".join([*_MARKS, rb"\\(?<!\\\\)\\*+" + _ESCAPED_MARK]
 # The NUL between two strings of a document stays.
 _NUL = re.compile(rb"\x00(?!(?<=\n\x00)\n)")
 _BETWEEN_STRINGS = re.compile(rb"\n\x00(?=\n)")
+IN_NO_SPELLING = re.compile(rb'[ ",ghijlnopqrstvwyz]')
 _UNIT = 8  # the price of one replacement
 
 
 class Spelling(NamedTuple):
     patterns: tuple[bytes, ...]  # for hyperscan: without a match of any, there is nothing to decode
-    view: Callable[[bytes, Budget], View]
+    view: Decoder
 
 
 def unescaped(text: bytes) -> bytes:

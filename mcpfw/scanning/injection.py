@@ -10,6 +10,7 @@ from functools import cache
 from mcpfw.scanning.injection_marks import MARKS
 from mcpfw.scanning.injection_phrases import PHRASES
 from mcpfw.util.patternset import PatternSet
+from mcpfw.util.pieces import stretches
 
 SIGNAL = "prompt_injection_signal"
 FAMILIES = tuple({**PHRASES, **MARKS})
@@ -23,6 +24,7 @@ _SHORT_STRETCH = r"(?:[\xe4-\xe9]..|\xe3[\x81-\x83].|、|，|[a-z ])*"  # noqa: 
 _AS_SPACE = bytes.maketrans(b"*_\t\n\v\f\r", b" " * 7)
 # Each starts with a literal, which the search skips to.
 _ESCAPED_SPACE = re.compile(rb"\\\\{0,7}+[nrt]")
+_IN_NO_SPACE = re.compile(rb"[0-9A-Za-z.,]")
 _SPACES = re.compile(rb"   *+")
 
 
@@ -64,11 +66,15 @@ def _around(text: bytes, places: Sequence[int]) -> bytes:
 
 
 def _plain(text: bytes) -> bytes:
+    return b"".join([_plain_piece(text[start:end]) for start, end in stretches(text, _IN_NO_SPACE)]).strip()
+
+
+def _plain_piece(text: bytes) -> bytes:
     if b"\\" in text:
         text = _ESCAPED_SPACE.sub(b" ", text)
     if not text.isascii():
         text = text.replace(b"\xc2\xa0", b" ").replace("\u2019".encode(), b"'")
-    return _SPACES.sub(b" ", text.translate(_AS_SPACE)).strip()
+    return _SPACES.sub(b" ", text.translate(_AS_SPACE))
 
 
 def _marks() -> list[bytes]:

@@ -4,6 +4,7 @@ Where a run begins is not guessed: all is decoded in bulk at each alignment, and
 """
 
 import binascii
+import io
 import re
 import string
 from collections.abc import Callable, Iterator
@@ -12,7 +13,8 @@ from typing import NamedTuple
 
 from mcpfw.scanning.budget import STEP, Budget
 from mcpfw.scanning.detectors import Span
-from mcpfw.scanning.views import View, excerpts, replacing, whole
+from mcpfw.scanning.views import View, merged, of_parts, piecewise, replacing, whole
+from mcpfw.util import pieces
 
 _BASE64 = (string.ascii_uppercase + string.ascii_lowercase + string.digits + "+/").encode()
 _PRINTABLE = bytes([*b"\t\n\r", *range(0x20, 0x7F)])
@@ -31,6 +33,7 @@ _SIGNATURE = re.compile(
 _GLUED_LENGTHS = range(20, 256)
 _MOST_GLUED = 16
 _FILLER_PRICE = 16
+_IN_NO_FILLER = re.compile(rb"[0-9A-Za-z]{3}(?=[0-9A-Za-z]{3})|[,.]")  # or in what a filler looks at beside it
 
 
 class Radix(NamedTuple):
@@ -44,31 +47,51 @@ class Radix(NamedTuple):
 
     def view(self, text: bytes, budget: Budget) -> View:
         budget.spend(self.price * len(text))
-        joined = text
-        if any(byte in text for byte in self.in_filler):
-            joined = budget.replace(self.filler, b"", text, _FILLER_PRICE)
-        digits = joined.translate(self.digits)
-        length = len(digits) + -len(digits) % self.group + self.group
-        digits = digits.ljust(length + self.group, self.digits[:1])
-        decoded = b"".join([self.decode(digits[shift : shift + length]) for shift in range(self.group)])
+        has_filler = any(byte in text for byte in self.in_filler)
+        joined = piecewise(text, _IN_NO_FILLER, self._without_filler, budget) if has_filler else whole(text)
+        digits = len(joined.text)
+        length = digits + -digits % self.group + self.group
+        size = length * self.bits // 8  # of what each alignment decodes to
+        parts: list[bytes] = []
+        spans: list[Span] = []
+        for shift in range(self.group):
+            decoded = self._decoded(joined.text, shift, length)
+            for start, end in _texts(decoded, budget):
+                parts.append(decoded[start:end])
+                spans.append((shift * size + start, shift * size + end))
 
         def source_span(span: Span) -> Span:
-            shift, start = divmod(span[0], length * self.bits // 8)
+            shift, start = divmod(span[0], size)
             end = start + span[1] - span[0]
-            return shift + start * 8 // self.bits, min(shift - (-end * 8 // self.bits), len(joined))
+            return shift + start * 8 // self.bits, min(shift - (-end * 8 // self.bits), digits)
 
-        source = replacing(text, self.filler, 0, joined) if len(joined) < len(text) else whole(text)
-        return source.then(View(decoded, source_span)).then(excerpts(decoded, _texts(decoded, budget)))
+        return joined.then(View(b"", source_span)).then(of_parts(parts, spans))
+
+    def _without_filler(self, text: bytes, budget: Budget) -> View:
+        return replacing(text, self.filler, 0, budget.replace(self.filler, b"", text, _FILLER_PRICE))
+
+    def _decoded(self, text: bytes, shift: int, length: int) -> bytes:
+        """`length` digits from `shift` on. Past the end of `text`, they are zero."""
+        decoded, end = io.BytesIO(), shift + length
+        for start in range(shift, end, pieces.PIECE_BYTES):
+            count = min(pieces.PIECE_BYTES, end - start)
+            decoded.write(self.decode(text[start : start + count].translate(self.digits).ljust(count, self.digits[:1])))
+        return decoded.getvalue()
 
 
 def _texts(decoded: bytes, budget: Budget) -> list[Span]:
-    kinds = decoded.translate(_KINDS)
-    spans = list(map(re.Match.span, _TEXT.finditer(kinds)))
+    spans: list[Span] = []
+    wide: list[Span] = []
+    for start in range(0, len(decoded), pieces.PIECE_BYTES):
+        kinds = decoded[start : start + pieces.PIECE_BYTES + len(_WIDE_START) + 2].translate(_KINDS)
+        spans += [(start + found.start(), start + found.end()) for found in _TEXT.finditer(kinds)]
+        if _WIDE_START in kinds:
+            wide += [(start + found.start(), start + found.end()) for found in _WIDE_TEXT.finditer(kinds)]
+    spans, wide = merged(spans), merged(wide)  # a run that two pieces show is one
     budget.spend(STEP // 4 * len(spans))
     glued = (span for span in spans if span[1] - span[0] in _GLUED_LENGTHS)
     trimmed = [cut for span in islice(glued, _MOST_GLUED) for cut in _trimmed(decoded, *span)]
     trimmed += [(signature.end(), end) for start, end in spans if (signature := _SIGNATURE.match(decoded, start, end))]
-    wide = list(map(re.Match.span, _WIDE_TEXT.finditer(kinds))) if _WIDE_START in kinds else []
     budget.spend(STEP // 8 * len(wide))
     return spans + wide + trimmed
 

@@ -243,7 +243,7 @@ def _by_string(document: Document, matches: list[Match]) -> dict[str, list[Match
     """The matches in `document.text`, under the key or string that each starts in, with spans relative to it."""
     if not matches:
         return {}
-    strings = [*document.keys, *document.strings]
+    strings = document.parts()
     starts = [0, *accumulate(len(utf8(string)) + len(SEPARATOR) for string in strings)]
     by_index: dict[int, list[Match]] = {}
     for detector, (start, end), reach in matches:

@@ -18,6 +18,7 @@ from mcpfw.protocol.tree import value_at, walk
 from mcpfw.scanning.secrets import reveals
 from mcpfw.upstream.transport import CredentialRefused, Outgoing, RefusedWithQuote, Response, Transport, try_to_send
 from mcpfw.util.errors import Unavailable
+from mcpfw.util.offloading import offload
 from mcpfw.util.text import short_name
 
 DEADLINE_SECONDS = 60.0
@@ -241,9 +242,9 @@ class _Client:
         try:
             inspector.start()
             while chunk := await response.read():
-                for message in inspector.feed(chunk):
-                    yield message
-            if body := inspector.finish():
+                for event in filter(None, inspector.frame(chunk)):
+                    yield await offload(len(event.raw), inspector.read, event)
+            if body := await offload(inspector.bytes_held, inspector.finish):
                 yield body
         finally:
             self._bytes_left = max(0, self._bytes_left - inspector.bytes_seen)

@@ -13,6 +13,7 @@ from mcpfw.config.servers import ServerConfig
 from mcpfw.config.settings import LimitSettings, UpstreamSettings
 from mcpfw.flow.state import FlowState
 from mcpfw.pipeline.admission import Admission
+from mcpfw.pipeline.budget import ByteBudget
 from mcpfw.pipeline.exchange import Observer
 from mcpfw.pipeline.limits import Limits
 from mcpfw.pipeline.pipeline import Pipeline
@@ -79,7 +80,7 @@ class Request:
     def forwarded_headers(self):
         return self.headers
 
-    async def read_body(self):
+    async def read_body(self, make_room):
         return json.dumps(self.message).encode()
 
     def open_reply(self, status, headers):
@@ -118,7 +119,7 @@ def rig():
     recorder = Recorder(audit)
     relay = Relay(Limits(LimitSettings()), Screening(recorder, approvals.rounds), Shutdown())
     admission = Admission(TRUSTED, RateLimits(0, store), approvals.sealer)
-    pipeline = Pipeline(admission, recorder, relay, lambda is_dry_run: Points(points))
+    pipeline = Pipeline(admission, recorder, relay, ByteBudget(0), lambda is_dry_run: Points(points))
 
     def server(name):
         builder = RulesetBuilder(name, store, approvals, FlowState(store, approvals.keyring))

@@ -28,13 +28,13 @@ def test_the_bytes_say_the_new_value(old, part, layout, place):
     paths = [path for path, _ in walk(document.value)]
     edited = replaced(document.value, paths[place % len(paths)], part)
     for new in (part, edited, copy.deepcopy(edited)):
-        assert json.dumps(json.loads(spliced(document, new))) == json.dumps(new)
+        assert json.dumps(json.loads(spliced(document.raw, document.value, new))) == json.dumps(new)
 
 
 @given(values, layouts)
 def test_a_copy_keeps_every_byte(old, layout):
     document = parsed(json.dumps(old, **layout))
-    assert spliced(document, copy.deepcopy(document.value)) == document.raw
+    assert spliced(document.raw, document.value, copy.deepcopy(document.value)) == document.raw
 
 
 @pytest.mark.parametrize(
@@ -48,4 +48,4 @@ def test_a_copy_keeps_every_byte(old, layout):
     ],
 )
 def test_items_keep_their_bytes_when_others_come_or_go(new, written):
-    assert spliced(parsed("[1.10, [ 2.00 ], 3E2]"), new).decode() == written
+    assert spliced(b"[1.10,[ 2.00 ],3E2]", [1.1, [2.0], 300.0], new).decode() == written

@@ -37,7 +37,8 @@ def test_the_fast_parser_agrees_with_the_exact_one(raw, limits):
     [
         (rb'{"a":1,"\u0061":2}', DuplicateKey),
         (rb'{"a":1,"a":"\u003a"}', DuplicateKey),
-        (b'{"a":1,"a":[[[[1]]]]}', DuplicateKey),
+        (b'{"a":1,"a":[[1]]}', DuplicateKey),
+        (b'{"a":[[[[1]]]],"a":1}', TooComplex),
         (b"[[[[]]]]", TooComplex),
         (b"[1,2,3,4,5]", TooComplex),
         pytest.param(b"[" * 100000 + b"]" * 100000, TooComplex, id="very deep"),

@@ -20,6 +20,7 @@ from mcpfw.protocol.messages import Call
 from mcpfw.protocol.paths import qualified
 from mcpfw.protocol.refusals import Refusal
 from mcpfw.util import log
+from mcpfw.util.offloading import offload
 
 _POLL_SECONDS = 0.2  # the answer may be given on another worker or replica
 _HELD_NOTE_SECONDS = 3.0  # how long approvers may still be told that an agent waits, after it has gone
@@ -35,7 +36,7 @@ class ApprovalHandler(CoreFilter):
     async def on_request(self, call: Call, request: ApprovalRequest) -> Verdict:
         if not self._service.keyring:
             return _required("no signing key", f"{_why(request)}, but this firewall has no APPROVAL_SIGNING_KEY")
-        binding = self.setup.scope.bind(call)
+        binding = await offload(len(call.document.raw), self.setup.scope.bind, call)
         if later := await self._service.rounds.expected(binding, call):
             return await self._redeem(later.receipt, later.binding, later.message, "a later round of an approved call")
         if request.receipt is not None:

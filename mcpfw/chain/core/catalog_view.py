@@ -23,6 +23,7 @@ _SERVER_REQUESTS = {"sampling/createMessage": "sampling", "roots/list": "roots",
 
 class CatalogView(CoreFilter):
     signals = frozenset({_SIGNAL})
+    needs_event_loop = True  # it changes the server's drift
 
     def on_response(self, call: Call, reply: Reply) -> Verdict:
         if denied := self.setup.policy.denied_server_requests:

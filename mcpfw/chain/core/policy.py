@@ -12,6 +12,7 @@ from mcpfw.policy.rules import Rules
 from mcpfw.protocol.messages import Call, arguments_for_rules
 from mcpfw.protocol.refusals import Refusal
 from mcpfw.protocol.tree import value_at
+from mcpfw.util.offloading import offload
 
 _PASS = Pass()
 _ALLOWED = Outcome(Decision.ALLOW, "")
@@ -28,7 +29,8 @@ class _RuleFilter(CoreFilter, ABC):
 
     async def _judge_with_marks(self, call: Call) -> Verdict:
         flow, rules = self.setup.flow, self._rules.selecting(call.method, call.tool)
-        return self._judge(call, await flow.marks(call) if flow and any(rule.reads_marks for rule in rules) else None)
+        marks = await flow.marks(call) if flow and any(rule.reads_marks for rule in rules) else None
+        return await offload(len(call.document.raw), self._judge, call, marks)
 
     @abstractmethod
     def _judge(self, call: Call, marks: Marks | None = None) -> Verdict: ...

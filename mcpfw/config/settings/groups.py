@@ -284,6 +284,7 @@ class TelemetrySettings(SettingsGroup):
 class DaemonSettings(SettingsGroup):
     max_connections: PositiveInt = 8000
     max_streams: PositiveInt = 5000
+    max_held_bytes: PositiveInt = 64 * 1024 * 1024
     max_calls_in_flight: PositiveInt = 5000
     write_timeout_seconds: Seconds = 30
     drain_seconds: Seconds = 20

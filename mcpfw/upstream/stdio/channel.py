@@ -215,6 +215,7 @@ class Channel:
         except InspectionError as error:
             call.end(error)
         self._remove(call)
+        self._wait_if_full(call)
 
     def take_unawaited_answer(self, key: str, value: dict[str, Any]) -> None:
         self._note_life()
@@ -224,7 +225,10 @@ class Channel:
 
     def _deliver(self, stream: Stream, line: bytes) -> None:
         stream.add(line)
-        if stream.is_full:
+        self._wait_if_full(stream)
+
+    def _wait_if_full(self, stream: Stream) -> None:
+        if stream.is_full and not self.is_ended:
             self._pipes.stdout.hold()
             self._held_by, stream.on_drained = (stream, monotonic()), self._release
 
@@ -279,7 +283,9 @@ class Channel:
         self._note_life()
         for call in self._calls.values():
             call.heard_at = now
-        if now - since > SLOW_READER_SECONDS and (self._waiting or any(c is not stream for c in self._calls.values())):
+        holds_up_others = self._waiting or any(call is not stream for call in self._calls.values())
+        # An answer waits only for room in the budget, or for one write that has a deadline of its own.
+        if now - since > SLOW_READER_SECONDS and holds_up_others and not stream.is_over:
             log.degraded("slow_reader_dropped")
             self._drop_slow_reader(stream)
 

@@ -43,7 +43,7 @@ class LineReader:
             return 0
         if isinstance(line, CutLine):
             self._take_cut(line)
-        elif (value := lines.loose_object(line)) is None:
+        elif (value := lines.outline(line)) is None:
             self._take_unreadable(line, line, INVALID_JSON)
         elif "jsonrpc" not in value and not ("result" in value and key_of(value.get("id")) in self._calls):
             self._receiver.note_skipped("stdout_line_skipped")

@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from mcpfw.protocol import splicing, wirejson
+from mcpfw.protocol import lines, splicing, wirejson
 from mcpfw.protocol.errors import INVALID_JSON, TOO_COMPLEX, InspectionError
 from mcpfw.protocol.revisions import SUBSCRIPTION_ID
 from mcpfw.protocol.tree import replaced, value_at
-from mcpfw.protocol.wirejson import Document
 from mcpfw.upstream.stdio.streams import Request
 from mcpfw.upstream.transport import Outgoing
+from mcpfw.util.pieces import LARGE_BYTES
 
 ID = ("id",)
 ASKED_PROGRESS = ("params", "_meta", "progressToken")
@@ -24,7 +24,7 @@ def renamed(message: Outgoing, name: str, *paths: tuple[str, ...]) -> bytes:
     for path in paths:
         if value_at(value, *path) is not None:
             value = replaced(value, path, name)
-    return splicing.spliced(Document(message.body or b"", message.value), value)
+    return splicing.spliced(message.body or b"", message.value, value)
 
 
 def restored(line: bytes, value: dict[str, Any], name: str, request: Request) -> bytes:
@@ -35,6 +35,8 @@ def restored(line: bytes, value: dict[str, Any], name: str, request: Request) ->
         if value_at(value, *path) == name
     }
     quoted = b'"%b"' % name.encode()
+    if len(line) > LARGE_BYTES:
+        return lines.with_ends_changed(line, quoted, wirejson.encode(next(iter(originals.values()))))
     if len(originals) == 1 and line.count(quoted) == 1:
         return line.replace(quoted, wirejson.encode(*originals.values()))
     try:
@@ -44,4 +46,4 @@ def restored(line: bytes, value: dict[str, Any], name: str, request: Request) ->
     value = document.value
     for path, original in originals.items():
         value = replaced(value, path, original)
-    return splicing.spliced(document, value)
+    return splicing.spliced(line, document.value, value)

@@ -14,6 +14,7 @@ from mcpfw.upstream.stdio.channel import Channel, ChannelEnded, Owner
 from mcpfw.upstream.stdio.era import KnownEra, is_revision_error, names_modern
 from mcpfw.upstream.stdio.streams import CallStream, Stream
 from mcpfw.upstream.transport import Outgoing
+from mcpfw.util.offloading import offload
 
 # These count from when the child reads `server/discover`, so a long download is not taken for silence.
 PING_AFTER_SECONDS = 0.25
@@ -53,12 +54,12 @@ class SharedChannel(Channel):
     async def ask(self, message: Outgoing) -> Stream:
         is_probe = message.value["method"] == "server/discover"
         self._has_had_calls |= not is_probe
+        name, size = self._calls.new_id(), len(message.body or b"")
         try:
+            body = await offload(size, renaming.renamed, message, name, renaming.ID, renaming.ASKED_PROGRESS)
             await self._wait_to_write(message)
             if self._is_old and is_probe:
                 return use_initialize(message)
-            name = self._calls.new_id()
-            body = renaming.renamed(message, name, renaming.ID, renaming.ASKED_PROGRESS)
             call = self._write_request(message, name, body)
         except ChannelEnded:
             if self._is_old and is_probe:

@@ -1,6 +1,7 @@
 """A child's messages for one request, in the form of an HTTP response."""
 
 import asyncio
+from collections import deque
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from time import monotonic
@@ -30,9 +31,9 @@ class Stream:
         self.is_open = False  # its status and headers are final
         self.on_drained: Callable[[], None] | None = None
         self.on_close = on_close
-        self._chunks: list[bytes] = []
+        self._chunks: deque[bytes | memoryview] = deque()
         self._bytes_held = 0
-        self._is_over = False
+        self.is_over = False
         self._error: Exception | None = None
         self._wake_up: asyncio.Future[None] | None = None
 
@@ -53,8 +54,7 @@ class Stream:
 
     def add(self, message: bytes) -> None:
         """`message` is valid JSON, so a CR in it is white space. In SSE, a CR would end the line."""
-        self._chunks.append(b"event: message\ndata: %b\n\n" % message.replace(b"\r", b" "))
-        self._bytes_held += len(self._chunks[-1])
+        self._keep(b"event: message\ndata: ", message.replace(b"\r", b" "), b"\n\n")
         self.open()
 
     def answer(self, message: bytes, status: int = 200) -> None:
@@ -62,12 +62,12 @@ class Stream:
             self.add(message)
         else:
             self.status, self.headers, self.content_length = status, _JSON, len(message)
-            self._chunks.append(message)
+            self._keep(message)
         self.end()
 
     def end(self, error: Exception | None = None) -> None:
         """`error` is raised when all that came before it has been read."""
-        self._is_over, self._error = True, error
+        self.is_over, self._error = True, error
         self.open()
 
     async def opened(self) -> None:
@@ -88,21 +88,36 @@ class Stream:
         if self._error:
             error, self._error = self._error, None  # its traceback would keep this stream alive
             raise error
-        return b"" if self._is_over else None
+        return b"" if self.is_over else None
 
     def close(self) -> None:
         on_close, self.on_close = self.on_close, _nothing
         on_close(self)
+        self._chunks.clear()
+        self._bytes_held = 0
         self._take()
 
     def close_soon(self) -> None:
-        if self._is_over:
+        if self.is_over:
             self.on_close = _nothing
         self.close()
 
+    def _keep(self, *chunks: bytes) -> None:
+        self._chunks += filter(None, chunks)
+        self._bytes_held += sum(map(len, chunks))
+
     def _take(self) -> bytes:
-        data, self._chunks, self._bytes_held = b"".join(self._chunks), [], 0
-        if on_drained := self.on_drained:
+        """A large message goes in parts, as from a socket. So while its reader waits, the child does too."""
+        parts, room = [], _FULL_BYTES
+        while self._chunks and room:
+            if len(part := self._chunks.popleft()) > room:
+                self._chunks.appendleft(memoryview(part)[room:])
+                part = part[:room]
+            parts.append(part)
+            room -= len(part)
+        data = b"".join(parts)
+        self._bytes_held -= len(data)
+        if not self._chunks and (on_drained := self.on_drained):
             self.on_drained = None
             on_drained()
         return data

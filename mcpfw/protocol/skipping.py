@@ -1,0 +1,67 @@
+"""Finding where JSON values end, without building them. It checks nothing, and reads one piece at a time."""
+
+import re
+from collections.abc import Iterator
+
+from mcpfw.util import pieces
+
+_STRING = rb'"(?:[^"\\]++|\\.)*+"'
+_LEVELS = 12  # that one match can pass over
+
+
+def _container(levels: int) -> bytes:
+    inner = b"|" + _container(levels - 1) if levels > 1 else b""
+    return rb'[\[{](?:[^"\[\]{}]++|%b%b)*+[\]}]' % (_STRING, inner)
+
+
+_WHOLE = b"%b|%b" % (_STRING, _container(_LEVELS))
+_SHORT_VALUE = re.compile(_WHOLE)
+_CONTENT = re.compile(rb'(?:[^"\[\]{}]++|%b)*+' % _WHOLE)
+_ITEMS = re.compile(rb'(?:(?:[^"\[\]{},]++|%b)*+,)*+' % _WHOLE)
+_SCALAR = re.compile(rb"[\w.+-]*+")
+_CHARACTERS = re.compile(rb'(?:[^"\\]++|\\u....|\\[^u])*+')
+_REST_OF_CHARACTER = re.compile(rb"\\u[dD][c-fC-F]..|[\x80-\xbf]{0,3}")
+
+
+def end_of_value(raw: bytes, at: int) -> int:
+    """For the value that starts at `at`, in valid JSON."""
+    if short := _SHORT_VALUE.match(raw, at, at + pieces.PIECE_BYTES):
+        return short.end()
+    if raw[at] not in b'"[{':
+        return end_of_scalar(raw, at)
+    depth = 0
+    while True:
+        if raw[at] == ord('"'):
+            *_, (_, at) = pieces_of_string(raw, at)
+        else:
+            depth += (raw[at] in b"[{") - (raw[at] in b"]}")
+        if not depth:
+            return at + 1
+        at = _end(_CONTENT, raw, at + 1)
+
+
+def end_of_scalar(raw: bytes, at: int) -> int:
+    return _SCALAR.match(raw, at).end()  # type: ignore[union-attr]
+
+
+def end_of_items(raw: bytes, at: int) -> int:
+    """Past the comma of the last item or member that ends within one piece. If none does, it is `at`."""
+    return _end(_ITEMS, raw, at)
+
+
+def pieces_of_string(raw: bytes, at: int) -> Iterator[tuple[int, int]]:
+    """For the string that opens at `at`. None splits a character. The last ends at the quote, or at a fault."""
+    start = at + 1
+    while True:
+        end = min(start + pieces.PIECE_BYTES, len(raw))
+        if raw.find(b'"', start, end) >= 0 or raw.find(b"\\", start, end) >= 0:  # not so in Base64
+            end = _end(_CHARACTERS, raw, start)
+        end = _end(_REST_OF_CHARACTER, raw, end)
+        yield start, end
+        if end == start or raw.startswith(b'"', end):
+            return
+        start = end
+
+
+def _end(pattern: re.Pattern[bytes], raw: bytes, at: int) -> int:
+    return pattern.match(raw, at, at + pieces.PIECE_BYTES).end()  # type: ignore[union-attr]
