@@ -9,9 +9,11 @@ import click
 
 from bench import workload
 from bench.baseline import against_baseline
+from bench.bridges import against_bridges
 from bench.calling import Expected
 from bench.compare import compare, deployment
 from bench.filter_cost import filter_costs
+from bench.large import large_messages
 from bench.report import publish
 from bench.rig import rigged
 from bench.scaling import scaling
@@ -32,7 +34,9 @@ _NAMES = list(workload.workloads())
 @click.option("--policy", type=_FILE, help="Use this policy and its plugins, and also time each filter.")
 @click.option("--baseline", type=_FILE, metavar="PYTHON", help="Compare with the mcpfw that this Python has.")
 @click.option("--filters", is_flag=True, help="Only time each filter.")
-@click.option("--scaling", "scales", is_flag=True, help="Measure telemetry, a large policy, large and hostile replies.")
+@click.option("--scaling", "scales", is_flag=True, help="Measure other set-ups, growing replies and hostile ones.")
+@click.option("--large", is_flag=True, help="Measure how large messages hold up small calls, and their memory.")
+@click.option("--stdio", is_flag=True, help="Measure a stdio server, beside the bridges that are on PATH.")
 @click.option("--url", help="Load this deployment of yours, and start nothing. Needs --call.")
 @click.option("--call", type=_FILE, help="With --url: the JSON-RPC request. It is sent thousands of times.")
 @click.option("--header", "headers", multiple=True, metavar="'NAME: VALUE'", help="With --url. May be repeated.")
@@ -47,6 +51,8 @@ def main(
     baseline: Path | None,
     filters: bool,
     scales: bool,
+    large: bool,
+    stdio: bool,
     url: str | None,
     call: Path | None,
     headers: tuple[str, ...],
@@ -56,12 +62,11 @@ def main(
     """Load a plain proxy, nginx and the firewall in turn, on one core each, and compare them."""
     if bool(url) != bool(call) or ((headers or expect) and not url):
         raise click.UsageError("--url and --call go together, and --header and --expect need them")
-    if url and (scales or names or policy or filters):
-        raise click.UsageError("--url takes no --scaling, --workload, --policy or --filters")
-    if scales and (names or policy or filters):
-        raise click.UsageError("--scaling takes no --workload, --policy or --filters")
-    if baseline and (url or scales or filters):
-        raise click.UsageError("--baseline takes no --url, --scaling or --filters")
+    alone = [name for name, on in {"--url": url, "--scaling": scales, "--large": large, "--stdio": stdio}.items() if on]
+    if alone and (alone[1:] or names or policy or filters or baseline):
+        raise click.UsageError(f"{alone[0]} takes no other kind of run, --workload or --policy")
+    if baseline and filters:
+        raise click.UsageError("--baseline takes no --filters")
     if url and not re.match(r"https?://[^/]", url):
         raise click.UsageError("--url must start with http:// or https://")
     for program in ("wrk", "taskset"):
@@ -80,6 +85,10 @@ def main(
         with rigged() as rig:
             if scales:
                 stem, tables = "scaling", scaling(rig, seconds, repeats)
+            elif large:
+                stem, tables = "large", large_messages(rig, repeats)
+            elif stdio:
+                stem, tables = "stdio", against_bridges(rig, seconds, repeats)
             elif baseline:
                 stem, tables = "baseline", against_baseline(rig, baseline, chosen, seconds, repeats, rules)
             elif filters:

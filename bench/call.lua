@@ -1,11 +1,20 @@
 -- wrk script: POST one body, and write the first reply that is not the expected one to the file `wrong`.
--- Arguments: the files of the request, its headers and the expected reply; the status; "whole" or "part".
+-- Arguments: the files of the request, its headers and the expected reply; the status; "whole" or "part"; and the
+-- first id, if each request is to have its own.
 
 local function contents(path)
   local file = assert(io.open(path, "rb"))
   local text = file:read("*a")
   file:close()
   return text
+end
+
+function request()
+  if not id then
+    return fixed
+  end
+  id = id + 1
+  return wrk.format(nil, nil, nil, before_id .. string.format("%d", id) .. after_id)
 end
 
 function init(args)
@@ -15,6 +24,7 @@ function init(args)
     wrk.headers[name] = value
   end
   expected, expected_status, whole = contents(args[3]), tonumber(args[4]), args[5] == "whole"
+  fixed, id, before_id, after_id = wrk.format(), tonumber(args[6] or ""), wrk.body:match('^(.-"id":)1(,.*)$')
 end
 
 local function fits(body)

@@ -2,16 +2,16 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from typing import Any
 
 import click
 from yarl import URL
 
-from bench.workload import Workload
+from bench.workload import LEGACY_REVISION, Workload
 from mcpfw.util.text import visible
 
 TIMEOUT_SECONDS = 30
@@ -80,6 +80,24 @@ def warmed_up(url: str, load: Workload, *, guarded: bool, may_rewrite: bool = Fa
         for _ in range(WARM_UP_CALLS - 1):
             client.check(expected)
     return expected
+
+
+def in_session(url: str, load: Workload, more_headers: Mapping[str, str] | None = None) -> Workload:
+    """Open a 2025 session, and give `load` as a client would send it in that."""
+    headers = {name: load.headers[name] for name in ("Content-Type", "Accept")} | dict(more_headers or {})
+    about = {"protocolVersion": LEGACY_REVISION, "capabilities": {}, "clientInfo": {"name": "bench", "version": "1"}}
+    address = URL(url)
+    for message in ({"method": "initialize", "id": 1, "params": about}, {"method": "notifications/initialized"}):
+        with closing(HTTPConnection(address.authority, timeout=TIMEOUT_SECONDS)) as connection:
+            connection.request("POST", address.raw_path, json.dumps(message | {"jsonrpc": "2.0"}), headers)
+            reply = connection.getresponse()
+            body, session = reply.read(), reply.getheader("Mcp-Session-Id", headers.get("Mcp-Session-Id"))
+        if reply.status >= 300 or not session:
+            raise wrong_reply("a session", reply.status, body)
+        headers |= {"Mcp-Session-Id": session, "MCP-Protocol-Version": LEGACY_REVISION}
+    request = json.loads(load.request)
+    del request["params"]["_meta"]
+    return replace(load, request=json.dumps(request, separators=(",", ":")).encode(), headers=headers)
 
 
 def messages(body: bytes) -> list[Any]:

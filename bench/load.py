@@ -49,6 +49,7 @@ def saturate(url: str, load: Workload, expected: Expected, seconds: int) -> Run:
             *("wrk", "--threads=1", f"--connections={CONNECTIONS}", f"--duration={seconds}s"),
             *(f"--timeout={TIMEOUT_SECONDS}s", f"--script={Path(__file__).resolve().with_name('call.lua')}"),
             *(url, "--", *files, str(expected.status), "whole" if expected.whole else "part"),
+            *([str(time.monotonic_ns() // 1000 % 10**12)] if load.is_numbered else []),  # above any earlier run's
         ]
         before = _ended_children_cpu_seconds()
         wrk = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)

@@ -10,6 +10,7 @@ from contextlib import AbstractContextManager, closing, contextmanager
 from http.client import HTTPConnection
 from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
+from typing import Any
 
 import click
 from yarl import URL
@@ -45,19 +46,19 @@ class Rig:
     def __init__(self, folder: Path, cores: list[int]) -> None:
         *self.load_cores, tested_core = cores
         self._folder = folder
-        self._alone = on_cores([tested_core])
+        self.on_tested_core = on_cores([tested_core])
 
-    def answer_with(self, load: workload.Workload) -> None:
-        self._ask_upstream("PUT", "/mcp", load.reply, {"Content-Type": load.content_type})
+    def answer_with(self, load: workload.Workload, upstream: Server | None = None) -> None:
+        _ask(upstream or self.upstream, "PUT", "/mcp", load.reply, {"Content-Type": load.content_type})
 
     def spans_received(self) -> int:
-        return int(self._ask_upstream("GET", "/spans", b"", {}))
+        return int(_ask(self.upstream, "GET", "/spans", b"", {}))
 
     def fixed_upstream(self) -> AbstractContextManager[Server]:
         return self._own_server(on_cores(self.load_cores), "upstream")
 
     def plain_proxy(self) -> AbstractContextManager[Server]:
-        return self._own_server(self._alone, "proxy", self.upstream.url)
+        return self._own_server(self.on_tested_core, "proxy", self.upstream.url)
 
     def nginx(self) -> AbstractContextManager[Server] | None:
         program = shutil.which("nginx") or shutil.which("nginx", path="/usr/sbin")
@@ -65,7 +66,7 @@ class Rig:
             return None
         port, folder = free_port(), self.new_folder()
         (folder / "nginx.conf").write_text(_NGINX.format(port=port, upstream=URL(self.upstream.url).authority))
-        command = [*self._alone, program, "-p", str(folder), "-c", "nginx.conf", "-e", "stderr"]
+        command = [*self.on_tested_core, program, "-p", str(folder), "-c", "nginx.conf", "-e", "stderr"]
         return started(command, port, folder / "nginx.log", folder=folder)
 
     def firewall(
@@ -73,16 +74,22 @@ class Rig:
         policy: str | None = None,
         settings: Mapping[str, str] | None = None,
         *,
-        tools: int = 100,
+        pinned: dict[str, Any] | None = None,
+        servers: Mapping[str, Mapping[str, Any]] | None = None,
         module: str = "mcpfw",
         python: str = sys.executable,
     ) -> AbstractContextManager[Server]:
         # The upstream has one reply for every request, so it cannot answer a check for drift.
         settings = {"CATALOG_CHECK_INTERVAL_SECONDS": "0", **(settings or {})}
-        folder, url, catalog = self.new_folder(), self.upstream.url, workload.catalog(tools)
+        folder, url, catalog = self.new_folder(), servers or self.upstream.url, pinned or workload.catalog()
         return firewall(
-            folder, url, catalog, policy, prefix=self._alone, settings=settings, module=module, python=python
+            folder, url, catalog, policy, prefix=self.on_tested_core, settings=settings, module=module, python=python
         )
+
+    def stdio_command(self, reply: bytes) -> list[str]:
+        """To be run in ROOT. Like the upstream, it keeps off the core that is under test."""
+        (path := self.new_folder() / "reply.json").write_bytes(reply)
+        return [*on_cores(self.load_cores), sys.executable, "-m", "bench.stdio_server", str(path)]
 
     def new_folder(self) -> Path:
         return Path(mkdtemp(dir=self._folder))
@@ -92,10 +99,11 @@ class Rig:
         command = [*prefix, sys.executable, "-m", "bench.servers", kind, str(port), *arguments]
         return started(command, port, self._folder / f"{kind}.log", folder=ROOT)
 
-    def _ask_upstream(self, method: str, path: str, body: bytes, headers: dict[str, str]) -> bytes:
-        with closing(HTTPConnection(URL(self.upstream.url).authority, timeout=10)) as connection:
-            connection.request(method, path, body, headers)
-            return connection.getresponse().read()
+
+def _ask(upstream: Server, method: str, path: str, body: bytes, headers: dict[str, str]) -> bytes:
+    with closing(HTTPConnection(URL(upstream.url).authority, timeout=10)) as connection:
+        connection.request(method, path, body, headers)
+        return connection.getresponse().read()
 
 
 @contextmanager

@@ -1,65 +1,24 @@
-"""How the firewall's cost grows with telemetry, a large policy, a large reply and a hostile one."""
+"""How the firewall's cost grows with its set-up, a large reply and a hostile one."""
 
 import json
 from collections.abc import Mapping
-from contextlib import ExitStack
 from statistics import median
 from typing import Any
 
-from yarl import URL
-
-from bench.calling import WARM_UP_CALLS, Expected, caller, error_code, warmed_up, wrong_reply
-from bench.compare import Target
+from bench.calling import Expected, caller, error_code, wrong_reply
 from bench.processes import Server
 from bench.report import Table, progress
-from bench.rig import Rig, cpu_seconds, resident_mib
+from bench.rig import Rig, cpu_seconds
 from bench.scan_cost import INPUTS, LIMIT
-from bench.workload import BLOCKED, TOOL, Workload, filled_reply, rows_reply, source_reply, text_reply, workloads
+from bench.setups import setups
+from bench.workload import BLOCKED, Workload, filled_reply, rows_reply, source_reply, text_reply
 
-_BASE, _TRACED, _LARGE = "10 tools", "10 tools, exporting every span", "1,000 tools, 200 rules"
 _ROWS_AT_LIMIT = 800
 _CALLS = 10
 
 
 def scaling(rig: Rig, seconds: int, repeats: int) -> list[Table]:
-    return [*_setups(rig, seconds, repeats), _sizes(rig, repeats), _worst_cases(rig, repeats)]
-
-
-def _policy(rules: int) -> str:
-    tools = [TOOL["name"], TOOL["name"], *(f"read_shelf_{n}" for n in range(2, rules))]
-    listed = [
-        {"id": f"rule-{n}", "tools": [tool], "when": f"args.lines > {1000 + n}", "decision": "deny"}
-        for n, tool in enumerate(tools[:rules])
-    ]
-    return json.dumps({"version": "1", "tools": {"allow": ["read_*"]}, "rules": listed})
-
-
-def _setups(rig: Rig, seconds: int, repeats: int) -> list[Table]:
-    load = workloads()["1k"]
-    rig.answer_with(load)
-    exporting = {
-        "OTEL_ENABLED": "true",
-        "OTEL_EXPORTER_OTLP_ENDPOINT": str(URL(rig.upstream.url).origin()),
-        "OTEL_BSP_SCHEDULE_DELAY": "100",  # so that a run pays for its own spans
-    }
-    starts = {
-        _BASE: rig.firewall(_policy(0), tools=10),
-        _TRACED: rig.firewall(_policy(0), exporting, tools=10),
-        _LARGE: rig.firewall(_policy(200), tools=1000),
-    }
-    with ExitStack() as stack:
-        servers = {label: stack.enter_context(start) for label, start in starts.items()}
-        targets = {label: Target(s, warmed_up(s.url, load, guarded=True)) for label, s in servers.items()}
-        at_rest = {label: resident_mib(server) for label, server in servers.items()}
-        for repeat in range(1, repeats + 1):
-            for label, target in targets.items():
-                progress(f"{label}, run {repeat}: {target.run(rig, load, seconds).rate:,.0f} calls/s")
-    traced = WARM_UP_CALLS + sum(run.calls for run in targets[_TRACED].runs)
-    table = Table("Telemetry and a large policy, on 1k", charted=["Share"])
-    for label, target in targets.items():
-        figures = {"Calls/s": target.rate, "Share": median(target.shares_of(targets[_BASE]))}
-        table.rows.append({"Setup": label, **figures, "MiB at rest": at_rest[label]})
-    return [table, Table("Spans", [{"Calls answered": traced, "Request spans received": rig.spans_received()}])]
+    return [*setups(rig, seconds, repeats), _sizes(rig, repeats), _worst_cases(rig, repeats)]
 
 
 def _sizes(rig: Rig, repeats: int) -> Table:

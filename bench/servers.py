@@ -12,6 +12,7 @@ from aiohttp import web
 from bench import workload
 
 _CLIENT = web.AppKey("client", aiohttp.ClientSession)
+_INITIALIZE = b'{"method": "initialize"'
 _REQUEST_SPAN = b"\x14mcp.firewall.request"  # in protobuf, a name follows its length
 
 
@@ -33,7 +34,8 @@ def upstream(port: int) -> None:
         return web.Response()
 
     async def answer(request: web.Request) -> web.StreamResponse:
-        await request.read()
+        if (await request.read()).startswith(_INITIALIZE):
+            return web.Response(body=pieces[0], content_type=content_type, headers={"Mcp-Session-Id": "bench"})
         if content_type != workload.SSE:
             return web.Response(body=pieces[0], content_type=content_type)
         stream = web.StreamResponse(headers={"Content-Type": content_type})

@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-REVISION = "2026-07-28"
+REVISION, LEGACY_REVISION = "2026-07-28", "2025-11-25"
 JSON, SSE = "application/json", "text/event-stream"
 DENIED, BLOCKED = -31040, -32046
 KIB = 1024
@@ -27,6 +27,20 @@ TOOL: dict[str, Any] = {
     },
 }
 _DENIED_TOOL = TOOL | {"name": "run_command", "description": "Run a command."}
+
+
+def _tool(name: str, description: str, **properties: Any) -> dict[str, Any]:
+    return {"name": name, "description": description, "inputSchema": {"type": "object", "properties": properties}}
+
+
+_TEXT = {"type": "string"}
+DAY_TOOLS = [
+    TOOL,
+    _tool("search_notes", "Search notes.", query=_TEXT, paths={"type": "array", "items": _TEXT}),
+    _tool("fetch", "Fetch a web page.", url=_TEXT),
+    _tool("send_email", "Send an email.", to=_TEXT, body=_TEXT),
+]
+"""Enough for the work profile to draft flow control."""
 
 _COMMON_HEADERS = {"Content-Type": JSON, "Accept": f"{JSON}, {SSE}", "MCP-Protocol-Version": REVISION}
 HEADERS = _COMMON_HEADERS | {"Mcp-Method": "tools/call", "Mcp-Name": TOOL["name"]}
@@ -49,6 +63,16 @@ class Workload:
     request: bytes = field(default_factory=request_body)
     headers: dict[str, str] = field(default_factory=HEADERS.copy)
     refusal: int | None = None  # the JSON-RPC error that the firewall must give in place of the reply
+    is_numbered: bool = False  # under load, each request gets an id of its own
+
+
+def call_of(tool: str, arguments: dict[str, Any]) -> Workload:
+    request = _message(id=1, method="tools/call", params={"name": tool, "arguments": arguments, "_meta": _META})
+    return Workload(source_reply(KIB), request=request, headers=HEADERS | {"Mcp-Name": tool})
+
+
+def leaked_token() -> str:
+    return "ghp" + "_" + "".join(random.Random(0).choices("abcdefghijkmnpqrstuvwxyzABCDEFGHJKLMN0123456789", k=36))
 
 
 @cache
@@ -56,7 +80,6 @@ def workloads() -> dict[str, Workload]:
     """For a firewall with the built-in policy and `catalog()`."""
     small = source_reply(KIB)
     listing = {"resultType": "complete", "tools": tools(100), "ttlMs": 0, "cacheScope": "public"}
-    leak = "ghp" + "_" + "".join(random.Random(0).choices("abcdefghijkmnpqrstuvwxyzABCDEFGHJKLMN0123456789", k=36))
     return {
         "1k": Workload(small),
         "16k": Workload(source_reply(16 * KIB)),
@@ -74,7 +97,7 @@ def workloads() -> dict[str, Workload]:
             headers=HEADERS | {"Mcp-Name": _DENIED_TOOL["name"]},
             refusal=DENIED,
         ),
-        "blocked": Workload(text_reply(f"{source_text()[:800]}\n{leak}\n"), refusal=BLOCKED),
+        "blocked": Workload(text_reply(f"{source_text()[:800]}\n{leaked_token()}\n"), refusal=BLOCKED),
     }
 
 
@@ -128,8 +151,11 @@ def rows_reply(count: int) -> bytes:
 
 
 def text_reply(text: str, **more: Any) -> bytes:
-    result = {"resultType": "complete", "content": [{"type": "text", "text": text}], **more, "isError": False}
-    return _message(id=1, result=result)
+    return result_reply(content=[{"type": "text", "text": text}], **more)
+
+
+def result_reply(**members: Any) -> bytes:
+    return _message(id=1, result={"resultType": "complete", **members, "isError": False})
 
 
 def _events(result: bytes) -> bytes:

@@ -4,4 +4,7 @@ A target is a module with `seeds()`, `WORDS` for the fuzzer's dictionary, and `c
 gives neither a verdict nor its declared error, or breaks a stated property.
 """
 
-TARGETS = ("wire", "replies", "headers", "scanners", "paths")
+TARGETS = (
+    *("wire", "pieces", "replies", "lines", "headers", "scanners", "paths", "destinations"),  # traffic
+    *("policy", "catalog", "settings", "clients"),  # files
+)

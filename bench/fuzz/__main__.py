@@ -1,4 +1,4 @@
-"""Runs the targets side by side, and prints what each did."""
+"""Runs the targets, one to a core, and prints what each did."""
 
 import argparse
 import importlib.util
@@ -17,7 +17,7 @@ from bench.fuzz import TARGETS
 
 _STATUS = re.compile(r"^#(\d+)\s+[A-Z]+\s+cov: (\d+)", re.MULTILINE)
 _TRIED = re.compile(r"^stat::number_of_executed_units: (\d+)", re.MULTILINE)
-_ROW = "{:<10}{:>12}{:>12}{:>8}{:>8}{:>8}  {}"
+_ROW = "{:<14}{:>12}{:>12}{:>8}{:>8}{:>8}  {}"
 
 
 class Outcome(NamedTuple):
@@ -49,17 +49,17 @@ def run(target: str, seconds: int, folder: Path) -> Outcome:
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m bench.fuzz", description=__doc__)
     parser.add_argument("targets", nargs="*", metavar="TARGET", help=f"of {', '.join(TARGETS)}; all by default")
-    parser.add_argument("--minutes", type=float, default=10, help="by the clock (default: 10)")
+    parser.add_argument("--minutes", type=float, default=10, help="of CPU time, for each (default: 10)")
     arguments = parser.parse_args()
     targets = list(dict.fromkeys(arguments.targets or TARGETS))
     if not set(targets) <= set(TARGETS):
         parser.error(f"the targets are {', '.join(TARGETS)}")
-    if not 1 <= arguments.minutes * 60 < 2**31:  # libFuzzer takes zero seconds for no limit
+    if not 1 <= arguments.minutes * 60 < 2**31:
         parser.error("--minutes must come to a second or more")
     if not importlib.util.find_spec("atheris"):
         parser.error("atheris is missing: pip install -e '.[fuzz]'")
     folder = Path(tempfile.mkdtemp(prefix="mcpfw-fuzz-"))
-    with ThreadPoolExecutor(len(targets)) as pool:
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
         outcomes = list(pool.map(lambda target: run(target, round(arguments.minutes * 60), folder / target), targets))
     print(_ROW.format("target", "inputs", "seed edges", "edges", "wall s", "CPU s", "result"))
     for outcome in outcomes:

@@ -1,4 +1,4 @@
-"""Mirrored header values, traceparent, Host and Origin, forwarded addresses, and receipts. Nothing is sent anywhere.
+"""Mirrored values, traceparent, Host, Origin, forwarded addresses, receipts, cookies and challenges. Nothing is sent.
 
 An input is a byte that picks the parser, and then the header's value.
 """
@@ -18,7 +18,7 @@ from mcpfw.config.keyring import Keyring
 from mcpfw.config.settings import ApprovalSettings, Settings
 from mcpfw.front.addresses import client_address
 from mcpfw.front.hosts import HostCheck
-from mcpfw.protocol import headers, trace
+from mcpfw.protocol import challenges, cookies, headers, trace
 from mcpfw.protocol.refusals import Refused
 
 _PROXIES = (ip_network("127.0.0.0/8"), ip_network("2001:db8::/64"))
@@ -34,6 +34,8 @@ def seeds() -> list[bytes]:
         _host: ["localhost:8080\nhttp://localhost:8080", "[::1]:80", "xn--bcher-kva.test\nhttps://app.test"],
         _forwarded: ["192.0.2.1:80, [2001:db8::1]:443\n::ffff:127.0.0.2"],
         _receipt: ["", "\x14\x01A", "\0\x7fmcpfw1.a.b.c"],
+        _cookies: ["a=b; Path=/\nc=d; Max-Age=0\na=; Expires=Thu, 01 Jan 1970 00:00:00 GMT"],
+        _challenge: ['Basic realm=a, Bearer error="invalid_token", scope="a \\"b", resource_metadata=https://a.test'],
     }
     return [bytes([_PARSERS.index(parser)]) + text.encode() for parser, texts in values.items() for text in texts]
 
@@ -97,7 +99,19 @@ def _receipt(text: str) -> None:
         assert edited == real, "an edited receipt was accepted"
 
 
-_PARSERS = (_mirrored, _traceparent, _host, _forwarded, _receipt)
+def _cookies(text: str) -> None:
+    jar = cookies.updated("c=old", CIMultiDict(("Set-Cookie", line) for line in text.split("\n")))
+    assert jar.isascii()
+    assert jar.isprintable()
+    assert len(jar) <= cookies.MAX_BYTES
+
+
+def _challenge(text: str) -> None:
+    scopes = challenges.bearer_challenge(text.split("\n")).scopes
+    assert challenges.bearer_challenge([f'Bearer scope="{" ".join(scopes)}"']).scopes == scopes
+
+
+_PARSERS = (_mirrored, _traceparent, _host, _forwarded, _receipt, _cookies, _challenge)
 
 
 def check(data: bytes) -> None:

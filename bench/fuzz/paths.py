@@ -3,6 +3,7 @@
 import re
 from functools import cache
 
+from bench.fuzz.inputs import as_text
 from mcpfw.policy.access import UriLists
 from mcpfw.policy.patterns import PathGlobs, fold_key, snake_case
 
@@ -34,10 +35,7 @@ def _lists() -> tuple[PathGlobs, UriLists, UriLists]:
 
 
 def check(data: bytes) -> None:
-    try:
-        text = data.decode(errors="surrogatepass")  # JSON can carry a lone surrogate
-    except UnicodeDecodeError:
-        text = data.decode(errors="replace")
+    text = as_text(data)
     paths, denying, allowing = _lists()
     fold_key(snake_case(text))
     assert paths.match(text) in (None, *paths.patterns)

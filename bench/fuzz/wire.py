@@ -23,15 +23,15 @@ def seeds() -> list[bytes]:
     ]
 
 
-def _read(parse: Callable[[bytes, JsonLimits], Document], data: bytes) -> Document | type[JsonError]:
+def read(parse: Callable[[bytes, JsonLimits], Document], data: bytes, limits: JsonLimits) -> Document | type[JsonError]:
     try:
-        return parse(data, _LIMITS)
+        return parse(data, limits)
     except JsonError as error:
         return type(error)
 
 
 def check(data: bytes) -> None:
-    fast, exact = _read(wirejson.parse, data), _read(wirejson.parse_exactly, data)
+    fast, exact = read(wirejson.parse, data, _LIMITS), read(wirejson.parse_exactly, data, _LIMITS)
     if not isinstance(fast, Document) or not isinstance(exact, Document):
         assert fast is exact, "the parsers disagree on a refusal"
         return

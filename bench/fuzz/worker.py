@@ -1,6 +1,10 @@
-"""One target under libFuzzer: `python -m bench.fuzz.worker TARGET FOLDER SECONDS`."""
+"""One target under libFuzzer: `python -m bench.fuzz.worker TARGET FOLDER CPU_SECONDS`."""
 
+import itertools
+import os
 import sys
+import tempfile
+import time
 from importlib import import_module
 from pathlib import Path
 
@@ -12,6 +16,7 @@ def fuzz(name: str, folder: Path, seconds: int) -> None:
     atheris = import_module("atheris")  # an optional extra, without types
     with atheris.instrument_imports(include=["mcpfw"]):
         target = import_module(f"bench.fuzz.{name}")
+    tempfile.tempdir = str(folder)  # which is removed after the run
     corpus, words = folder / "corpus", folder / "words"
     corpus.mkdir(exist_ok=True)
     for index, seed in enumerate(target.seeds()):
@@ -20,12 +25,20 @@ def fuzz(name: str, folder: Path, seconds: int) -> None:
     options = {
         "dict": words,
         "artifact_prefix": f"{folder}/",
-        "max_total_time": seconds,
         "max_len": _LONGEST_INPUT,
         "timeout": _HANG_SECONDS,
         "print_final_stats": 1,
     }
-    atheris.Setup([name, str(corpus), *(f"-{option}={value}" for option, value in options.items())], target.check)
+    tried, end = itertools.count(), time.process_time() + seconds
+
+    def check(data: bytes) -> None:
+        count = next(tried)
+        if time.process_time() > end:  # libFuzzer's own limit goes by the clock, which also runs while others do
+            print(f"stat::number_of_executed_units: {count}", file=sys.stderr, flush=True)
+            os._exit(0)  # it takes any other exit for a crash
+        target.check(data)
+
+    atheris.Setup([name, str(corpus), *(f"-{option}={value}" for option, value in options.items())], check)
     atheris.Fuzz()
 
 
