@@ -24,7 +24,7 @@ CLIENT_SIDE = [
     (aiohttp.ClientRequest, "__init__", ["headers", "loop", "proxy"]),
     (Connection, "protocol", []),
     (Connection, "transport", []),
-    (Connection, "release", []),
+    (Connection, "closed", []),
     (Connection, "close", []),
     (ResponseHandler, "read", []),
     (ResponseHandler, "should_close", []),
@@ -46,12 +46,6 @@ SERVER_SIDE = {"RequestHandler", "_request_count", "_request_handler", "_waiter"
 def test_the_client_side_members_exist(owner, member, parameters):
     found = getattr(owner, member)
     assert not parameters or set(parameters) <= set(inspect.signature(found).parameters)
-
-
-async def test_the_private_attributes_of_the_pool_exist():
-    async with aiohttp.TCPConnector(keepalive_timeout=3) as connector:
-        assert connector._keepalive_timeout == 3
-    assert ResponseHandler(asyncio.get_running_loop())._parser is None
 
 
 async def test_a_connection_knows_when_headers_are_awaited_and_takes_another_handler():

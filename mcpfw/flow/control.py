@@ -73,7 +73,7 @@ class FlowControl:
         result = _tool_result(call, reply)
         if result is not None and result.get("isError") is not True and (call.tool or any(of_tool)):
             with suppress(Unavailable):  # the firewall then asks more often
-                if call.tool and not flagged:
+                if call.tool and not flagged and self._policy.vouchers:
                     await self._keep_vouched(call, result, len(reply.document.raw), before)
                 if self._follows_links:
                     await self._keep_links(call, reply, of_tool, before)
@@ -141,11 +141,12 @@ class FlowControl:
             # A hijacked agent must not vouch for an address by having a tool repeat it.
             sent = incoming.destinations_sent(call) if _has_arguments(call) else None
             vouched = set() if sent is None else {text for text in vouched if text.lower() not in sent}
-        await self._state.add(self._vouched, call.caller.name, vouched, self._seconds)
+        if vouched:
+            await self._state.add(self._vouched, call.caller.name, vouched, self._seconds)
 
     async def _keep_links(self, call: Call, reply: Reply, of_tool: Marks, before: CallerFlow | None) -> None:
         guards = [guard for guard in self._guards_of(call) if guard.reads]
-        page = _page_retrieved(call, guards)
+        page = _page_retrieved(call, guards[0]) if guards else None
         if not (links := await offload(len(reply.document.raw), incoming.links_of, reply, page)):
             return
         before = before or await self._state.get(call.caller.name)
@@ -173,9 +174,9 @@ def _tool_result(call: Call, reply: Reply) -> Mapping[str, Any] | None:
     return inner if isinstance(inner, dict) else reply.result
 
 
-def _page_retrieved(call: Call, guards: Sequence[Guard]) -> Destination | None:
+def _page_retrieved(call: Call, guard: Guard) -> Destination | None:
     with suppress(TooLarge):
-        named = outgoing_of(call, guards[0]).named if guards else []
+        named = outgoing_of(call, guard).named
         if len(named) == 1 and named[0].url:
             return named[0]
     return None

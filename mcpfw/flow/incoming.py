@@ -10,7 +10,7 @@ from urllib.parse import unquote, urljoin
 from mcpfw.policy.flow import Keys
 from mcpfw.protocol import wirejson
 from mcpfw.protocol.destinations import Destination, read_destinations, with_scheme
-from mcpfw.protocol.links import links_in, relative_links_in
+from mcpfw.protocol.links import links_in, parts_with_links, relative_links_in
 from mcpfw.protocol.messages import Call, Reply
 from mcpfw.protocol.tree import value_at, walk
 
@@ -21,7 +21,7 @@ MAX_FOUND = 1000
 _MAX_PARSED_CHARACTERS = 65536
 
 _JSON_LIMITS = wirejson.JsonLimits(depth=64, nodes=MAX_VALUES)
-_ENDS_A_LINK = str.maketrans("'`\\\0", "    ")  # as in source code, or in JSON that is carried in text
+_ENDS_A_LINK = bytes.maketrans(b"'`\\\0", b"    ")  # as in source code, or in JSON that is carried in text
 
 
 def vouched_in(result: Any, fields: Sequence[Keys]) -> set[str]:
@@ -51,10 +51,12 @@ def destinations_sent(call: Call) -> set[str] | None:
 
 def links_of(reply: Reply, page: Destination | None) -> list[str]:
     """Each link in the spellings in which an agent would send it. `page` is the URL that the call retrieved."""
-    text = reply.all_text[:MAX_CHARACTERS].decode(errors="replace")
-    links = list(itertools.islice(links_in(text.translate(_ENDS_A_LINK)), MAX_FOUND))
+    start = reply.all_text[:MAX_CHARACTERS]
+    if not (words := parts_with_links(start).translate(_ENDS_A_LINK)) and not page:
+        return []
+    links = list(itertools.islice(links_in(words.decode(errors="replace")), MAX_FOUND))
     if page:
-        base = with_scheme(page.written)
+        text, base = start.decode(errors="replace"), with_scheme(page.written)
         links = [page.written, *links]
         # Each one repeats the page's URL, which may be long.
         for target in itertools.islice(relative_links_in(text), min(MAX_FOUND, MAX_CHARACTERS // 2 // len(base))):

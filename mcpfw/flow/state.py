@@ -9,6 +9,7 @@ import os
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
+from functools import lru_cache
 from typing import NamedTuple
 
 from mcpfw.config.keyring import Keyring
@@ -83,6 +84,8 @@ class FlowState:
 
     async def update(self, caller: str, change: Callable[[CallerFlow], CallerFlow], seconds: float) -> CallerFlow:
         """Store `change(old)` atomically, and give `old`. The entry lasts at least `seconds` from now."""
+        if not self.needs_renewal(caller, seconds) and change(old := await self.get(caller)) == old:
+            return old  # as most updates do, and they need not wait for their turn
         key, lifetime = _key("marks", caller), seconds + _renewal_interval(seconds)
         async with self._turns.at(key):
             while True:
@@ -107,7 +110,9 @@ class FlowState:
             new = old.sources
             for mark, source in sources.items():
                 new[mark] = new[mark].followed_by(source) if mark in new else source
-            return replace(old, untrusted=new.get("untrusted"), private=new.get("private"))
+            untrusted, private = new.get("untrusted"), new.get("private")
+            is_same = untrusted is old.untrusted and private is old.private
+            return old if is_same else replace(old, untrusted=untrusted, private=private)
 
         return await self.update(caller, marked, seconds)
 
@@ -152,6 +157,7 @@ class FlowState:
         return lambda text: hashlib.blake2b(wirejson.utf8(text), key=key, digest_size=_HASH_BYTES).digest()
 
 
+@lru_cache(maxsize=3 * _RECENT_CALLERS)
 def _key(name: str, caller: str) -> str:
     return f"{_PREFIX}{name}:{wirejson.digest(caller)}"
 
@@ -160,6 +166,7 @@ def _renewal_interval(seconds: float) -> float:
     return min(_MAX_RENEWAL_SECONDS, seconds / 10)
 
 
+@lru_cache(maxsize=_RECENT_CALLERS)
 def _parsed(stored: bytes) -> CallerFlow:
     fields = wirejson.parse(stored, wirejson.TRUSTED).value
     return CallerFlow(**fields | {mark: Source(**fields[mark]) for mark in ("untrusted", "private") if fields[mark]})

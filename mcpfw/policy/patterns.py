@@ -14,6 +14,7 @@ from mcpfw.policy.windows import windows_reading
 MAX_DECODINGS = 3  # rounds of percent-decoding that a path or a URI is given
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+|[^\W_]")
+_WILDCARDS = re.compile(r"[*?]|\[.*\]", re.DOTALL)
 _KEY_SEPARATORS = str.maketrans("", "", "_-. ")
 _FILE_URL = re.compile(r"file:(?://[^/]*)?")
 # URL parsers skip control characters at the start, and tabs and line breaks anywhere.
@@ -33,6 +34,9 @@ class Globs:
         self._exact = frozenset(p for p in self.patterns if not any(c in p for c in "*?["))
         self._wild = [p for p in self.patterns if p not in self._exact]
         self._any_wild = re.compile("|".join(map(fnmatch.translate, self._wild)) or "(?!)").match
+        # The longest plain text of each. To look for those is far quicker than to try the patterns.
+        clues = {max(_WILDCARDS.split(pattern), key=len) for pattern in self._wild}
+        self._has_clue = re.compile("|".join(map(re.escape, sorted(clues))) or "(?!)").search
 
     def __bool__(self) -> bool:
         return bool(self.patterns)
@@ -40,7 +44,7 @@ class Globs:
     def match(self, text: str) -> str | None:
         if text in self._exact:
             return self._written[text]
-        if not self._any_wild(text):
+        if not self._has_clue(text) or not self._any_wild(text):
             return None
         return self._written[next(p for p in self._wild if fnmatch.fnmatchcase(text, p))]
 

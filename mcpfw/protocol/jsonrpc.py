@@ -17,14 +17,16 @@ class BadEnvelope(ValueError):
 class Members:
     """Names that a reader which folds case, as Go's does, would confuse with their other spellings."""
 
-    def __init__(self, names: Iterable[str]) -> None:
-        self._exact = frozenset(names)
-        self._folded = frozenset(_fold(self._exact))
+    def __init__(self, names: Iterable[str], usual_keys: Iterable[str] = ()) -> None:
+        """`usual_keys` are judged now, and not in each message."""
+        self._harmless = frozenset(names)
+        self._folded = frozenset(_fold(self._harmless))
+        self._harmless |= {key for key in usual_keys if not self.misspelt_in([key])}
 
     def misspelt_in(self, keys: Iterable[str]) -> bool:
-        if self._exact.issuperset(keys):
+        if self._harmless.issuperset(keys):
             return False
-        others = filterfalse(self._exact.__contains__, keys)
+        others = filterfalse(self._harmless.__contains__, keys)
         return not self._folded.isdisjoint(_fold(others))
 
 

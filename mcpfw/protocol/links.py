@@ -3,7 +3,10 @@
 import html
 import re
 from collections.abc import Iterator
+from functools import cache
 from urllib.parse import unquote
+
+from mcpfw.util.patternset import PatternSet
 
 _SCHEME = r"(?<![a-z0-9+])[a-z][a-z0-9+]*+://|(?:https?|wss?|ftp|mailto):(?=[^\s*_)])"  # browsers need no slashes
 _NO_SCHEME = r"(?<![\w/\\:])[/\\]{2}(?=[\w@:%-]++\.\w|\[)|(?<![^\W_])www\.(?=\w)"
@@ -24,6 +27,9 @@ _MARKDOWN_ESCAPE = re.compile(r"\\([!-/:-@\[-`{-~])")
 _WIDE_MARKS = str.maketrans("\u3002\uff0e\uff61\uff0f\uff1a", ".../:")
 _RELATIVE = re.compile(r"""\]\(([^\s()<>:]++)[\s)]|\bhref=["']([^\s"'<>:]++)["']""")
 _MAX_DECODINGS = 3
+# For hyperscan, over UTF-8: no link starts in a word that has none of these. \xbf ends a long s, which counts as an s.
+_CLUES = (rb"[/\\]{2}", rb"(?:tp|to|[pws\xbf]s|\xbf):[^ \n]", rb"www\.", rb"\.[\w.\x80-\xff-]*(?::[0-9]+)?[/?#]")
+_MOST_CLUES = 4096
 
 
 def links_in(text: str) -> Iterator[str]:
@@ -35,6 +41,25 @@ def links_in(text: str) -> Iterator[str]:
             if _starts_link(found):
                 position = max(position, _end_of_link(word, found.start()))
                 yield word[found.start() : position].strip(_CLOSING_MARKS)
+
+
+def parts_with_links(text: bytes) -> bytes:
+    """As much of `text` as `links_in` needs. It is far quicker than that, so a long text goes through it first."""
+    hits = _clues().hits(text, _MOST_CLUES)
+    if len(hits) == _MOST_CLUES:
+        return text
+    parts, end = [], 0
+    for place in sorted(place for _, place in hits):
+        if place > end:
+            start = max(text.rfind(b" ", end, place), end)
+            end = space if (space := text.find(b" ", place)) >= 0 else len(text)
+            parts.append(text[start:end])
+    return b"".join(parts)
+
+
+@cache
+def _clues() -> PatternSet:
+    return PatternSet(_CLUES, caseless=True, is_built_in=True)
 
 
 def links_once_rendered(text: str) -> Iterator[str]:

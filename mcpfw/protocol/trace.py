@@ -28,7 +28,7 @@ def parse_traceparent(value: object) -> TraceContext | None:
 
 
 def new_span(parent: TraceContext | None) -> TraceContext:
-    digits = random.randbytes(24).hex()
+    digits = random.getrandbits(192).to_bytes(24).hex()
     if parent is None:
         return TraceContext(digits[:32], digits[32:], "00")
     return TraceContext(parent.trace_id, digits[32:], parent.flags)

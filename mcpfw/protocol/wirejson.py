@@ -156,8 +156,8 @@ def _no_member_lost(document: Document) -> bool:
 
 @cache
 def _key_ends() -> PatternSet:
-    """Matches at the colon of every member, and seldom elsewhere."""
-    return PatternSet([rb'[^\\](?:\\\\)*":', rb'"[ \t\r\n]+:'])
+    """Matches at the colon of every member, and seldom elsewhere. Each pattern ends in a rare literal, for speed."""
+    return PatternSet([rb'[^\\](?:\\\\)*":', rb'"[ \t\r\n]* :', rb"[\t\r\n]:"])
 
 
 @cache

@@ -7,7 +7,17 @@ from typing import NamedTuple
 from mcpfw.scanning.budget import Budget
 from mcpfw.scanning.detectors import Span
 from mcpfw.scanning.escapes import IN_NO_SPELLING, SPELLINGS, Spelling
-from mcpfw.scanning.radix import BASE64, BASE64_RUN, BASE64_UTF16_RUN, HEX, HEX_RUN, RADIXES, Radix
+from mcpfw.scanning.radix import (
+    BASE64,
+    BASE64_CLUES,
+    BASE64_RUN,
+    BASE64_UTF16_RUN,
+    HEX,
+    HEX_CLUE,
+    HEX_RUN,
+    RADIXES,
+    Radix,
+)
 from mcpfw.scanning.views import View, excerpts, merged, piecewise, whole
 from mcpfw.util.patternset import PatternSet
 
@@ -47,13 +57,14 @@ class Trigger(NamedTuple):
 
     decoder: Spelling | Radix
     pattern: bytes
+    clue: bytes | None = None  # it matches wherever `pattern` does, and is quicker to look for
 
 
 # These cost next to nothing in the detectors' pass. Base64 has no rare character to skip to, and would slow it down.
 DECODER_TRIGGERS = (
     *(Trigger(spelling, pattern) for spelling in SPELLINGS for pattern in spelling.patterns),
     Trigger(BASE64, BASE64_UTF16_RUN),
-    Trigger(HEX, HEX_RUN),
+    Trigger(HEX, HEX_RUN, HEX_CLUE),
 )
 _BASE64 = Trigger(BASE64, BASE64_RUN)
 
@@ -62,11 +73,13 @@ class Triggers:
     def __init__(self) -> None:
         self._patterns = _patterns()
         self.base64 = self._patterns[_BASE64]
+        self._base64_clues = _base64_clues()
 
     def survey(self, text: bytes, triggers: Iterable[Trigger]) -> Encoded:
         """`triggers` are those of DECODER_TRIGGERS that match `text`."""
         places: dict[Spelling | Radix, list[Span]] = {}
-        for trigger in (*triggers, _BASE64):
+        may_hold_base64 = any(clue.found_in(text) for clue in self._base64_clues)
+        for trigger in (*triggers, _BASE64) if may_hold_base64 else triggers:
             if spans := self._places(trigger, text):
                 places[trigger.decoder] = merged(spans + places.get(trigger.decoder, []))
         return Encoded(text, places)
@@ -79,6 +92,12 @@ class Triggers:
             around = [(start + end - _MARGIN, start + end + _MARGIN) for _, end in hits]
             spans += merged([*around, (around[-1][0], stop + _OVERLAP)] if len(hits) == _MOST_PLACES else around)
         return [(max(0, start), min(len(text), end)) for start, end in spans]
+
+
+@cache
+def _base64_clues() -> list[PatternSet]:
+    """Apart, so that a find of the first ends the search at once."""
+    return [PatternSet([clue], is_built_in=True) for clue in BASE64_CLUES]
 
 
 @cache

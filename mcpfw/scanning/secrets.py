@@ -194,7 +194,7 @@ def _own_pass(secrets: tuple[str, ...]) -> list[_Pass]:
 
 
 def _pass_of(detectors: Sequence[Detector]) -> _Pass:
-    patterns = [detector.pattern for detector in detectors] + [trigger.pattern for trigger in DECODER_TRIGGERS]
+    patterns = [detector.pattern for detector in detectors] + [each.clue or each.pattern for each in DECODER_TRIGGERS]
     return detectors, PatternSet(patterns, first=range(len(detectors), len(patterns)), is_built_in=True)
 
 

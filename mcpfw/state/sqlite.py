@@ -4,10 +4,10 @@ import asyncio
 import sqlite3
 import time
 from collections.abc import Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from mcpfw.util import database, log
 from mcpfw.util.errors import Unavailable
@@ -20,6 +20,8 @@ _MIGRATIONS = [
 ]
 _PUT = "REPLACE INTO entries VALUES (?, ?, ?)"
 _UNDER_PREFIX = "FROM entries WHERE key >= ? AND key < ? AND expires > ?"
+_SMALL_VALUE = """SELECT length(value) > 65536, CASE WHEN length(value) <= 65536 AND expires > ? THEN value END
+    FROM entries WHERE key = ?"""
 _SWEEP_SECONDS = 5.0
 
 T = TypeVar("T")
@@ -30,14 +32,24 @@ def state_path(audit_path: Path) -> Path:
 
 
 class SqliteStore:
+    """It works in a thread. Only a small read is made on the event loop, where it costs a tenth as much."""
+
     def __init__(self, path: Path) -> None:
         self._connection = database.connect(path, _MIGRATIONS)
         self._connection.execute("PRAGMA busy_timeout = 2000")
         self._connection.execute("PRAGMA secure_delete = ON")
+        self._reader = database.connect(path, _MIGRATIONS)
+        self._reader.execute("PRAGMA busy_timeout = 0")
         self._thread = ThreadPoolExecutor(1, "mcpfw-state")
+        self._jobs: set[Future[Any]] = set()
         self._sweeper = asyncio.create_task(self._sweep())
 
     async def get(self, key: str) -> bytes | None:
+        if not self._jobs:  # or it could overtake a write
+            with suppress(sqlite3.Error):
+                found = self._reader.execute(_SMALL_VALUE, (time.time(), key)).fetchall()
+                if not found or not found[0][0]:
+                    return found[0][1] if found else None
         query = "SELECT value FROM entries WHERE key = ? AND expires > ?"
         rows = await self._run(lambda db: db.execute(query, (key, time.time())).fetchall())
         return rows[0][0] if rows else None
@@ -94,10 +106,11 @@ class SqliteStore:
         return await self._durably(move_if_unchanged, erase=True)
 
     async def ping(self) -> None:
-        await self.get("")
+        await self.peek("", 0)
 
     async def close(self) -> None:
         self._sweeper.cancel()
+        self._reader.close()
         await self._run(lambda db: db.close())
         self._thread.shutdown()
 
@@ -120,8 +133,10 @@ class SqliteStore:
         return await self._run(transaction)
 
     async def _run(self, work: Callable[[sqlite3.Connection], T]) -> T:
+        self._jobs.add(job := self._thread.submit(work, self._connection))
+        job.add_done_callback(self._jobs.discard)
         try:
-            return await asyncio.get_running_loop().run_in_executor(self._thread, work, self._connection)
+            return await asyncio.wrap_future(job)
         except sqlite3.Error as error:
             log.degraded("state_unavailable", error=getattr(error, "sqlite_errorname", None) or log.fault(error))
             raise Unavailable("the state store cannot be reached") from None

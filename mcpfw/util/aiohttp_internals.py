@@ -7,7 +7,9 @@ import asyncio
 import re
 import ssl
 import time
+from collections import deque
 from collections.abc import Awaitable, Callable, Mapping
+from typing import cast
 
 import aiohttp
 from aiohttp import web
@@ -46,9 +48,10 @@ class Response:
 
     __slots__ = ("_connection", "_pool", "_protocol", "content", "headers", "is_on_reused_connection", "status")
 
-    def __init__(self, pool: "Pool", connection: Connection, protocol: ResponseHandler) -> None:
-        self._pool, self._connection, self._protocol = pool, connection, protocol
-        self.is_on_reused_connection = _was_used(protocol)
+    def __init__(self, pool: "Pool", connection: Connection, protocol: ResponseHandler, is_reused: bool) -> None:
+        self._pool, self._protocol = pool, protocol
+        self._connection: Connection | None = connection
+        self.is_on_reused_connection = is_reused
         self.status = 0  # until the headers have come
 
     @property
@@ -59,7 +62,7 @@ class Response:
     @property
     def transport(self) -> asyncio.Transport | None:
         """None once the body has ended, or the connection has."""
-        return self._connection.transport
+        return self._connection.transport if self._connection else None
 
     @property
     def bytes_received(self) -> int:
@@ -83,7 +86,12 @@ class Response:
         self.status, self.headers, self.content = message.code, message.headers, content
         if "Keep-Alive" in self.headers:
             self._pool.heed_keep_alive(self.headers["Keep-Alive"])
-        content.on_eof(self._connection.release)
+        content.on_eof(self._release)
+
+    def _release(self) -> None:
+        if self._connection:
+            self._pool.keep(self._connection)
+            self._connection = None
 
     def read_ready(self) -> bytes | None:
         try:
@@ -111,7 +119,9 @@ class Response:
         (self.content if self.status else self._protocol).set_exception(error)
 
     def close(self) -> None:
-        self._connection.close()
+        if self._connection:
+            self._connection.close()
+            self._connection = None
 
     def close_soon(self) -> None:
         """A stream's end is usually just behind its result, and then the connection can be used again."""
@@ -122,7 +132,7 @@ class Response:
 
 
 class Pool:
-    """Requests to one origin, on aiohttp's connection pool, writer and parser.
+    """Requests to one origin, on aiohttp's connector, writer and parser.
 
     `ClientSession` works out cookies, proxies, payload types and default headers again for each request, and writes the
     body from a task of its own: a fifth of a small call's cost. It also resends some requests, which this never does.
@@ -136,7 +146,10 @@ class Pool:
         timeout: aiohttp.ClientTimeout,
         proxy: URL | None = None,
     ) -> None:
-        self._connector = aiohttp.TCPConnector(limit=0, keepalive_timeout=_KEEPALIVE_SECONDS, ssl=tls or True)
+        self._connector = aiohttp.TCPConnector(limit=0, ssl=tls or True)
+        self._idle: deque[tuple[Connection, float]] = deque()  # each with the time since when; the oldest is first
+        self._idle_seconds = _KEEPALIVE_SECONDS
+        self._sweep: asyncio.TimerHandle | None = None
         self._loop = asyncio.get_running_loop()
         self._template = aiohttp.ClientRequest("GET", origin, headers=fixed_headers, loop=self._loop, proxy=proxy)
         # Outside a TLS tunnel, a proxy must be given the whole URL.
@@ -154,8 +167,10 @@ class Pool:
         fresh: bool = False,
     ) -> Response:
         """Write one request to `url`, which must be on the pool's origin. The caller awaits the response's `start`."""
-        connection, protocol = await self._connect(fresh)
-        response = Response(self, connection, protocol)
+        reused = None if fresh else self._reuse()
+        connection = reused or await self._connect()
+        protocol = cast(ResponseHandler, connection.protocol)
+        response = Response(self, connection, protocol, reused is not None)
         sent = self._template.headers.copy()  # after connecting, which adds a proxy's credential
         sent.update(headers)
         if body or verb != "GET":
@@ -179,29 +194,51 @@ class Pool:
         """Give an idle connection up well before the server says that it will."""
         if found := _KEEP_ALIVE_TIMEOUT.search(header):
             seconds = int(found[1])
-            self._connector._keepalive_timeout = min(_KEEPALIVE_SECONDS, max(seconds - 1, seconds / 2, 0.01))
+            self._idle_seconds = min(_KEEPALIVE_SECONDS, max(seconds - 1, seconds / 2, 0.01))
+
+    def keep(self, connection: Connection) -> None:
+        """For the next request, if it is fit for one."""
+        if _is_fit(connection):
+            self._idle.append((connection, time.monotonic()))
+            self._sweep = self._sweep or self._loop.call_later(self._idle_seconds, self._close_expired)
+        else:
+            connection.close()
 
     async def close(self) -> None:
+        if self._sweep:
+            self._sweep.cancel()
+        while self._idle:
+            self._idle.pop()[0].close()
         await self._connector.close()
 
-    async def _connect(self, fresh: bool) -> tuple[Connection, ResponseHandler]:
-        attempts = 0
-        while attempts < _MAX_CONNECT_ATTEMPTS:
+    def _close_expired(self) -> None:
+        while self._idle and time.monotonic() - self._idle[0][1] >= self._idle_seconds:
+            self._idle.popleft()[0].close()
+        self._sweep = self._loop.call_later(self._idle_seconds, self._close_expired) if self._idle else None
+
+    def _reuse(self) -> Connection | None:
+        while self._idle:
+            connection, since = self._idle.pop()
+            if time.monotonic() - since < self._idle_seconds and _is_fit(connection):
+                return connection
+            connection.close()
+        return None
+
+    async def _connect(self) -> Connection:
+        for _ in range(_MAX_CONNECT_ATTEMPTS):
             try:
                 connection = await self._connector.connect(self._template, [], self._timeout)
             except TimeoutError:
                 raise aiohttp.ConnectionTimeoutError from None
-            # What came while it was idle would pass for this request's response, and may be another caller's.
-            if (protocol := connection.protocol) is None or protocol.should_close:
-                attempts += 1
-            elif not (fresh and _was_used(protocol)):
-                return connection, protocol
+            if _is_fit(connection):
+                return connection
             connection.close()
         raise aiohttp.ClientConnectionError("the server sent data before any request")
 
 
-def _was_used(protocol: ResponseHandler) -> bool:
-    return protocol._parser is not None
+def _is_fit(connection: Connection) -> bool:
+    """What came while it was idle would pass for the next request's response, and may be another caller's."""
+    return not connection.closed and not cast(ResponseHandler, connection.protocol).should_close
 
 
 class ServerConnection(web.RequestHandler):

@@ -8,8 +8,13 @@ from mcpfw.catalog.validation.budget import Budget, TooCostly, ValueBudget
 from mcpfw.catalog.validation.references import key_in
 from mcpfw.protocol import tree
 from mcpfw.protocol.jsonrpc import Members
+from mcpfw.protocol.revisions import META_CAPABILITIES, META_VERSION
 
 _IN_PLACE = ("allOf", "anyOf", "oneOf", "then", "else")
+_KEYS_OF_A_CALL = (
+    *("jsonrpc", "id", "method", "params", "name", "arguments", "_meta", "progressToken", "version"),
+    *(META_VERSION, META_CAPABILITIES, "io.modelcontextprotocol/clientInfo"),
+)
 _SCHEMA_STEPS = 60
 _NAME_STEPS = 8
 
@@ -36,7 +41,7 @@ class Spelling:
                 for keyword, prefix in (("$anchor", "#"), ("$id", "")):
                     if isinstance(node.get(keyword), str):
                         self._named[prefix + node[keyword]].append(node)
-        self._names = Members(names)
+        self._names = Members(names, _KEYS_OF_A_CALL)
         self._has_twins = len({name.upper().casefold() for name in names}) < len(names)
 
     def is_wrong_in(self, arguments: Any, keys: set[str]) -> bool:
