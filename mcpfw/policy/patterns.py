@@ -36,7 +36,7 @@ class Globs:
         self._any_wild = re.compile("|".join(map(fnmatch.translate, self._wild)) or "(?!)").match
         # The longest plain text of each. To look for those is far quicker than to try the patterns.
         clues = {max(_WILDCARDS.split(pattern), key=len) for pattern in self._wild}
-        self._has_clue = re.compile("|".join(map(re.escape, sorted(clues))) or "(?!)").search
+        self._has_clue = re.compile("|".join(map(re.escape, sorted(clues)))).search
 
     def __bool__(self) -> bool:
         return bool(self.patterns)
