@@ -43,6 +43,7 @@ def cases() -> Iterator[Case]:
     text, leak = source_reply(8 * MIB), workload.leaked_token()
     image = base64.b64encode(random.Random(0).randbytes(6 * MIB)).decode()
     source = (source_text() * 20)[: 7 * MIB // 2]
+    no_paths = "\n".join(line for line in source.splitlines() if " " in line.strip())  # no line is a denied path
     yield Case("Source text", Workload(text))
     yield Case("Source text, as an event", Workload(b"event: message\ndata: %b\n\n" % text, SSE))
     yield Case("Source text, on stdio", Workload(text), is_on_stdio=True)
@@ -57,7 +58,7 @@ def cases() -> Iterator[Case]:
     yield Case("Empty lists, within it", Workload(result_reply(content=[[]] * 900_000)))
     yield Case("Request: source text", call_of("search_notes", {"query": source}))
     yield Case("Request: source text, on stdio", call_of("search_notes", {"query": source}), is_on_stdio=True)
-    yield Case("Request: source text that may be a path", call_of("search_notes", {"paths": [source]}))
+    yield Case("Request: source text that may be a path", call_of("search_notes", {"paths": [no_paths]}))
     yield Case("Request: short strings", call_of("search_notes", {"paths": [f"note {n}" for n in range(280_000)]}))
 
 
@@ -97,9 +98,12 @@ def _passages(rig: Rig, upstream: Server, case: Case, repeats: int) -> list[_Pas
     servers = {"small": {"url": rig.upstream.url}, "large": large}
     pinned = workload.catalog() | {"tools": workload.DAY_TOOLS}
     with rig.firewall(work_profile.policy(), work_profile.SETTINGS, pinned=pinned, servers=servers) as firewall:
+        warm_ups = {"small": call_of("search_notes", {"query": source_text()[: 300 * 1024]})}  # which starts a thread
         if case.is_on_stdio:
-            with caller(f"{firewall.url}/large", workload.workloads()["list"]) as client:
-                client.call()  # which starts its process
+            warm_ups["large"] = workload.workloads()["list"]  # which starts its process
+        for server, load in warm_ups.items():
+            with caller(f"{firewall.url}/{server}", load) as client:
+                client.call()
         return [_pass_once(firewall, case) for _ in range(repeats)]
 
 

@@ -8,6 +8,7 @@ from operator import getitem
 from typing import Any
 
 from mcpfw.protocol.wirejson import Document, utf8
+from mcpfw.scanning.detectors import Span
 from mcpfw.scanning.partners import has_piece_near
 from mcpfw.scanning.secrets import Finding, partners_in
 
@@ -69,13 +70,18 @@ def _redacted_leaf(value: Any, findings: list[Finding]) -> str:
     spans = [(finding.span, finding) for finding in findings if finding.span is not None]
     if len(spans) < len(findings):
         return _marker(findings[0]).decode()
-    text, pieces, done = utf8(value), [], 0
+    return _with_spans_marked(utf8(value), spans).decode("utf-8", "surrogatepass")
+
+
+def _with_spans_marked(text: bytes, spans: list[tuple[Span, Finding]]) -> bytes:
+    view, done = memoryview(text), 0
+    pieces: list[bytes | memoryview] = []
     for (start, end), finding in sorted(spans, key=lambda pair: pair[0]):
         if start >= done:
             quote = finding.quote.encode()  # a bare number in JSON becomes a string
-            pieces += [text[done:start], quote, _marker(finding), quote]
+            pieces += [view[done:start], quote, _marker(finding), quote]
         done = max(done, end + finding.beyond.more)
-    return b"".join([*pieces, text[done:]]).decode("utf-8", "surrogatepass")
+    return b"".join([*pieces, view[done:]])
 
 
 def _marker(finding: Finding) -> bytes:

@@ -92,6 +92,7 @@ class Screening:
 
 
 def _written(reply: Reply, shown: Any, event: Event | None) -> bytes:
+    reply.document.forget_text()
     raw = reply.document.raw
     data = raw if shown is reply.message else splicing.spliced(raw, reply.message, shown)
     return data if event is None else event.with_data(data.replace(b"\r", b"\n"))

@@ -5,7 +5,9 @@ from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
 from mcpfw.policy.patterns import file_url_readings, path_spellings
+from mcpfw.policy.prose import without_prose
 from mcpfw.policy.unicode import without_ignored
+from mcpfw.util.pieces import stretches
 
 _BETWEEN_WORDS = r"""\s\0"'`;&|<>(){},=:"""
 _BREAKS_A_WORD = re.compile(f"[{_BETWEEN_WORDS}]").search
@@ -35,26 +37,30 @@ class PathFinder:
         odd = sorted(filter(_BREAKS_A_WORD, set(names)), key=len, reverse=True)
         part = "|".join([*map(re.escape, odd), f"[^{_BETWEEN_WORDS}]"])
         self._words = re.compile(f"(?:https?:|file:)?+(?:{part})++")
+        in_no_name = [mark for mark in "\n (," if mark not in "".join(odd)]
+        self._outside_words = re.compile("|".join(map(re.escape, in_no_name)) or "(?!)")
         self._has_clue = re.compile("|".join([*map(re.escape, sorted(set(clues))), r"\A[./ ]++\Z"])).search
         self._homes = homes
 
     def mentions(self, text: str) -> Iterator[Mention]:
-        spellings = set(path_spellings(text))
-        if _QUOTING.search(text):  # as a shell reads it; a backslash is also no slash to a server on this machine
-            spellings.update(path_spellings(_QUOTING.sub("", text)))
-        if not any(map(self._may_matter, spellings)):
-            return
-        for whole in {form for s in spellings for form in (s, s.strip(), s.partition("\0")[0])}:
+        text = without_prose(text)
+        if any(map(self._may_matter, _spellings(text))):
+            for spelling in _spellings(text):  # made again, since all of them at once would take much memory
+                yield from self._as_a_whole(spelling)
+                yield from self._as_words(spelling.replace("${home}", "$home"))
+
+    def _as_a_whole(self, spelling: str) -> Iterator[Mention]:
+        for whole in {spelling, spelling.strip(), spelling.partition("\0")[0]}:
             yield from (Mention(path, is_whole=True) for path in self._readings(whole))
-        words: set[str] = set()
-        for spelling in (spelling.replace("${home}", "$home") for spelling in spellings):
-            first = self._words.match(spelling)
-            if first and first[0].startswith("/") and _NAME_GOES_ON.match(spelling, first.end()):
-                yield Mention(first[0], may_go_on=True)
-                spelling = spelling[first.end() :]
-            words.update(self._words.findall(spelling))
-        for word in words:
-            if "/" in word and self._has_clue(without_ignored(word)):
+
+    def _as_words(self, spelling: str) -> Iterator[Mention]:
+        first = self._words.match(spelling)
+        if first and first[0].startswith("/") and _NAME_GOES_ON.match(spelling, first.end()):
+            yield Mention(first[0], may_go_on=True)
+            spelling = spelling[first.end() :]
+        found = (self._words.findall(spelling[start:end]) for start, end in stretches(spelling, self._outside_words))
+        for word in {word for words in found for word in words if "/" in word}:
+            if self._has_clue(without_ignored(word)):
                 for form in {word, _AFTER_A_PATH.sub("", _BEFORE_A_PATH.sub("", word))}:
                     yield from map(Mention, self._readings(form))
 
@@ -68,3 +74,9 @@ class PathFinder:
             yield path
             if home := _HOME.match(path):
                 yield from (folder + path[home.end() :] for folder in self._homes)
+
+
+def _spellings(text: str) -> Iterator[str]:
+    yield from path_spellings(text)
+    if _QUOTING.search(text):  # as a shell reads it; a backslash is also no slash to a server on this machine
+        yield from path_spellings(_QUOTING.sub("", text))

@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any
 from urllib.parse import unquote
 
+from mcpfw.policy.prose import without_prose
 from mcpfw.policy.unicode import fold, folded_paths, normalized, without_ignored
 from mcpfw.policy.windows import windows_reading
 
@@ -130,7 +131,7 @@ def _normal_pattern(pattern: str) -> str:
 
 
 def _readings(text: str) -> Iterator[str]:
-    for spelling in map(str.strip, path_spellings(text)):
+    for spelling in map(str.strip, path_spellings(without_prose(text))):
         for path in dict.fromkeys((spelling, spelling.partition("\0")[0])):
             yield from map(without_ignored, dict.fromkeys(_normal_forms(path)))
 

@@ -28,7 +28,11 @@ _WIDE_MARKS = str.maketrans("\u3002\uff0e\uff61\uff0f\uff1a", ".../:")
 _RELATIVE = re.compile(r"""\]\(([^\s()<>:]++)[\s)]|\bhref=["']([^\s"'<>:]++)["']""")
 _MAX_DECODINGS = 3
 # For hyperscan, over UTF-8: no link starts in a word that has none of these. \xbf ends a long s, which counts as an s.
-_CLUES = (rb"[/\\]{2}", rb"(?:tp|to|[pws\xbf]s|\xbf):[^ \n]", rb"www\.", rb"\.[\w.\x80-\xff-]*(?::[0-9]+)?[/?#]")
+_CLUES = (
+    rb"://|(?:tp|to|[pws\xbf]s|\xbf):[^ \n]",
+    rb"[/\\]{2}(?:[\w@:%\x80-\xff-]+\.|\[)|www\.",
+    rb"\.[\w.\x80-\xff-]*(?::[0-9]+)?[/?#]",
+)
 _MOST_CLUES = 4096
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from itertools import accumulate
 
+from mcpfw.protocol.skipping import closing_quote_in
 from mcpfw.util import pieces
 
 _EMPTY = b"\x01"  # stands for an empty array or object; JSON cannot hold it
@@ -31,8 +32,8 @@ def _punctuation(raw: bytes) -> Iterator[bytes]:
     is_in_string, unfinished = False, b""
     for start in range(0, len(raw), pieces.PIECE_BYTES):
         piece = unfinished + raw[start : start + pieces.PIECE_BYTES]
-        if is_in_string and b'"' not in piece and not piece.endswith(b"\\"):
-            unfinished = b""
+        if is_in_string and closing_quote_in(piece) is None:
+            unfinished = b"\\" * ((len(piece) - len(piece.rstrip(b"\\"))) % 2)
             continue
         piece = piece.replace(b"\\\\", b"").replace(b'\\"', b"")
         unfinished = b"\\" if piece.endswith(b"\\") else b""

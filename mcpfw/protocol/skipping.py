@@ -2,10 +2,13 @@
 
 import re
 from collections.abc import Iterator
+from functools import cache
 
 from mcpfw.util import pieces
+from mcpfw.util.patternset import PatternSet
 
 _STRING = rb'"(?:[^"\\]++|\\.)*+"'
+_LONGEST_ESCAPE = 6
 _LEVELS = 12  # that one match can pass over
 
 
@@ -53,14 +56,27 @@ def pieces_of_string(raw: bytes, at: int) -> Iterator[tuple[int, int]]:
     """For the string that opens at `at`. None splits a character. The last ends at the quote, or at a fault."""
     start = at + 1
     while True:
-        end = min(start + pieces.PIECE_BYTES, len(raw))
-        if raw.find(b'"', start, end) >= 0 or raw.find(b"\\", start, end) >= 0:  # not so in Base64
-            end = _end(_CHARACTERS, raw, start)
-        end = _end(_REST_OF_CHARACTER, raw, end)
+        piece = raw[start : start + pieces.PIECE_BYTES]
+        if (quote := closing_quote_in(piece)) is not None:
+            end = start + quote
+        else:  # only the last escape can be unfinished
+            last = start + len(piece[:-_LONGEST_ESCAPE].rstrip(b"\\"))
+            end = _end(_REST_OF_CHARACTER, raw, last + _end(_CHARACTERS, piece[last - start :], 0))
         yield start, end
         if end == start or raw.startswith(b'"', end):
             return
         start = end
+
+
+def closing_quote_in(piece: bytes) -> int | None:
+    """For a piece that starts between two characters of a string."""
+    found = _closing_quote().hits(piece, 1)
+    return found[0][1] - 1 if found else None
+
+
+@cache
+def _closing_quote() -> PatternSet:
+    return PatternSet([rb'(?:^|[^\\])(?:\\\\)*"'], is_built_in=True)
 
 
 def _end(pattern: re.Pattern[bytes], raw: bytes, at: int) -> int:

@@ -14,7 +14,7 @@ from mcpfw.util.pieces import in_pieces
 
 _PUNCTUATION = re.compile(rb"[ \t\r\n,:]*")  # the text is known to be JSON, so these need no checking
 
-_Parts = list[bytes | slice]  # new bytes, and stretches of the old text
+_Parts = list[bytes | str | slice]  # new bytes, a string that is yet to be escaped, and stretches of the old text
 
 
 def spliced(raw: bytes, old: Any, new: Any) -> bytes:
@@ -23,6 +23,7 @@ def spliced(raw: bytes, old: Any, new: Any) -> bytes:
 
 
 def changed(document: Document, value: Any) -> Document:
+    document.forget_text()
     raw, as_read = _Splicer(document.raw).run(document.value, value)
     # A large one shares what did not change, unless that is a plugin's read-only view.
     may_share = document.is_large and type(document.value) is dict
@@ -40,7 +41,10 @@ class _Splicer:
         parts, value = self._write(old, new)
         written = io.BytesIO()
         for part in parts or [slice(start, self._at)]:
-            written.write(view[part] if isinstance(part, slice) else part)
+            if isinstance(part, str):
+                written.writelines(wirejson.encode(piece)[1:-1] for piece in in_pieces(part))
+            else:
+                written.write(view[part] if isinstance(part, slice) else part)
         return written.getvalue(), value
 
     def _write(self, old: Any, new: Any) -> tuple[_Parts | None, Any]:
@@ -124,6 +128,6 @@ class _Splicer:
 
 def _encoded(value: Any) -> tuple[_Parts, Any]:
     if type(value) is str:
-        return [b'"', *(wirejson.encode(piece)[1:-1] for piece in in_pieces(value)), b'"'], value
+        return [b'"', value, b'"'], value
     raw = wirejson.encode(value)
     return [raw], wirejson.parse(raw, wirejson.TRUSTED).value

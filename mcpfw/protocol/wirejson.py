@@ -61,6 +61,10 @@ class Document:
             self._text = _joined_in_pieces(self.parts()) if self.is_large else utf8(SEPARATOR.join(self.parts()))
         return self._text
 
+    def forget_text(self) -> None:
+        """To save memory. It is made again if it is asked for."""
+        self._text = None
+
     def parts(self) -> list[str]:
         """Every key, then every string. A text that `structuredContent` repeats is there once."""
         if "structuredContent" not in self.keys or len(self.strings) > _FEW_STRINGS:
@@ -101,7 +105,22 @@ def parse(raw: bytes, limits: JsonLimits) -> Document:
 
 def parse_in_pieces(raw: bytes, limits: JsonLimits) -> Document:
     _check_limits(raw, limits)
-    return Document(raw, read_in_pieces(raw, lambda piece: parse_whole(piece, TRUSTED).value), limits)
+    return Document(raw, read_in_pieces(raw, _value_of_piece), limits)
+
+
+def _value_of_piece(raw: bytes) -> Any:
+    """Equal strings become one object. In a table, their copies would take more memory than all else."""
+    document = parse_whole(raw, TRUSTED)
+    distinct = {text: text for text in document.strings} if len(document.strings) > _FEW_STRINGS else {}
+    pending = [document.value] if 0 < 2 * len(distinct) < len(document.strings) else []
+    while pending:
+        container = pending.pop()
+        for step, item in container.items() if type(container) is dict else enumerate(container):
+            if (kind := type(item)) is str:
+                container[step] = distinct[item]
+            elif kind is dict or kind is list:
+                pending.append(item)
+    return document.value
 
 
 def parse_whole(raw: bytes, limits: JsonLimits) -> Document:

@@ -11,6 +11,7 @@ from mcpfw.scanning.radix import (
     BASE64,
     BASE64_CLUES,
     BASE64_RUN,
+    BASE64_UTF16_CLUE,
     BASE64_UTF16_RUN,
     HEX,
     HEX_CLUE,
@@ -63,7 +64,7 @@ class Trigger(NamedTuple):
 # These cost next to nothing in the detectors' pass. Base64 has no rare character to skip to, and would slow it down.
 DECODER_TRIGGERS = (
     *(Trigger(spelling, pattern) for spelling in SPELLINGS for pattern in spelling.patterns),
-    Trigger(BASE64, BASE64_UTF16_RUN),
+    Trigger(BASE64, BASE64_UTF16_RUN, BASE64_UTF16_CLUE),
     Trigger(HEX, HEX_RUN, HEX_CLUE),
 )
 _BASE64 = Trigger(BASE64, BASE64_RUN)

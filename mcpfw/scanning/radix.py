@@ -146,9 +146,8 @@ _LINE_BREAK = rb"(?:(?:\r?\n|\\+[rn]) *)"
 _WRAP = _LINE_BREAK + b"*"
 _GROUP = _base64_group(_PRINTABLE, _PRINTABLE, _PRINTABLE)
 BASE64_RUN = _WRAP.join([_GROUP] * 5)
-BASE64_UTF16_RUN = _WRAP.join(
-    [_base64_group(_PRINTABLE, b"\0", _PRINTABLE), _base64_group(b"\0", _PRINTABLE, b"\0")] * 3
-)
+BASE64_UTF16_CLUE = _base64_group(b"\0", _PRINTABLE, b"\0")
+BASE64_UTF16_RUN = _WRAP.join([_base64_group(_PRINTABLE, b"\0", _PRINTABLE), BASE64_UTF16_CLUE] * 3)
 # It ends with a byte other than `3`, since a run of threes decodes to a run of threes, again and again. It is two
 # bytes short of the 16 that are promised, so that such a text may itself end in threes.
 HEX_RUN = rb"(?:[2-7][0-9a-fA-F](?:00)?[ :\n]?){13}(?:[24-7][0-9a-fA-F]|3[0-24-9a-fA-F])"

@@ -3,12 +3,15 @@
 import base64
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 
 from mcpfw.chain.core.base import CoreFilter, CoreSetup
 from mcpfw.chain.verdicts import Pass, RefuseAt, Verdict
 from mcpfw.policy.exemptions import MARKER_SIGNAL
 from mcpfw.protocol.messages import Call
 from mcpfw.protocol.tree import walk
+from mcpfw.protocol.wirejson import utf8
+from mcpfw.util.patternset import PatternSet
 
 _PASS = Pass()
 _WORD = "REDACTED"
@@ -24,29 +27,28 @@ class MarkerCheck(CoreFilter):
     def __init__(self, setup: CoreSetup, reply_signals: Iterable[str]) -> None:
         """A marker names one of `reply_signals`. Other text of that form is not the firewall's."""
         super().__init__(setup)
-        names = sorted(reply_signals)
-        branches = [rf"{_WORD}(?::|%3[Aa])(?:{_any_of(names)})\b"]  # with no brackets, which an agent may escape
-        self._clues = [_WORD.encode()]
-        for offset in range(3):
-            start = _in_base64(f"[{_WORD}:", offset)
-            endings = (_in_base64(f"[{_WORD}:{name}]", offset).removeprefix(start) for name in names)
-            branches.append(f"{re.escape(start)}(?:{_any_of(endings)})")
-            self._clues.append(start.encode())
-        self._has_marker = re.compile("|".join(branches)).search
+        self._markers = _markers(tuple(sorted(reply_signals)))
 
     def on_request(self, call: Call) -> Verdict:
-        if call.method != "tools/call":
-            return _PASS
-        unwrapped = call.all_text.translate(None, b"\r\n")  # Base64 is often cut into lines
-        if not any(map(unwrapped.__contains__, self._clues)):
+        if call.method != "tools/call" or not self._has_marker(call.all_text):
             return _PASS
         for path, value in walk(call.arguments, ("arguments",)):
-            text = value.replace("\r", "").replace("\n", "") if isinstance(value, str) else ""
-            if self._has_marker(f"{path[-1]} {text}") and not self.setup.policy.exempts(
+            texts = (utf8(text) for text in (path[-1], value) if isinstance(text, str))
+            if any(map(self._has_marker, texts)) and not self.setup.policy.exempts(
                 "request", call.method, call.tool, MARKER_SIGNAL, ("params", *path)
             ):
                 return RefuseAt(_ADVICE, signals=[MARKER_SIGNAL], reason="redaction marker", place=path)
         return _PASS
+
+    def _has_marker(self, text: bytes) -> bool:
+        return self._markers.found_in(text.translate(None, b"\r\n"))  # Base64 is often cut into lines
+
+
+@lru_cache(maxsize=16)
+def _markers(names: tuple[str, ...]) -> PatternSet:
+    patterns = [rf"{_WORD}(?::|%3[Aa])(?:{_any_of(names)})\b"]  # with no brackets, which an agent may escape
+    patterns += [_any_of(_in_base64(f"[{_WORD}:{name}]", offset) for name in names) for offset in range(3)]
+    return PatternSet([pattern.encode() for pattern in patterns])
 
 
 def _any_of(texts: Iterable[str]) -> str:
