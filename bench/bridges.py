@@ -10,12 +10,14 @@ from statistics import median
 from bench import work_profile
 from bench.calling import WARM_UP_CALLS, Expected, caller, in_session
 from bench.compare import Target
+from bench.load import saturate
 from bench.processes import Server, free_port, started
 from bench.report import Table, progress
 from bench.rig import ROOT, Rig
 from bench.workload import DAY_TOOLS, KIB, LEGACY_REVISION, REVISION, call_of, catalog, source_reply, source_text
 
 _FIREWALL = "mcpfw"
+_WARM_UP_SECONDS = 5  # Node compiles the code that it runs most
 _LAST_WORDS = "The end of the reply."
 
 
@@ -34,6 +36,7 @@ def against_bridges(rig: Rig, seconds: int, repeats: int) -> list[Table]:
             with caller(target.server.url, loads[key]) as client:
                 for _ in range(WARM_UP_CALLS):
                     client.check(expected)
+            saturate(target.server.url, loads[key], expected, _WARM_UP_SECONDS)
         for repeat in range(1, repeats + 1):
             for key, target in targets.items():
                 progress(f"{', '.join(key)}, run {repeat}: {target.run(rig, loads[key], seconds).rate:,.0f} calls/s")

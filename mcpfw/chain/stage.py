@@ -48,7 +48,6 @@ class Stage:
         self.reports = reports
         is_async = inspect.iscoroutinefunction(hook)
         self.waits = instance.blocking or is_async
-        self.run: Callable[..., Any] = self._run_waiting if self.waits else self._run_plain
         self.signals = instance.signals
         self._hook = hook if built_in else _on_read_only_views(hook)
         self._deadline = deadline
@@ -58,6 +57,10 @@ class Stage:
         # Threads of its own: one that hangs cannot be stopped, and must not starve anything else.
         self._threads = ThreadPoolExecutor(_THREADS, f"mcpfw-{name}") if instance.blocking and not is_async else None
         self._free_threads = asyncio.Semaphore(_THREADS)
+        self.run: Callable[..., Any] = self._run_plain
+        if self.waits:
+            awaiting = self._await_hook if deadline is None else self._await_until_deadline
+            self.run = partial(awaiting, self._in_thread if self._threads else self._hook)
 
     def failure(self, error: BaseException) -> Verdict:
         if isinstance(error, InspectionError):
@@ -72,7 +75,7 @@ class Stage:
 
     async def run_on_large(self, size: int, call: Call, *rest: object) -> Verdict:
         if self._is_offloaded:
-            return await self._await_hook(partial(offload, size, self._hook), (call, *rest))
+            return await self._await_hook(partial(offload, size, self._hook), call, *rest)
         if not self._is_built_in:
             await offload(size, _read_only_views, call, rest)  # they are kept for its hook
         verdict: Verdict = await self.run(call, *rest) if self.waits else self.run(call, *rest)
@@ -92,19 +95,16 @@ class Stage:
         except BaseException as error:
             return self.failure(error)
 
-    async def _run_waiting(self, *views: object) -> Verdict:
-        hook = self._in_thread if self._threads else self._hook
-        if self._deadline is None:
-            return await self._await_hook(hook, views)
+    async def _await_until_deadline(self, hook: Callable[..., Any], *views: object) -> Verdict:
         # In a task of its own, so that the deadline holds even if the filter ignores its cancellation.
-        task = asyncio.create_task(self._await_hook(hook, views))
+        task = asyncio.create_task(self._await_hook(hook, *views))
         try:
             await asyncio.wait([task], timeout=self._deadline)
         finally:
             overran = task.cancel()
         return self.failure(TimeoutError()) if overran or task.cancelled() else task.result()
 
-    async def _await_hook(self, hook: Callable[..., Any], views: tuple[object, ...]) -> Verdict:
+    async def _await_hook(self, hook: Callable[..., Any], *views: object) -> Verdict:
         try:
             started = time.perf_counter()
             verdict = await hook(*views)

@@ -1,7 +1,7 @@
 """Flow control for one server: a filter's `setup.flow`. docs/flow.md has the rules that this follows."""
 
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
@@ -18,6 +18,7 @@ from mcpfw.policy.drafting.reads import judge_for_work
 from mcpfw.policy.flow import FlowPolicy, Guard
 from mcpfw.protocol.destinations import Destination
 from mcpfw.protocol.messages import Call, CallName, Reply
+from mcpfw.protocol.paths import qualified
 from mcpfw.protocol.tree import value_at
 from mcpfw.scanning.injection import SIGNAL as INJECTION_SIGNAL
 from mcpfw.util.errors import Unavailable
@@ -48,8 +49,7 @@ class FlowControl:
     async def check(self, call: Call) -> Hold | None:
         """Why the call may not pass, if it may not. Unless the run is dry, it counts as the caller's activity."""
         if not call.is_dry_run:
-            with suppress(Unavailable):  # only a guarded call needs the store
-                await self._note_call(call)
+            await self._note_call(call)
         guards = self._guards_of(call)
         if not guards:
             return None
@@ -86,10 +86,15 @@ class FlowControl:
             is_new = self._marks_in(old).untrusted and call.server not in old.written_to
             return replace(old, written_to=(*old.written_to, call.server)) if is_new else old
 
+        noting: Awaitable[object]
         if self._follows_links and call.tool in self._tools and self._may_write(call.tool):
-            await self._state.update(call.caller.name, note_write, self._seconds)
+            noting = self._state.update(call.caller.name, note_write, self._seconds)
         elif self._state.needs_renewal(call.caller.name, self._seconds):
-            await self._state.renew(call.caller.name, self._seconds)
+            noting = self._state.renew(call.caller.name, self._seconds)
+        else:
+            return
+        with suppress(Unavailable):  # only a guarded call needs the store
+            await noting
 
     def _judge_whether_it_writes(self, tool: str) -> bool:
         only_retrieves = any(guard.reads for guard in self._guards_of_pinned(tool))
@@ -128,11 +133,16 @@ class FlowControl:
 
     async def _mark(self, call: Call, of_tool: Marks, flagged: bool) -> CallerFlow:
         """Gives the caller's state as it was before."""
+        caller = call.caller.name
+        if call.tool and not flagged and not self._state.needs_renewal(caller, self._seconds):
+            before = await self._state.get(caller)
+            if before.has_marks_from(qualified(call.server, call.tool), of_tool):
+                return before  # as for most replies
         source = self._as_source(call)
         sources = {mark: source for mark, is_earned in of_tool._asdict().items() if is_earned}
         if flagged:
             sources.setdefault("untrusted", replace(source, flagged=True))
-        return await self._state.mark(call.caller.name, sources, self._seconds)
+        return await self._state.mark(caller, sources, self._seconds)
 
     async def _keep_vouched(self, call: Call, result: Mapping[str, Any], size: int, before: CallerFlow | None) -> None:
         fields = self._policy.vouched_fields(call.tool or "")

@@ -9,10 +9,11 @@ import os
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from mcpfw.config.keyring import Keyring
+from mcpfw.policy.decisions import Marks
 from mcpfw.protocol import wirejson
 from mcpfw.protocol.paths import qualified
 from mcpfw.state.store import Store
@@ -46,15 +47,16 @@ class Source:
     flagged: bool = False  # it was marked for injection, and not for its tool
     later: Sequence[str] = ()  # the last few other tools that have earned the mark since
 
-    @property
+    @cached_property
     def subject(self) -> str:
         """Its tool or method, for people to read."""
         return qualified(self.server, self.tool_name if self.method == "tools/call" and self.tool_name else self.method)
 
     def followed_by(self, other: "Source") -> "Source":
-        if other.subject in (self.subject, *self.later):  # so most replies need not write to the store
-            return self
-        return replace(self, later=(*self.later, other.subject)[-_MAX_LATER:])
+        return self if self.names(other.subject) else replace(self, later=(*self.later, other.subject)[-_MAX_LATER:])
+
+    def names(self, subject: str) -> bool:
+        return subject == self.subject or subject in self.later
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,12 @@ class CallerFlow:
     private: Source | None = None
     followed_links: int = 0
     written_to: Sequence[str] = ()  # the servers on which it may have stored something since it has been untrusted
+
+    def has_marks_from(self, subject: str, marks: Marks) -> bool:
+        untrusted, private = self.untrusted, self.private
+        return (not marks.untrusted or (untrusted is not None and untrusted.names(subject))) and (
+            not marks.private or (private is not None and private.names(subject))
+        )
 
     @property
     def sources(self) -> dict[str, Source]:
@@ -84,8 +92,6 @@ class FlowState:
 
     async def update(self, caller: str, change: Callable[[CallerFlow], CallerFlow], seconds: float) -> CallerFlow:
         """Store `change(old)` atomically, and give `old`. The entry lasts at least `seconds` from now."""
-        if not self.needs_renewal(caller, seconds) and change(old := await self.get(caller)) == old:
-            return old  # as most updates do, and they need not wait for their turn
         key, lifetime = _key("marks", caller), seconds + _renewal_interval(seconds)
         async with self._turns.at(key):
             while True:
@@ -110,9 +116,7 @@ class FlowState:
             new = old.sources
             for mark, source in sources.items():
                 new[mark] = new[mark].followed_by(source) if mark in new else source
-            untrusted, private = new.get("untrusted"), new.get("private")
-            is_same = untrusted is old.untrusted and private is old.private
-            return old if is_same else replace(old, untrusted=untrusted, private=private)
+            return replace(old, untrusted=new.get("untrusted"), private=new.get("private"))
 
         return await self.update(caller, marked, seconds)
 

@@ -7,6 +7,8 @@ from typing import NamedTuple
 from mcpfw.policy.patterns import file_url_readings, path_spellings
 from mcpfw.policy.prose import without_prose
 from mcpfw.policy.unicode import without_ignored
+from mcpfw.protocol.wirejson import utf8
+from mcpfw.util.patternset import PatternSet, literal
 from mcpfw.util.pieces import stretches
 
 _BETWEEN_WORDS = r"""\s\0"'`;&|<>(){},=:"""
@@ -15,8 +17,7 @@ _RELATIVE_PATH_STARTS = re.compile(rf"[{_BETWEEN_WORDS}]\.\.?/").search
 _BEFORE_A_PATH = re.compile(r"\A(?:-++\w*+|[@+*!\[]++)(?=[/~.$])")  # as in -f/a, @/a and **/a**
 _AFTER_A_PATH = re.compile(r"(?<![.*?!\]])(?<!/)[.*?!\]]++\Z")  # as in a sentence that ends with /a.
 _HOME = re.compile(r"(?:~|\$home)(?=/|\Z)|~[\w.-]++(?=/)")
-_QUOTING = re.compile(r"""["'\\]""")
-_LINE_BREAKS = re.compile(r"[\t\r\n]")
+_ONLY_DOTS = re.compile(r"[./ ]++").fullmatch
 _NAME_GOES_ON = re.compile(r" [\w(]")
 
 
@@ -39,7 +40,7 @@ class PathFinder:
         self._words = re.compile(f"(?:https?:|file:)?+(?:{part})++")
         in_no_name = [mark for mark in "\n (," if mark not in "".join(odd)]
         self._outside_words = re.compile("|".join(map(re.escape, in_no_name)) or "(?!)")
-        self._has_clue = re.compile("|".join([*map(re.escape, sorted(set(clues))), r"\A[./ ]++\Z"])).search
+        self._clues = PatternSet([literal(utf8(clue)) or b"(?s)." for clue in sorted(set(clues))])
         self._homes = homes
 
     def mentions(self, text: str) -> Iterator[Mention]:
@@ -65,9 +66,11 @@ class PathFinder:
                     yield from map(Mention, self._readings(form))
 
     def _may_matter(self, spelling: str) -> bool:
-        if "file:" in (joined := _LINE_BREAKS.sub("", spelling)) and self._has_clue(joined):  # URL parsers drop them
-            return True
-        return self._has_clue(spelling) is not None
+        joined = spelling.replace("\n", "").replace("\r", "").replace("\t", "")  # as URL parsers read it
+        return self._has_clue(spelling) or ("file:" in joined and self._has_clue(joined))
+
+    def _has_clue(self, text: str) -> bool:
+        return self._clues.found_in(utf8(text)) or _ONLY_DOTS(text) is not None
 
     def _readings(self, written: str) -> Iterator[str]:
         for path in filter(None, (*file_url_readings(written), written)):
@@ -78,5 +81,6 @@ class PathFinder:
 
 def _spellings(text: str) -> Iterator[str]:
     yield from path_spellings(text)
-    if _QUOTING.search(text):  # as a shell reads it; a backslash is also no slash to a server on this machine
-        yield from path_spellings(_QUOTING.sub("", text))
+    # As a shell reads it. A backslash is also no slash to a server on this machine.
+    if (unquoted := text.replace('"', "").replace("'", "").replace("\\", "")) != text:
+        yield from path_spellings(unquoted)

@@ -61,26 +61,26 @@ class Trigger(NamedTuple):
     clue: bytes | None = None  # it matches wherever `pattern` does, and is quicker to look for
 
 
-# These cost next to nothing in the detectors' pass. Base64 has no rare character to skip to, and would slow it down.
+# These cost next to nothing in the detectors' pass.
 DECODER_TRIGGERS = (
     *(Trigger(spelling, pattern) for spelling in SPELLINGS for pattern in spelling.patterns),
     Trigger(BASE64, BASE64_UTF16_RUN, BASE64_UTF16_CLUE),
-    Trigger(HEX, HEX_RUN, HEX_CLUE),
 )
-_BASE64 = Trigger(BASE64, BASE64_RUN)
+# These have no rare character to skip to, so they are looked for only if the text has one of their clues.
+RUN_TRIGGERS = {Trigger(BASE64, BASE64_RUN): BASE64_CLUES, Trigger(HEX, HEX_RUN): (HEX_CLUE,)}
 
 
 class Triggers:
     def __init__(self) -> None:
-        self._patterns = _patterns()
-        self.base64 = self._patterns[_BASE64]
-        self._base64_clues = _base64_clues()
+        self._patterns = {trigger: _compiled(trigger.pattern) for trigger in (*DECODER_TRIGGERS, *RUN_TRIGGERS)}
+        self._clues = {trigger: list(map(_compiled, clues)) for trigger, clues in RUN_TRIGGERS.items()}
+        self.runs = _compiled(*(trigger.pattern for trigger in RUN_TRIGGERS))
 
     def survey(self, text: bytes, triggers: Iterable[Trigger]) -> Encoded:
         """`triggers` are those of DECODER_TRIGGERS that match `text`."""
         places: dict[Spelling | Radix, list[Span]] = {}
-        may_hold_base64 = any(clue.found_in(text) for clue in self._base64_clues)
-        for trigger in (*triggers, _BASE64) if may_hold_base64 else triggers:
+        runs = [trigger for trigger, clues in self._clues.items() if any(clue.found_in(text) for clue in clues)]
+        for trigger in (*triggers, *runs):
             if spans := self._places(trigger, text):
                 places[trigger.decoder] = merged(spans + places.get(trigger.decoder, []))
         return Encoded(text, places)
@@ -96,11 +96,5 @@ class Triggers:
 
 
 @cache
-def _base64_clues() -> list[PatternSet]:
-    """Apart, so that a find of the first ends the search at once."""
-    return [PatternSet([clue], is_built_in=True) for clue in BASE64_CLUES]
-
-
-@cache
-def _patterns() -> dict[Trigger, PatternSet]:
-    return {trigger: PatternSet([trigger.pattern], is_built_in=True) for trigger in (*DECODER_TRIGGERS, _BASE64)}
+def _compiled(*patterns: bytes) -> PatternSet:
+    return PatternSet(patterns, is_built_in=True)

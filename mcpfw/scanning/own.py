@@ -10,6 +10,7 @@ from mcpfw.protocol.wirejson import utf8
 from mcpfw.scanning.budget import Budget
 from mcpfw.scanning.detectors import Span
 from mcpfw.scanning.extents import WHOLE
+from mcpfw.util.patternset import literal
 
 SIGNAL = "firewall_secret"
 
@@ -29,7 +30,7 @@ class OwnSecret:
 
     @cached_property
     def pattern(self) -> bytes:
-        return b"".join(rb"\x%02x" % byte for byte in self._form[:_HEAD])
+        return literal(self._form[:_HEAD])
 
     def spans_in(self, text: bytes) -> Iterator[Span]:
         """For a secret that changes too often to compile its pattern."""

@@ -90,7 +90,7 @@ class SecretScanner:
 
     def _is_short_and_clean(self, text: bytes) -> bool:
         """Whether no detector has a candidate in `text`, and no decoder has work."""
-        if len(text) > _SHORT or self._triggers.base64.found_in(text):
+        if len(text) > _SHORT or self._triggers.runs.found_in(text):
             return False
         for _, patterns in self._passes:
             if patterns.found_in(text):

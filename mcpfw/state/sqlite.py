@@ -46,10 +46,12 @@ class SqliteStore:
 
     async def get(self, key: str) -> bytes | None:
         if not self._jobs:  # or it could overtake a write
-            with suppress(sqlite3.Error):
+            try:
                 found = self._reader.execute(_SMALL_VALUE, (time.time(), key)).fetchall()
                 if not found or not found[0][0]:
                     return found[0][1] if found else None
+            except sqlite3.Error:
+                pass  # the thread can wait for a lock, and reports any other fault
         query = "SELECT value FROM entries WHERE key = ? AND expires > ?"
         rows = await self._run(lambda db: db.execute(query, (key, time.time())).fetchall())
         return rows[0][0] if rows else None

@@ -64,6 +64,11 @@ class PatternSet:
         return False
 
 
+def literal(text: bytes) -> bytes:
+    """The pattern that matches just `text`."""
+    return b"".join(rb"\x%02x" % byte for byte in text)
+
+
 class _PerThread(threading.local):
     def __init__(self, database: hyperscan.Database) -> None:
         self.scratch = hyperscan.Scratch(database)  # it serves one scan at a time

@@ -7,7 +7,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from mcpfw.config.servers import Command
-from mcpfw.policy import mentions, patterns, unicode
+from mcpfw.policy import patterns, prose, unicode
 from mcpfw.policy.own_folder import OwnFolder
 from mcpfw.policy.prose import without_prose
 from mcpfw.util import pieces
@@ -31,10 +31,9 @@ def verdicts(text):
 @example("\n\n\n\n/etc/my file", 65536)
 @example("hello\nsome\nwords\n/../etc/passwd here", 65536)
 def test_the_verdicts_are_the_same(text, piece):
-    with patch.object(pieces, "PIECE_BYTES", piece):
-        quick = verdicts(text)
-    with patch.object(patterns, "without_prose", str), patch.object(mentions, "without_prose", str):
-        assert quick == verdicts(text)
+    plain = verdicts(text)
+    with patch.object(pieces, "PIECE_BYTES", piece), patch.object(prose, "_LONG", 0):
+        assert verdicts(text) == plain
 
 
 def test_most_of_a_text_goes():

@@ -12,17 +12,22 @@ from mcpfw.protocol.errors import InspectionError
 from mcpfw.protocol.wirejson import Document
 from mcpfw.scanning import assignments, injection
 from mcpfw.scanning.budget import Budget
-from mcpfw.scanning.decoding import DECODER_TRIGGERS, Triggers
+from mcpfw.scanning.decoding import DECODER_TRIGGERS, RUN_TRIGGERS, Triggers
 from mcpfw.scanning.radix import RADIXES
 from mcpfw.scanning.secrets import SecretScanner
 
+EVERY_TRIGGER = (*DECODER_TRIGGERS, *RUN_TRIGGERS)
 OWN = "kept-" + "Zq81" * 4
 TOKEN = "ghp" + "_" + "".join(random.Random(0).choices("abcdefghijkmnpqrstuvwxyzABCDEFGHJKLMN0123456789", k=36))
 SPELLINGS = [
     str,
     lambda text: base64.b64encode(text.encode()).decode(),
     lambda text: base64.encodebytes(text.encode("utf-16-le")).decode(),
+    lambda text: "\n  ".join(re.findall("....", base64.b64encode(text.encode()).decode())),
+    lambda text: "\\r\\n".join(re.findall(".{4,12}", base64.urlsafe_b64encode(text.encode()).decode())),
     lambda text: text.encode().hex(" "),
+    lambda text: text.encode()[:14].hex(),
+    lambda text: text.encode("utf-16-le").hex(":", 2),
     lambda text: "".join(f"%{byte:02x}" for byte in text.encode()),
     lambda text: "".join(f"\\x{byte:02x}" for byte in text.encode()),
     "\u200b".join,
@@ -42,7 +47,7 @@ def made_of(*parts):
 def scanners(request):
     quick, plain = SecretScanner(request.param), SecretScanner(request.param)
     plain._is_short_and_clean = lambda text: False
-    plain._triggers.survey = lambda text, triggers: Triggers().survey(text, DECODER_TRIGGERS)
+    plain._triggers.survey = lambda text, triggers: Triggers().survey(text, EVERY_TRIGGER)
     return quick, plain
 
 
@@ -59,7 +64,7 @@ def test_the_gates_hide_no_secret(scanners, key, text):
 @given(texts.map(str.encode))
 def test_the_shared_pass_notices_every_decoder_with_work(text):
     _, triggers = SecretScanner()._plain_matches(text, Budget(len(text)))
-    assert Triggers().survey(text, triggers) == Triggers().survey(text, DECODER_TRIGGERS)
+    assert Triggers().survey(text, triggers) == Triggers().survey(text, EVERY_TRIGGER)
 
 
 @seeded

@@ -1,5 +1,6 @@
 """Giving a request a name that no other has on its way to a child, and giving its own back. No other byte changes."""
 
+import re
 from typing import Any
 
 from mcpfw.protocol import lines, splicing, wirejson
@@ -16,15 +17,20 @@ PROGRESS = ("params", "progressToken")
 CANCELLED = ("params", "requestId")
 SUBSCRIPTION = ("params", "_meta", SUBSCRIPTION_ID)
 _NAMED_AT = (ID, PROGRESS, CANCELLED, SUBSCRIPTION, ("result", "_meta", SUBSCRIPTION_ID))
+# Where the SDKs write the id. It is then found without reading the message.
+_ID_FIRST = re.compile(rb'\{(?:"jsonrpc":"2\.0",)?"id":([0-9]+),')
+_ID_LAST = re.compile(rb',"id":([0-9]+)\}\Z')
 
 
 def renamed(message: Outgoing, name: str, *paths: tuple[str, ...]) -> bytes:
     """The message's body, with `name` at each of these paths that it has."""
-    value = message.value
-    for path in paths:
-        if value_at(value, *path) is not None:
-            value = replaced(value, path, name)
-    return splicing.spliced(message.body or b"", message.value, value)
+    value, body = message.value, message.body or b""
+    present = [path for path in paths if value_at(value, *path) is not None]
+    if present == [ID] and (found := _ID_FIRST.match(body) or _ID_LAST.search(body, max(0, len(body) - 32))):
+        return b"".join([body[: found.start(1)], wirejson.encode(name), memoryview(body)[found.end(1) :]])
+    for path in present:
+        value = replaced(value, path, name)
+    return splicing.spliced(body, message.value, value)
 
 
 def restored(line: bytes, value: dict[str, Any], name: str, request: Request) -> bytes:
