@@ -1,6 +1,7 @@
 import pytest
 
 from mcpfw.config.envfile import read_env, update_env
+from mcpfw.util.errors import ConfigError
 
 
 @pytest.mark.parametrize(
@@ -24,3 +25,10 @@ def test_a_new_file_is_private_and_reads_back(tmp_path):
     update_env(tmp_path / ".env", {"A": "it's # \\ odd"})
     assert read_env(tmp_path / ".env")["A"].value == "it's # \\ odd"
     assert (tmp_path / ".env").stat().st_mode & 0o777 == 0o600
+
+
+@pytest.mark.parametrize("content", [b"\xef", b"\xef\xbb"])
+def test_a_file_that_ends_inside_its_bom_is_refused(tmp_path, content):
+    (path := tmp_path / ".env").write_bytes(content)
+    with pytest.raises(ConfigError, match="byte 0 is not UTF-8"):
+        update_env(path, {"A": "b"})
