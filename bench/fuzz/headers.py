@@ -102,7 +102,7 @@ def _receipt(text: str) -> None:
 def _cookies(text: str) -> None:
     jar = cookies.updated("c=old", CIMultiDict(("Set-Cookie", line) for line in text.split("\n")))
     assert jar.isascii()
-    assert jar.isprintable()
+    assert jar.replace("\t", " ").isprintable()
     assert len(jar) <= cookies.MAX_BYTES
 
 

@@ -27,7 +27,7 @@ from mcpfw.util.errors import Unavailable
 from mcpfw.util.offloading import offload
 from mcpfw.util.shutdown import Shutdown
 
-_MAX_HELD_BYTES = 16384
+_FLUSH_BYTES = 16384
 _EVENTS_PER_TURN = 32
 
 
@@ -105,7 +105,7 @@ class StreamRelay:
                 is_message = await self._take(event)
                 if self.is_answered:
                     return await sink.flush() if sink.has_started else None
-                if sink.bytes_held > _MAX_HELD_BYTES:
+                if sink.bytes_held > _FLUSH_BYTES:
                     await self._flush()
                 elif is_message and not sink.has_started:
                     await sink.start()

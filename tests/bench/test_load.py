@@ -3,13 +3,14 @@
 import asyncio
 import json
 import sys
+from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import click
 import pytest
 from click.testing import CliRunner
 
-from bench import workload
+from bench import bridges, large, workload
 from bench.__main__ import main
 from bench.calling import Expected, caller, messages, warmed_up
 from bench.conformance import read_scores
@@ -124,3 +125,20 @@ def test_only_scored_scenarios_count():
     assert str(scores) == "1/2"
     with pytest.raises(click.ClickException, match="no summary"):
         read_scores("node: not found")
+
+
+def test_a_large_message_gives_a_figure_only_with_its_outcome(monkeypatch):
+    need("taskset")
+    leak = workload.Workload(workload.text_reply(f"{'Some words. ' * 30_000}{workload.leaked_token()}"))
+    monkeypatch.setattr(large, "cases", lambda: [large.Case("A leak", leak, "redacted"), large.Case("Not so", leak)])
+    with rigged() as rig, pytest.raises(click.ClickException, match="a reply that is passed, and not redacted"):
+        large.large_messages(rig, 1)
+
+
+def test_the_stdio_run_leaves_out_bridges_that_are_not_installed(monkeypatch):
+    need("wrk")
+    monkeypatch.setattr(bridges, "_WARM_UP_SECONDS", 1)
+    monkeypatch.setattr(bridges, "shutil", SimpleNamespace(which=lambda name: None))
+    with rigged() as rig:
+        (table,) = bridges.against_bridges(rig, 1, 1)
+    assert [(row["Target"], row["Calls/s"] > 0) for row in table.rows] == [("mcpfw", True)] * 2

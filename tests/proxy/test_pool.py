@@ -171,3 +171,12 @@ async def test_bad_framing_in_a_body_reaches_its_reader(listening, already_waiti
         with pytest.raises(ConnectionResetError):
             await asyncio.wait_for(response.read(), PATIENCE_SECONDS)
         response.close()
+
+
+async def test_idle_connections_are_closed_with_no_further_request():
+    async with scripted() as (pool, url, _):
+        pool.heed_keep_alive("timeout=0")
+        await asyncio.gather(exchange(pool, url), exchange(pool, url))
+        connections = [connection for connection, _ in pool._idle]
+        await eventually(lambda: not pool._idle)
+        assert all(connection.closed for connection in connections)

@@ -3,6 +3,7 @@
 import base64
 import random
 import re
+from unittest.mock import patch
 
 import pytest
 from hypothesis import given, settings
@@ -118,3 +119,20 @@ def test_replacing_is_whole_or_refused():
         budget.replace(letter, b"", b"aaaab", 2)
     budget.left = 6
     assert budget.replace(letter, b"", b"aaab", 2) == b"b"
+
+
+@settings(max_examples=100)
+@given(st.lists(pieces, min_size=1, max_size=4).map(" ".join).map(str.encode))
+def test_a_scan_in_pieces_finds_what_a_whole_one_does(text):
+    scanner, families = SecretScanner(), injection.InjectionScanner().families_in
+    whole = scanner.scan_text(text), families(text)
+    with patch("mcpfw.util.pieces.PIECE_BYTES", 16), patch("mcpfw.scanning.decoding._BLOCK_BYTES", 64):
+        assert (scanner.scan_text(text), families(text)) == whole
+
+
+@seeded
+@given(texts.map(str.encode))
+def test_each_match_of_a_trigger_has_a_clue(text):
+    clued = {each: (each.clue,) for each in DECODER_TRIGGERS if each.clue} | RUN_TRIGGERS
+    for trigger, clues in clued.items():
+        assert not re.search(trigger.pattern, text) or any(re.search(clue, text) for clue in clues)
