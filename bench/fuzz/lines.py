@@ -1,11 +1,14 @@
 """What a stdio server writes. An input is a byte that picks the size of a chunk, and then the output."""
 
+import json
 from collections.abc import Iterable
 from contextlib import suppress
-from unittest.mock import patch
+from typing import Any
 
 from mcpfw.protocol import lines, wirejson
 from mcpfw.protocol.lines import CutLine, LineSplitter
+from mcpfw.protocol.tree import value_at
+from mcpfw.upstream.stdio.renaming import ID, ParsedLine
 
 _LIMIT = 2048
 
@@ -41,10 +44,13 @@ def check(data: bytes) -> None:
     assert found == [line.removeprefix(b"\xef\xbb\xbf").strip() for line in expected], "a line was lost or changed"
     for line in found:
         lines.skim(line, line)
-        with patch.object(lines, "LARGE_BYTES", 0):
-            outline = lines.outline(line)
         with suppress(wirejson.JsonError):  # the inspector blocks those
-            value = wirejson.parse(line, wirejson.TRUSTED).value
-            for member in {"id", "method"}.intersection(outline or ()):
-                assert outline
-                assert outline[member] == value[member] or abs(value[member]) >= 2**63, "the ends name another call"
+            _check_places(line, wirejson.parse(line, wirejson.TRUSTED).value)
+
+
+def _check_places(line: bytes, value: Any) -> None:
+    if place := lines.place_of_result_id(line):
+        assert place == ParsedLine.read(line, wirejson.TRUSTED).places[ID], "the ends name another call"
+        assert isinstance(value["result"], dict)
+    for path, place in ParsedLine.read(line, wirejson.TRUSTED).places.items():
+        assert repr(json.loads(line[place])) == repr(value_at(value, *path)), "a name is not at its place"

@@ -25,7 +25,8 @@ class Scope:
 
     def bind(self, call: Call) -> str:
         configuration = [self.server_identity, self.policy_digest, self.catalog_pin]
-        return wirejson.digest([*configuration, call.caller.name, call.method, subject(call)])
+        digest = wirejson.digest_in_pieces if call.document.is_large else wirejson.digest
+        return digest([*configuration, call.caller.name, call.method, subject(call)])
 
 
 def subject(call: Call) -> dict[str, Any]:

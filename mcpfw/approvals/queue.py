@@ -10,7 +10,7 @@ import asyncio
 import hashlib
 import secrets
 import time
-from collections.abc import Sequence
+from collections.abc import Awaitable, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple
@@ -28,6 +28,7 @@ from mcpfw.state.sealing import UNIQUE_START_BYTES, Sealer
 from mcpfw.state.store import Store
 from mcpfw.util import log
 from mcpfw.util.errors import Unavailable
+from mcpfw.util.offloading import offload
 
 _WAITING = "waiting:"
 _CLOSED_SECONDS = 30
@@ -103,7 +104,7 @@ class ApprovalQueue:
     ) -> tuple[Ticket, bool]:
         """A ticket for the entry that identical calls share, and whether this call made it. `name` is fit for a log."""
         key, now, lifetime = _waiting_key(call.caller.name, binding), time.time(), self._settings.approval_queue_seconds
-        if ticket := self._ticket(key, await self._store.get(key)):
+        if ticket := await self._ticket(key, await self._store.get(key)):
             return ticket, False
         params = subject(call)
         # A name that a log may not show is still the approver's to read.
@@ -125,29 +126,33 @@ class ApprovalQueue:
         holds_key = _holds_key(entry.id)
         sealed_holds = self._sealer.seal(holds_key, vars(holds))
         await self._store.put(holds_key, sealed_holds, min(lifetime, _JOINING_SECONDS))
-        ticket = await self._add(key, entry, lifetime)
+        ticket = await self._add(key, entry, lifetime, len(call.document.raw))
         if ticket.id == entry.id:
             with suppress(Unavailable):  # the entry is there, and must be announced
                 await self._store.compare_and_set(holds_key, sealed_holds, sealed_holds, lifetime)
             await self._history.note_asked(_asked(entry, holds))
         return ticket, ticket.id == entry.id
 
-    async def _add(self, key: str, entry: Waiting, lifetime: float) -> Ticket:
+    async def _add(self, key: str, entry: Waiting, lifetime: float, size: int) -> Ticket:
         caps = {
             _WAITING: self._settings.approval_queue_size,
             _waiting_key(entry.caller, ""): self._settings.approval_queue_size_per_caller,
         }
+        sealed = await offload(size, self._sealer.seal, key, entry.as_stored())
         for _ in range(2):
-            stored = await self._store.add(key, self._sealer.seal(key, entry.as_stored()), lifetime, caps)
+            stored = await self._store.add(key, sealed, lifetime, caps)
             if stored is None:
                 break
-            if ticket := self._ticket(key, stored):
+            if ticket := await self._ticket(key, stored):
                 return ticket
             await self._store.delete(key, stored)  # its key has been retired, so nobody can approve it
         raise QueueFull
 
-    def _ticket(self, key: str, stored: bytes | None) -> Ticket | None:
-        shared = self._sealer.open(key, stored)
+    def _opened(self, key: str, stored: bytes | None) -> Awaitable[Any]:
+        return offload(len(stored or b""), self._sealer.open, key, stored)
+
+    async def _ticket(self, key: str, stored: bytes | None) -> Ticket | None:
+        shared = await self._opened(key, stored)
         return Ticket(shared["id"], shared["binding"], key, stored[:UNIQUE_START_BYTES]) if shared and stored else None
 
     async def listed(self) -> list[Listed]:
@@ -202,7 +207,7 @@ class ApprovalQueue:
         """Remove an entry that grants now cover. It gets no receipt: its call must still find those grants in force."""
         key, released = _waiting_key(entry.caller, entry.binding), f"released:1:{entry.binding}"
         now, seconds, stored = time.time(), self._settings.receipt_seconds, await self._store.get(key)
-        if not (stored and (ticket := self._ticket(key, stored)) and ticket.id == entry.id):
+        if not (stored and (ticket := await self._ticket(key, stored)) and ticket.id == entry.id):
             return
         await self._store.put(released, self._sealer.seal(released, entry.id), seconds)
         decided = Decided(True, approver, now, now + seconds, grant_ids)
@@ -249,7 +254,7 @@ class ApprovalQueue:
     async def _read(self, key: str, approval_id: str | None = None) -> tuple[Waiting, bytes]:
         """A later, identical call has the same key and another id."""
         stored = await self._store.get(key)
-        fields = self._sealer.open(key, stored)
+        fields = await self._opened(key, stored)
         if not (fields and stored and approval_id in (None, fields["id"])):
             raise NotWaiting
         return Waiting(**fields), stored

@@ -1,45 +1,18 @@
 """How a server's tools differ from the pinned catalog. Its size is bounded by the catalog, not by the server."""
 
-import json
 import time
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field, replace
-from itertools import islice
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 from mcpfw.catalog.apps import any_has_ui, has_ui
-from mcpfw.catalog.compare import ABSENT, Change, Status, changes, same_schemas
-from mcpfw.catalog.model import Catalog, PinnedTool
-from mcpfw.config.files import dotted
-from mcpfw.protocol import wirejson
-from mcpfw.protocol.tree import value_at
+from mcpfw.catalog.compare import Status, same_schemas
+from mcpfw.catalog.differences import MAX_NEW_TOOLS, Diff, Differences, ToolDrift
+from mcpfw.catalog.model import Catalog
 from mcpfw.util import log
-from mcpfw.util.text import short_name, timestamp, visible
+from mcpfw.util.text import short_name, timestamp
 
-MAX_NEW_TOOLS = 200
-MAX_CHANGES = 20
-MAX_EXCERPT = 400
-MAX_DEFINITION_BYTES = 64 * 1024
 MAX_KEPT_BYTES = 1024 * 1024  # of all of one server's definitions
-_CONTEXT = 60
-
-
-Diff = tuple[dict[str, str | None], ...]
-
-
-@dataclass(slots=True)
-class ToolDrift:
-    """How a tool, or the instructions, differ from the pin."""
-
-    status: Status
-    digest: str = ""  # of what the server sent, so that the same change is logged once
-    diff: Diff = field(default=(), compare=False)
-    since: float = field(default_factory=time.time, compare=False)
-    live: str = field(default="", compare=False)  # all that the server sent, as JSON; empty if it was not kept
-
-    @property
-    def size(self) -> int:
-        return len(self.live.encode())
 
 
 @dataclass
@@ -137,49 +110,35 @@ class Drift:
     def quarantine_of(self, name: str) -> ToolDrift | None:
         return self._found[name] if name in self.quarantined else None
 
-    def see_instructions(self, live: Any) -> None:
+    def see_instructions(self, drift: ToolDrift | None) -> None:
         self.instructions_compared_at = time.time()
-        if (live or None) == (self.catalog.instructions or None):
-            self.record(None, None)
-            return
-        pinned, given = (ABSENT if text is None else text for text in (self.catalog.instructions, live))
-        diff = _excerpts([Change(("instructions",), pinned, given)])
-        self.record(None, ToolDrift(Status.TEXT_CHANGED, wirejson.digest(live), diff, live=_copy(live)))
+        self.record(None, drift)
 
-    def see_list(self, entries: list[Any]) -> None:
-        listing = _Listing()
-        self._compare(entries, listing)
-        self._settle(listing)
+    def see_list(self, differences: Differences) -> None:
+        self._settle(self._add(differences, _Listing()))
 
-    def see_page(self, entries: list[Any], cursor: Any, next_cursor: Any) -> bool:
-        """Pages that follow on from the first to the last make a whole list. Says whether each entry is as pinned."""
-        if self.pins_ui and not any_has_ui(entries):  # the client may have declared no user interfaces
-            self.see_part([entry for entry in entries if not self._is_plain_variant(entry)])
-            return False
-        if cursor is None:
-            listing = _Listing()
-        elif self._paging and self._paging.next_cursor == cursor:
-            listing = self._paging
+    def see_page(self, differences: Differences, cursor: Any, next_cursor: Any) -> None:
+        """Pages that follow on from the first to the last make a whole list."""
+        if self.pins_ui and not differences.has_ui:  # the client may have declared no user interfaces
+            found = self._add(differences, _Listing()).found
+            self._tighten(
+                _Listing(found={name: drift for name, drift in found.items() if not self._lacks_ui(name, drift)})
+            )
+        elif cursor is None or (self._paging and self._paging.next_cursor == cursor):
+            listing = self._add(differences, _Listing() if cursor is None or not self._paging else self._paging)
+            listing.next_cursor = next_cursor
+            self._paging = None if next_cursor is None else listing
+            (self._settle if next_cursor is None else self._tighten)(listing)
         else:
-            return self.see_part(entries)
-        as_pinned = self._compare(entries, listing)
-        listing.next_cursor = next_cursor
-        self._paging = None if next_cursor is None else listing
-        (self._settle if next_cursor is None else self._tighten)(listing)
-        return as_pinned
+            self.see_part(differences)
 
-    def see_part(self, entries: list[Any]) -> bool:
+    def see_part(self, differences: Differences) -> None:
         """Entries from anywhere in a list. They clear nothing, since another page may name the same tool."""
-        listing = _Listing()
-        as_pinned = self._compare(entries, listing)
-        self._tighten(listing)
-        return as_pinned
+        self._tighten(self._add(differences, _Listing()))
 
-    def see_schemas(self, entries: list[Any]) -> None:
+    def see_schemas(self, differences: Differences) -> None:
         """Entries of one user's list. Only a changed schema counts, and no copy is kept: it may hold their data."""
-        listing = _Listing()
-        self._compare(entries, listing)
-        for name, drift in listing.found.items():
+        for name, drift in self._against_this_pin(differences).changed.items():
             if drift.status is Status.QUARANTINED and name not in self.quarantined:
                 self.record(name, ToolDrift(drift.status, drift.digest))
 
@@ -199,44 +158,28 @@ class Drift:
     def _new_tools(self) -> list[str]:
         return [name for name in self._found if name is not None and name not in self.catalog.tools]
 
-    def _is_plain_variant(self, entry: Any) -> bool:
-        name = value_at(entry, "name")
-        pinned = self.catalog.definitions.get(name) if isinstance(name, str) else None
-        return pinned is not None and has_ui(pinned) and same_schemas(pinned, entry)
+    def _lacks_ui(self, name: str, drift: ToolDrift) -> bool:
+        """Whether that may be all that differs."""
+        return drift.status is Status.TEXT_CHANGED and has_ui(self.catalog.definitions[name])
 
-    def _compare(self, entries: list[Any], listing: _Listing) -> bool:
-        as_pinned = True
-        for entry in entries:
-            name = entry.get("name") if isinstance(entry, dict) else None
-            if not isinstance(name, str):
-                as_pinned = False
-            elif pinned := self.catalog.tools.get(name):
-                listing.listed.add(name)
-                if not pinned.is_same(entry):
-                    as_pinned = False
-                    self._note_change(pinned, entry, listing)
-            else:
-                as_pinned = False
-                shown = short_name(name)
-                if listing.new_tools < MAX_NEW_TOOLS and shown not in self.catalog.tools and shown not in listing.found:
-                    listing.found[shown] = ToolDrift(Status.NEW, wirejson.digest(entry), live=_copy(entry))
-                    listing.new_tools += 1
-        return as_pinned
+    def _against_this_pin(self, differences: Differences) -> Differences:
+        """A reload may have come since they were worked out."""
+        is_current = differences.catalog.pin == self.catalog.pin
+        return differences if is_current else Differences(self.catalog, differences.entries)
 
-    def _note_change(self, pinned: PinnedTool, entry: dict[str, Any], listing: _Listing) -> None:
-        """Of the entries under one name, the worst counts."""
-        earlier = listing.found.get(pinned.name)
-        if earlier and earlier.status is Status.QUARANTINED:
-            return
-        digest, known = wirejson.digest(entry), self._found.get(pinned.name)
-        if known is None or known.digest != digest:
-            status = Status.TEXT_CHANGED if same_schemas(pinned.definition, entry) else Status.QUARANTINED
-            known = ToolDrift(status, digest, _excerpts(changes(pinned.definition, entry)), live=_copy(entry))
-        else:
-            known.diff = known.diff or _excerpts(changes(pinned.definition, entry))
-            known.live = known.live or self._keep(replace(known, live=_copy(entry)))
-        if earlier is None or known.status is Status.QUARANTINED:
-            listing.found[pinned.name] = known
+    def _add(self, differences: Differences, listing: _Listing) -> _Listing:
+        differences = self._against_this_pin(differences)
+        listing.listed |= differences.listed
+        for name, drift in differences.changed.items():
+            self.add_diff(name, drift.digest, drift.diff)
+            earlier = listing.found.get(name)
+            if earlier is None or (drift.status is Status.QUARANTINED and earlier.status is not Status.QUARANTINED):
+                listing.found[name] = drift
+        for name, drift in differences.new.items():
+            if listing.new_tools < MAX_NEW_TOOLS and name not in listing.found:
+                listing.found[name] = drift
+                listing.new_tools += 1
+        return listing
 
     def _tighten(self, listing: _Listing) -> None:
         room = MAX_NEW_TOOLS - len(self._new_tools())
@@ -273,27 +216,3 @@ def _holds(name: str | None, drift: ToolDrift, earlier: Catalog, catalog: Catalo
     if old is None or new is None:
         return old is new
     return old == new or (drift.status is Status.QUARANTINED and same_schemas(old, new))
-
-
-def _copy(value: Any) -> str:
-    """All of it or nothing, since a part could look harmless."""
-    encoded = wirejson.encode(value)
-    return encoded.decode() if len(encoded) <= MAX_DEFINITION_BYTES else ""
-
-
-def _excerpts(found: Iterable[Change]) -> Diff:
-    return tuple(map(_excerpt, islice(found, MAX_CHANGES)))
-
-
-def _excerpt(change: Change) -> dict[str, str | None]:
-    """Both sides as JSON text. A long one is shown from just before the first difference."""
-    pinned, live = ("" if side is ABSENT else json.dumps(side, ensure_ascii=False) for side in change[1:])
-    fits = max(len(pinned), len(live)) <= MAX_EXCERPT
-    differing = (at for at, (old, new) in enumerate(zip(pinned, live, strict=False)) if old != new)
-    start = 0 if fits else max(0, next(differing, 0) - _CONTEXT)
-    return {"path": _cut(dotted(change.path), 0), "pinned": _cut(pinned, start), "live": _cut(live, start)}
-
-
-def _cut(text: str, start: int) -> str | None:
-    end = start + MAX_EXCERPT
-    return "..." * (start > 0) + visible(text[start:end]) + "..." * (len(text) > end) if text else None

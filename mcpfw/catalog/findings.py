@@ -6,7 +6,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self
 
 from mcpfw.catalog.compare import Status
-from mcpfw.catalog.drift import MAX_KEPT_BYTES, MAX_NEW_TOOLS, ToolDrift
+from mcpfw.catalog.differences import MAX_NEW_TOOLS, ToolDrift
+from mcpfw.catalog.drift import MAX_KEPT_BYTES
 
 _MAX_CLOCK_LEAD_SECONDS = 60
 

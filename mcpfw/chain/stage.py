@@ -53,7 +53,7 @@ class Stage:
         self._deadline = deadline
         self._is_built_in = built_in
         # A plugin's hooks run on the event loop, unless it asks for threads.
-        self._is_offloaded = built_in and not self.waits and not getattr(instance, "needs_event_loop", False)
+        self._judge_large = getattr(instance, "judge_large", self._offloaded) if built_in and not self.waits else None
         # Threads of its own: one that hangs cannot be stopped, and must not starve anything else.
         self._threads = ThreadPoolExecutor(_THREADS, f"mcpfw-{name}") if instance.blocking and not is_async else None
         self._free_threads = asyncio.Semaphore(_THREADS)
@@ -74,12 +74,15 @@ class Stage:
         return self._in_mode(Refuse(detail, signals=[FILTER_FAILED], reason=reason, refusal=Refusal.CANNOT_DECIDE))
 
     async def run_on_large(self, size: int, call: Call, *rest: object) -> Verdict:
-        if self._is_offloaded:
-            return await self._await_hook(partial(offload, size, self._hook), call, *rest)
+        if self._judge_large:
+            return await self._await_hook(self._judge_large, size, call, *rest)
         if not self._is_built_in:
             await offload(size, _read_only_views, call, rest)  # they are kept for its hook
         verdict: Verdict = await self.run(call, *rest) if self.waits else self.run(call, *rest)
         return verdict
+
+    async def _offloaded(self, size: int, *views: object) -> object:
+        return await offload(size, self._hook, *views)
 
     def _run_plain(self, *views: object) -> Verdict:
         try:

@@ -8,7 +8,8 @@ from aiohttp import web
 
 from mcpfw.pipeline.agent import MakeRoom
 from mcpfw.protocol import headers
-from mcpfw.protocol.refusals import Refusal, Refused
+from mcpfw.protocol.refusals import Refusal, Refused, retry_after
+from mcpfw.util import log
 from mcpfw.util.aiohttp_internals import REQUEST_BODY_ERRORS
 from mcpfw.util.pieces import LARGE_BYTES
 
@@ -23,7 +24,7 @@ async def read_body(request: web.BaseRequest, limit: int, seconds: float, make_r
     content = request.content
     try:
         body = content.read_nowait()
-        if not content.at_eof():  # most bodies come with their headers, and need no timer
+        if not content.at_eof() or len(body) > LARGE_BYTES:  # most bodies come with their headers, and need no timer
             body = await _read_rest(request, body, limit, seconds, make_room)
     except TimeoutError:
         raise Refused(Refusal.SLOW_SENDER, "the body did not arrive within READ_TIMEOUT_SECONDS") from None
@@ -38,16 +39,27 @@ async def _read_rest(
     request: web.BaseRequest, chunk: bytes, limit: int, seconds: float, make_room: MakeRoom | None
 ) -> bytes:
     body, now = io.BytesIO(), asyncio.get_running_loop().time
-    body.write(chunk)
     async with asyncio.timeout(seconds) as timer:
-        while body.tell() <= limit and (chunk := await request.content.readany()):
+        while body.tell() <= limit and (chunk := chunk or await request.content.readany()):
             body.write(chunk)
-            if make_room and body.tell() > LARGE_BYTES:
+            chunk = b""
+            if make_room and LARGE_BYTES < body.tell() <= limit:
                 seconds_left = (timer.when() or 0) - now()
                 timer.reschedule(None)  # the sender is not to blame for this wait
-                await make_room(request.content_length or body.tell())
+                await _wait_for_room(make_room, request.content_length or body.tell(), seconds)
                 timer.reschedule(now() + seconds_left)
     return body.getvalue()
+
+
+async def _wait_for_room(make_room: MakeRoom, size: int, seconds: float) -> None:
+    """The calls that have the room may wait for a person, or even for this very message."""
+    try:
+        async with asyncio.timeout(seconds):
+            await make_room(size)
+    except TimeoutError:
+        log.degraded("overloaded", limit="MAX_HELD_BYTES")
+        detail = "MAX_HELD_BYTES is reached, and the call was not sent; try again"
+        raise Refused(Refusal.OVERLOADED, detail, headers=retry_after(1)) from None
 
 
 async def read_form(request: web.BaseRequest, limit: int, seconds: float) -> dict[str, str]:

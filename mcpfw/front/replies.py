@@ -25,6 +25,8 @@ _CLEAN_LABELS = {_UNTRUSTED: "true", _INSPECTION: CLEAN}
 class BodySink:
     """It holds what it is given, and answers with all of that at once."""
 
+    _stream: web.StreamResponse  # once it has started
+
     def __init__(self, status: int, headers: dict[str, str]) -> None:
         self.status, self._headers = status, headers
         self.has_started = False

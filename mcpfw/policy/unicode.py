@@ -25,12 +25,12 @@ def fold(text: str) -> str:
     """The same for any case and either normal form, and without what macOS ignores. Only for lists that restrict."""
     if text.isascii():
         return text.lower()
-    return _piecewise(lambda piece: _caseless(_IGNORED.sub("", piece)), text)
+    return _folded_in_pieces(lambda piece: _caseless(_IGNORED.sub("", piece)), text)
 
 
 def folded_paths(path: str) -> tuple[str, ...]:
     """`fold(path)`, and also with what macOS ignores left in: elsewhere that makes a name, which a `..` undoes."""
-    return (fold(path), _piecewise(_caseless, path)) if _has_ignored(path) else (fold(path),)
+    return (fold(path), _folded_in_pieces(_caseless, path)) if _has_ignored(path) else (fold(path),)
 
 
 def without_ignored(path: str) -> str:
@@ -42,7 +42,7 @@ def _has_ignored(text: str) -> bool:
     return not text.isascii() and any(not piece.isascii() and _IGNORED.search(piece) for piece in in_pieces(text))
 
 
-def _piecewise(folding: Callable[[str], str], text: str) -> str:
+def _folded_in_pieces(folding: Callable[[str], str], text: str) -> str:
     """To fold a text at once takes twelve bytes for each character, and holds other threads up."""
     pieces = (text[start:end] for start, end in stretches(text, _BEFORE_ASCII))
     return "".join([piece.lower() if piece.isascii() else folding(piece) for piece in pieces])

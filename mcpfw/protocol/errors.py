@@ -26,3 +26,7 @@ INVALID_JSON = "invalid_json_response"
 NOT_TEXT = "uninspectable_binary"
 TOO_COMPLEX = "inspection_limit_exceeded"
 TYPE_NOT_ALLOWED = "content_type_not_allowed"
+
+
+def signal_of(error: JsonError) -> str:
+    return TOO_COMPLEX if isinstance(error, TooComplex) else INVALID_JSON

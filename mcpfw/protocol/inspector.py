@@ -9,7 +9,15 @@ from typing import Any
 
 from mcpfw.protocol import jsonrpc, leniency, splicing, wirejson
 from mcpfw.protocol.compression import Inflater
-from mcpfw.protocol.errors import INVALID_JSON, NOT_TEXT, TOO_COMPLEX, TOO_LARGE, TYPE_NOT_ALLOWED, InspectionError
+from mcpfw.protocol.errors import (
+    INVALID_JSON,
+    NOT_TEXT,
+    TOO_COMPLEX,
+    TOO_LARGE,
+    TYPE_NOT_ALLOWED,
+    InspectionError,
+    signal_of,
+)
 from mcpfw.protocol.sse import BOM, Event, EventParser
 from mcpfw.protocol.wirejson import Document, JsonLimits
 from mcpfw.util.pieces import LARGE_BYTES, in_pieces
@@ -187,7 +195,5 @@ class Inspector:
     def _parse(self, raw: bytes) -> Document:
         try:
             return wirejson.parse(raw, self.limits.json)
-        except wirejson.TooComplex:
-            raise InspectionError(TOO_COMPLEX) from None
-        except wirejson.JsonError:
-            raise InspectionError(INVALID_JSON) from None
+        except wirejson.JsonError as error:
+            raise InspectionError(signal_of(error)) from None

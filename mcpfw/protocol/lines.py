@@ -10,16 +10,18 @@ import orjson
 
 from mcpfw.protocol.jsonrpc import RequestId
 from mcpfw.protocol.sse import BOM
-from mcpfw.util.pieces import LARGE_BYTES
 
 EDGE_BYTES = 512
 
 # SDKs put a message's own members before or after its body, so both ends of a line are searched.
 _VALUE = rb'\s*:\s*(?:-?\d{1,40}(?:\.0)?|"(?:[^"\\]|\\.){0,200}"|null)'
 _MEMBER = rb'\s*"(?:jsonrpc|id|method)"%b\s*' % _VALUE
-_NAME_OF_A_CALL = re.compile(rb'"(?:progressToken|requestId|io\.modelcontextprotocol/subscriptionId)"%b' % _VALUE)
 _FIRST_MEMBERS = re.compile(rb'\{((?:%b,){0,3})\s*(?:"(result|error|params)"\s*:)?' % _MEMBER)
 _LAST_MEMBERS = re.compile(rb"(?:,%b){1,3}\}[\s\]]*\Z" % _MEMBER)
+
+_VERSION, _ID = rb'"jsonrpc": ?"2\.0"', rb'"id": ?([0-9]{1,18}|"[\w-]{0,64}")'
+_RESULT_START = re.compile(rb'\{(?:%b, ?)?(?:%b, ?)?(?:%b, ?)?"result": ?\{' % (_VERSION, _ID, _VERSION))
+_RESULT_END = re.compile(rb", ?%b(?:, ?%b)?\}\Z" % (_ID, _VERSION))
 
 
 class CutLine(NamedTuple):
@@ -103,22 +105,12 @@ def loose_object(line: bytes) -> dict[str, Any] | None:
     return None
 
 
-def outline(line: bytes) -> dict[str, Any] | None:
-    """As `loose_object`. Of a large line it reads only the two ends, so most of its body is left out."""
-    if len(line) <= LARGE_BYTES or not line.startswith(b"{"):
-        return loose_object(line)
-    head, tail = line[:EDGE_BYTES], line[-EDGE_BYTES:]
-    members, body = _outer_members(head, tail)
-    if body is None or not (members.keys() & {"id", "method"}):
+def place_of_result_id(line: bytes) -> slice | None:
+    """For a result in the form that the SDKs write. It reads only the two ends of the line."""
+    if not (head := _RESULT_START.match(line, 0, EDGE_BYTES)):
         return None
-    names = loose_object(b"{%b}" % b",".join(_NAME_OF_A_CALL.findall(head + b" " + tail))) or {}
-    return {**members, body.decode(): {**names, "_meta": names} if body == b"params" else {}}
-
-
-def with_ends_changed(line: bytes, old: bytes, new: bytes) -> bytes:
-    """For a large line, in which `outline` has found `old`."""
-    head, tail = line[:EDGE_BYTES].replace(old, new), line[-EDGE_BYTES:].replace(old, new)
-    return b"".join([head, memoryview(line)[EDGE_BYTES:-EDGE_BYTES], tail])
+    found = head if head[1] else _RESULT_END.search(line, max(0, len(line) - EDGE_BYTES))
+    return slice(*found.span(1)) if found else None
 
 
 def skim(head: bytes, tail: bytes) -> Envelope:

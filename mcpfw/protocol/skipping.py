@@ -1,7 +1,8 @@
 """Finding where JSON values end, without building them. It checks nothing, and reads one piece at a time."""
 
+import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
 
 from mcpfw.util import pieces
@@ -9,7 +10,7 @@ from mcpfw.util.patternset import PatternSet
 
 _STRING = rb'"(?:[^"\\]++|\\.)*+"'
 _LONGEST_ESCAPE = 6
-_LEVELS = 12  # that one match can pass over
+_LEVELS = 64  # that one match can pass over
 
 
 def _container(levels: int) -> bytes:
@@ -21,6 +22,7 @@ _WHOLE = b"%b|%b" % (_STRING, _container(_LEVELS))
 _SHORT_VALUE = re.compile(_WHOLE)
 _CONTENT = re.compile(rb'(?:[^"\[\]{}]++|%b)*+' % _WHOLE)
 _ITEMS = re.compile(rb'(?:(?:[^"\[\]{},]++|%b)*+,)*+' % _WHOLE)
+_PUNCTUATION = re.compile(rb"[ \t\r\n,:]*")
 _SCALAR = re.compile(rb"[\w.+-]*+")
 _CHARACTERS = re.compile(rb'(?:[^"\\]++|\\u....|\\[^u])*+')
 _REST_OF_CHARACTER = re.compile(rb"\\u[dD][c-fC-F]..|[\x80-\xbf]{0,3}")
@@ -41,6 +43,27 @@ def end_of_value(raw: bytes, at: int) -> int:
         if not depth:
             return at + 1
         at = _end(_CONTENT, raw, at + 1)
+
+
+def start_of_token(raw: bytes, at: int) -> int:
+    return _PUNCTUATION.match(raw, at).end()  # type: ignore[union-attr]
+
+
+def place_of(raw: bytes, keys: Iterable[str]) -> slice:
+    """Of the value under these keys, in valid JSON that has one there."""
+    at = start_of_token(raw, 0)
+    for key in keys:
+        at += 1
+        while True:
+            start = start_of_token(raw, at)
+            end = end_of_value(raw, start)
+            at = start_of_token(raw, end)
+            if (written := raw[start + 1 : end - 1]) == key.encode() or (
+                b"\\" in written and json.loads(raw[start:end]) == key
+            ):
+                break
+            at = end_of_value(raw, at)
+    return slice(at, end_of_value(raw, at))
 
 
 def end_of_scalar(raw: bytes, at: int) -> int:

@@ -4,15 +4,13 @@ To encode the whole message again would round `0.123456789012345678901234`, and 
 """
 
 import io
-import re
+from collections.abc import Iterable
 from typing import Any
 
 from mcpfw.protocol import wirejson
-from mcpfw.protocol.skipping import end_of_value
+from mcpfw.protocol.skipping import end_of_value, start_of_token
 from mcpfw.protocol.wirejson import Document
 from mcpfw.util.pieces import in_pieces
-
-_PUNCTUATION = re.compile(rb"[ \t\r\n,:]*")  # the text is known to be JSON, so these need no checking
 
 _Parts = list[bytes | str | slice]  # new bytes, a string that is yet to be escaped, and stretches of the old text
 
@@ -20,6 +18,16 @@ _Parts = list[bytes | str | slice]  # new bytes, a string that is yet to be esca
 def spliced(raw: bytes, old: Any, new: Any) -> bytes:
     """`new`, which is a changed copy of `old`, as JSON. `old` is the value of `raw`."""
     return _Splicer(raw).run(old, new)[0]
+
+
+def with_places_filled(raw: bytes, values: Iterable[tuple[slice, Any]]) -> bytes:
+    """`raw` with each value written over its place."""
+    view, done = memoryview(raw), 0
+    parts: list[bytes | memoryview] = []
+    for place, value in sorted(values, key=lambda pair: pair[0].start):
+        parts += [view[done : place.start], wirejson.encode(value)]
+        done = place.stop
+    return b"".join([*parts, view[done:]])
 
 
 def changed(document: Document, value: Any) -> Document:
@@ -116,7 +124,7 @@ class _Splicer:
         return (None, old) if is_same else ([b"[", *written[1:], b"]"], items)
 
     def _next_token(self) -> int:
-        self._at = _PUNCTUATION.match(self._raw, self._at).end()  # type: ignore[union-attr]
+        self._at = start_of_token(self._raw, self._at)
         return self._at
 
     def _skip(self) -> slice:

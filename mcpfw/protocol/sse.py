@@ -1,7 +1,9 @@
 """Server-sent events, framed as the HTML standard says, however the bytes are cut."""
 
+import io
 import re
-from collections.abc import Iterator
+from array import array
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from mcpfw.protocol.errors import TOO_LARGE, InspectionError
@@ -41,7 +43,7 @@ class EventParser:
         self._after_cr = False
         self._first_line = True
         self._name = b""
-        self._data: list[slice] = []  # of `_raw`
+        self._data = array("Q")  # where the data of each line starts and ends in `_raw`
         self._fields: list[bytes] = []
         self.pending_id: bytes | None = None
 
@@ -82,7 +84,7 @@ class EventParser:
         if start == len(raw):
             return True
         if data := _DATA.match(raw, start):
-            self._data.append(slice(data.end(), len(raw)))
+            self._data.extend((data.end(), len(raw)))
             return False
         line = bytes(raw[start:])
         field, _, value = line.partition(b":")
@@ -96,8 +98,17 @@ class EventParser:
 
     def _finish(self, ending: bytes) -> Event:
         raw, self._raw = b"".join([self._raw, ending]), bytearray()
-        data = b"\n".join([raw[place] for place in self._data]) if self._data else None
+        data = _joined(raw, self._data) if self._data else None
         event = Event(raw, self._name, self.pending_id, data, tuple(self._fields))
         self._line_start, self._name, self.pending_id = 0, b"", None
-        self._data, self._fields = [], []
+        self._data, self._fields = array("Q"), []
         return event
+
+
+def _joined(raw: bytes, edges: Sequence[int]) -> bytes:
+    if len(edges) == 2:
+        return raw[edges[0] : edges[1]]
+    data = io.BytesIO()
+    for at in range(0, len(edges), 2):
+        data.write(b"\n%b" % raw[edges[at] : edges[at + 1]] if at else raw[edges[0] : edges[1]])
+    return data.getvalue()

@@ -4,8 +4,10 @@ import hashlib
 import io
 import json
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
+from itertools import chain
 from typing import Any
 
 import orjson
@@ -212,6 +214,31 @@ def canonical(value: Any) -> bytes:
 
 def digest(value: Any) -> str:
     return hashlib.sha256(canonical(value)).hexdigest()
+
+
+def digest_in_pieces(value: Any) -> str:
+    """`digest`, for a large value."""
+    state = hashlib.sha256()
+    for piece in _canonical_pieces(value):
+        state.update(piece)
+    return state.hexdigest()
+
+
+def _canonical_pieces(value: Any) -> Iterator[bytes]:
+    if isinstance(value, str) and len(value) > PIECE_BYTES:
+        yield from chain([b'"'], (canonical(piece)[1:-1] for piece in in_pieces(value)), [b'"'])
+    elif isinstance(value, dict) and value:
+        for at, key in enumerate(sorted(value)):
+            yield from chain([b"," if at else b"{", canonical(key), b":"], _canonical_pieces(value[key]))
+        yield b"}"
+    elif isinstance(value, list) and value:
+        step = _PARTS_AT_ONCE if len(value) > _PARTS_AT_ONCE else 1
+        for at in range(0, len(value), step):
+            yield b"," if at else b"["
+            yield from _canonical_pieces(value[at]) if step == 1 else [canonical(value[at : at + step])[1:-1]]
+        yield b"]"
+    else:
+        yield canonical(value)
 
 
 def utf8(text: str) -> bytes:

@@ -1,5 +1,6 @@
 """Which decoders a text calls for, and where."""
 
+import string
 from collections.abc import Iterable
 from functools import cache
 from typing import NamedTuple
@@ -19,13 +20,13 @@ from mcpfw.scanning.radix import (
     RADIXES,
     Radix,
 )
-from mcpfw.scanning.views import View, excerpts, merged, piecewise, whole
+from mcpfw.scanning.views import View, decoded_in_pieces, excerpts, merged, whole
 from mcpfw.util.patternset import PatternSet
 
-_MOST_PLACES = 256  # past so many, the rest of a block is decoded whole
-_BLOCK_BYTES = 262144
-_OVERLAP = 4096  # far more than a trigger's match, or than the text around it that is read
+_MOST_PLACES = 256  # past so many, the rest of the text is decoded whole
 _MARGIN = 256
+_LONGEST_WORD = 8192
+_IN_A_WORD = (string.ascii_letters + string.digits + "_-.%+/=\\").encode()
 
 
 class Encoded(NamedTuple):
@@ -35,11 +36,11 @@ class Encoded(NamedTuple):
     places: dict[Spelling | Radix, list[Span]]
 
     def spelled(self) -> list[Span]:
-        return merged(span for spelling in SPELLINGS for span in self.places.get(spelling, ()))
+        return merged(_with_whole_words(self.text, span) for each in SPELLINGS for span in self.places.get(each, ()))
 
     def respelled(self, text: bytes, budget: Budget) -> View:
         """`text`, which is all or part of this one, with one layer of each spelling taken off."""
-        return piecewise(text, IN_NO_SPELLING, self._without_spellings, budget)
+        return decoded_in_pieces(text, IN_NO_SPELLING, self._without_spellings, budget)
 
     def _without_spellings(self, text: bytes, budget: Budget) -> View:
         view = whole(text)
@@ -81,18 +82,19 @@ class Triggers:
         places: dict[Spelling | Radix, list[Span]] = {}
         runs = [trigger for trigger, clues in self._clues.items() if any(clue.found_in(text) for clue in clues)]
         for trigger in (*triggers, *runs):
-            if spans := self._places(trigger, text):
+            if hits := self._patterns[trigger].hits(text, _MOST_PLACES):
+                spans = [(max(0, end - _MARGIN), min(len(text), end + _MARGIN)) for _, end in hits]
+                if len(hits) == _MOST_PLACES:
+                    spans.append((spans[-1][0], len(text)))
                 places[trigger.decoder] = merged(spans + places.get(trigger.decoder, []))
         return Encoded(text, places)
 
-    def _places(self, trigger: Trigger, text: bytes) -> list[Span]:
-        spans: list[Span] = []
-        for block in range(0, len(text), _BLOCK_BYTES):
-            start, stop = max(0, block - _OVERLAP), block + _BLOCK_BYTES
-            hits = self._patterns[trigger].hits(text[start:stop], _MOST_PLACES)
-            around = [(start + end - _MARGIN, start + end + _MARGIN) for _, end in hits]
-            spans += merged([*around, (around[-1][0], stop + _OVERLAP)] if len(hits) == _MOST_PLACES else around)
-        return [(max(0, start), min(len(text), end)) for start, end in spans]
+
+def _with_whole_words(text: bytes, span: Span) -> Span:
+    """A token may be far longer than the margin, and be known only by both of its ends."""
+    start, end = span
+    before, after = text[max(0, start - _LONGEST_WORD) : start], text[end : end + _LONGEST_WORD]
+    return start - len(before) + len(before.rstrip(_IN_A_WORD)), end + len(after) - len(after.lstrip(_IN_A_WORD))
 
 
 @cache

@@ -24,7 +24,7 @@ _SHORT_STRETCH = r"(?:[\xe4-\xe9]..|\xe3[\x81-\x83].|、|，|[a-z ])*"  # noqa: 
 _AS_SPACE = bytes.maketrans(b"*_\t\n\v\f\r", b" " * 7)
 # Each starts with a literal, which the search skips to.
 _ESCAPED_SPACE = re.compile(rb"\\\\{0,7}+[nrt]")
-_IN_NO_SPACE = re.compile(rb"[0-9A-Za-z.,]")
+_IN_NO_SPACE = re.compile(rb"[0-9A-Za-mo-qsu-z.,]")  # not the letters of \n, \r and \t
 _SPACES = re.compile(rb"   *+")
 
 

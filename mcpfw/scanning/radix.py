@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from mcpfw.scanning.budget import STEP, Budget
 from mcpfw.scanning.detectors import Span
-from mcpfw.scanning.views import View, merged, of_parts, piecewise, replacing, whole
+from mcpfw.scanning.views import View, decoded_in_pieces, merged, of_parts, replacing, whole
 from mcpfw.util import pieces
 
 _BASE64 = (string.ascii_uppercase + string.ascii_lowercase + string.digits + "+/").encode()
@@ -48,7 +48,7 @@ class Radix(NamedTuple):
     def view(self, text: bytes, budget: Budget) -> View:
         budget.spend(self.price * len(text))
         has_filler = any(byte in text for byte in self.in_filler)
-        joined = piecewise(text, _IN_NO_FILLER, self._without_filler, budget) if has_filler else whole(text)
+        joined = decoded_in_pieces(text, _IN_NO_FILLER, self._without_filler, budget) if has_filler else whole(text)
         digits = len(joined.text)
         length = digits + -digits % self.group + self.group
         size = length * self.bits // 8  # of what each alignment decodes to

@@ -54,7 +54,7 @@ def replacing(source: bytes, unit: re.Pattern[bytes], width: int, decoded: bytes
     return _byte_for_byte(decoded, byte)
 
 
-def piecewise(source: bytes, boundary: re.Pattern[bytes], view_of: Decoder, budget: Budget) -> View:
+def decoded_in_pieces(source: bytes, boundary: re.Pattern[bytes], view_of: Decoder, budget: Budget) -> View:
     """`view_of(source, budget)`, for a decoder that reads nothing across a match of `boundary`."""
     if len(source) <= pieces.PIECE_BYTES:
         return view_of(source, budget)
@@ -65,7 +65,7 @@ def piecewise(source: bytes, boundary: re.Pattern[bytes], view_of: Decoder, budg
 
     @cache
     def way_back(piece: int) -> Callable[[Span], Span]:
-        return view_of(source[slice(*places[piece])], Budget(len(source))).source_span  # it has been paid for
+        return view_of(source[slice(*places[piece])], Budget(2**48)).source_span  # it has been paid for
 
     def byte(offset: int) -> Span:
         piece = bisect_right(starts, offset) - 1

@@ -8,7 +8,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from mcpfw.catalog.compare import Status
-from mcpfw.catalog.drift import Drift, ToolDrift
+from mcpfw.catalog.differences import ToolDrift
+from mcpfw.catalog.drift import Drift
 from mcpfw.catalog.model import Catalog, PinnedTool
 from mcpfw.state.store import Store
 

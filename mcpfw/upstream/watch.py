@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import asynccontextmanager, suppress
 from typing import Any
 
+from mcpfw.catalog.differences import Differences, instructions_drift
 from mcpfw.catalog.drift import Drift
 from mcpfw.catalog.findings import Check
 from mcpfw.config.servers import ServerConfig
@@ -136,10 +137,11 @@ class CatalogWatch:
         drift, revision = self._drift, self._drift.revision
         # Asked as the pin was made, or a catalog without user interfaces would differ from the list.
         listing = await fetch_catalog(transport, with_ui=drift.pins_ui)
+        differences = await asyncio.to_thread(Differences, drift.catalog, listing.entries)
         if transport is not self._transport:
             return  # a reload has changed the server meanwhile
         if drift.revision != revision:
-            drift.see_part(listing.entries)  # what passed meanwhile may be newer, so this list must not clear it
+            drift.see_part(differences)  # what passed meanwhile may be newer, so this list must not clear it
         else:
-            drift.see_list(listing.entries)
-        drift.see_instructions(listing.document.get("instructions"))
+            drift.see_list(differences)
+        drift.see_instructions(instructions_drift(drift.catalog, listing.document.get("instructions")))

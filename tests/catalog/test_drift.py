@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from mcpfw.catalog.drift import MAX_NEW_TOOLS
+from mcpfw.catalog.differences import MAX_NEW_TOOLS
 from tests.support.defaults import ALLOW_ALL, POLICY, TOOLS, tool
 from tests.support.firewall import AUDIT_TOKEN, ISSUER_TOKEN
 from tests.support.messages import INJECTION

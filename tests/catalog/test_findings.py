@@ -3,7 +3,8 @@
 import time
 
 from mcpfw.catalog.compare import Status
-from mcpfw.catalog.drift import MAX_KEPT_BYTES, MAX_NEW_TOOLS, ToolDrift
+from mcpfw.catalog.differences import MAX_NEW_TOOLS, ToolDrift
+from mcpfw.catalog.drift import MAX_KEPT_BYTES
 from mcpfw.catalog.findings import Check, Findings
 
 

@@ -9,7 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from mcpfw.catalog.drift import MAX_DEFINITION_BYTES, MAX_KEPT_BYTES
+from mcpfw.catalog.differences import MAX_DEFINITION_BYTES
+from mcpfw.catalog.drift import MAX_KEPT_BYTES
 from tests.support.browser import DESKTOP, PHONE, browser_page, faults_of
 from tests.support.console import Visitor, sign_in
 from tests.support.defaults import ALLOW_ALL, tool

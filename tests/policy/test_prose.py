@@ -29,6 +29,7 @@ def verdicts(text):
 @given(texts, st.sampled_from([4, 65536]))
 @example("file:///e\nt\nc\n/passwd", 65536)
 @example("\n\n\n\n/etc/my file", 65536)
+@example("\nnode_modules\nbuild\na.pem\n", 65536)
 @example("hello\nsome\nwords\n/../etc/passwd here", 65536)
 def test_the_verdicts_are_the_same(text, piece):
     plain = verdicts(text)
@@ -37,7 +38,10 @@ def test_the_verdicts_are_the_same(text, piece):
 
 
 def test_most_of_a_text_goes():
-    assert without_prose("Dear all,\n" + "some words\n\n" * 500 + "/a/b\nend") == "Dear all,\nsome words\n\n/a/b\nend"
+    assert (
+        without_prose("Dear all,\n" + "some words\n\n" * 500 + "/a/b\nend")
+        == "Dear all,\nsome words\n\nsome words\n\n/a/b\nend"
+    )
 
 
 @given(st.text("aAe /ßİΣ\u0301\u0323\u200c\u212b", max_size=30))

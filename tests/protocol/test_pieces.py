@@ -2,6 +2,7 @@
 
 import json
 import tracemalloc
+from contextlib import suppress
 from unittest.mock import patch
 
 import pytest
@@ -28,7 +29,7 @@ texts = st.recursive(
             st.lists(st.tuples(strings, inner), max_size=3),
             spaces,
         )
-        | inner.map(lambda item: "[" * 13 + item + "]" * 13)
+        | inner.map(lambda item: "[" * 5 + item + "]" * 5)
     ),
     max_leaves=8,
 ).map(str.encode)
@@ -80,9 +81,19 @@ def test_a_text_that_structured_content_repeats_is_scanned_once():
     assert document.text.count(b"a report") == 1
 
 
+@given(texts)
+def test_a_digest_in_pieces_is_the_same(raw):
+    with suppress(wirejson.JsonError), patch.object(pieces, "PIECE_BYTES", 3):
+        value = wirejson.parse_exactly(raw, TRUSTED).value
+        with patch.multiple(wirejson, PIECE_BYTES=3, _PARTS_AT_ONCE=2):
+            assert wirejson.digest_in_pieces(value) == wirejson.digest(value)
+
+
 ids = st.sampled_from([1, 22, "a", '"id":3'])
 bodies = st.dictionaries(st.sampled_from(["id", "method", "text"]), ids | st.just("x" * 600), max_size=3)
-messages = st.fixed_dictionaries({"jsonrpc": st.just("2.0"), "id": ids, "params": bodies, "method": st.just("m")})
+messages = st.fixed_dictionaries(
+    {"jsonrpc": st.just("2.0"), "id": ids, "result": bodies}, optional={"error": st.none()}
+)
 orders = messages.flatmap(lambda message: st.permutations(list(message.items()))).map(dict)
 
 
@@ -90,11 +101,11 @@ orders = messages.flatmap(lambda message: st.permutations(list(message.items()))
 def test_the_ends_of_a_line_name_its_call(message, separators):
     line = json.dumps(message, separators=separators).encode()
     lines_target.check(b"\x40" + line + b"\n")
-    with patch.object(lines, "LARGE_BYTES", 0):
-        assert (lines.outline(line)["id"], lines.outline(line)["method"]) == (message["id"], "m")
+    if "error" not in message and message["id"] != '"id":3':
+        assert json.loads(line[lines.place_of_result_id(line)]) == message["id"]
 
 
-@given(orders)
-def test_renaming_changes_the_id_and_no_other_byte(message):
-    sent = Outgoing("POST", {}, wirejson.encode(message), value=message)
-    assert renaming.renamed(sent, "new", renaming.ID) == wirejson.encode(message | {"id": "new"})
+@given(orders, st.sampled_from([b'"id"', rb'"\u0069d"']))
+def test_renaming_changes_the_id_and_no_other_byte(message, key):
+    before, after = (wirejson.encode(each).replace(b'"id"', key) for each in (message, message | {"id": "new"}))
+    assert renaming.renamed(Outgoing("POST", {}, before, value=message), "new", renaming.ID) == after

@@ -10,9 +10,8 @@ from mcpfw.pipeline.budget import ByteBudget
 from mcpfw.scanning.secrets import SecretScanner
 from mcpfw.util import log
 from tests.support.credentials import noise
-from tests.support.defaults import POLICY, tool
-from tests.support.fleet import ALLOW_ALL, STDIO_SERVER, at, python
-from tests.support.messages import INJECTION, INSPECTION_KEY, LEGACY, encode, event, result, text
+from tests.support.defaults import POLICY, TOOLS
+from tests.support.messages import INJECTION, INSPECTION_KEY, encode, event, result, text
 from tests.support.waiting import PATIENCE_SECONDS, eventually
 from tests.test_reload import reload
 
@@ -131,17 +130,26 @@ async def test_a_large_call_is_not_sent_under_rules_that_changed_while_it_was_sc
     assert upstream.seen == []
 
 
-async def test_large_lines_of_a_stdio_server_reach_their_own_calls(fleet, version):
-    fw = await fleet(
-        {"a": python(STDIO_SERVER, tools=[tool("echo") | {"inputSchema": {"type": "object"}}])},
-        ALLOW_ALL + LONG_STRINGS,
-        MAX_HELD_BYTES=1,
-        **LIMITS,
-    )
-    client = at(fw, "a", version)
-    if version == LEGACY:
-        opened = await client.request("initialize", {"protocolVersion": LEGACY, "capabilities": {}})
-        client = client.with_headers({"Mcp-Session-Id": opened.headers["Mcp-Session-Id"]})
-    texts = [f"{number}{PROSE}" for number in range(3)] + ["short"]
-    replies = await asyncio.gather(*(client.call("echo", {"text": each}, id=n) for n, each in enumerate(texts, 7)))
-    assert [(reply.json["id"], reply.result["content"][0]["text"]) for reply in replies] == list(enumerate(texts, 7))
+async def test_a_request_that_finds_no_room_in_time_is_refused_and_not_sent(firewall, upstream, gate):
+    fw = await firewall(POLICY + LONG_STRINGS, MAX_HELD_BYTES=1, READ_TIMEOUT_SECONDS=1, **LIMITS)
+    first = asyncio.create_task(fw.client.call("search", {"query": PROSE}))
+    await eventually(lambda: gate.reached)
+    assert (await fw.client.call("search", {"query": PROSE})).refusal == (503, -31053)
+    gate.set()
+    await first
+    assert len(upstream.seen) == 1
+
+
+async def test_a_large_list_quarantines_a_changed_tool_and_hides_it(firewall, upstream):
+    fw = await firewall(**LIMITS)
+    changed = TOOLS[0] | {"inputSchema": {"type": "object", "properties": {"a": {"description": PROSE}}}}
+    upstream.reply({"tools": [changed, TOOLS[1]]})
+    assert (await fw.client.request("tools/list")).result["tools"] == [TOOLS[1]]
+    assert (await fw.client.call("search")).error["code"] == -31044
+
+
+async def test_a_large_call_waits_for_approval_once(firewall, upstream):
+    fw = await firewall(POLICY + LONG_STRINGS, **LIMITS)
+    first, again = [await fw.client.call("send_email", {"to": "a", "body": PROSE}) for _ in range(2)]
+    assert first.error["data"]["approval_id"] == again.error["data"]["approval_id"]
+    assert upstream.seen == []

@@ -126,7 +126,7 @@ def test_replacing_is_whole_or_refused():
 def test_a_scan_in_pieces_finds_what_a_whole_one_does(text):
     scanner, families = SecretScanner(), injection.InjectionScanner().families_in
     whole = scanner.scan_text(text), families(text)
-    with patch("mcpfw.util.pieces.PIECE_BYTES", 16), patch("mcpfw.scanning.decoding._BLOCK_BYTES", 64):
+    with patch("mcpfw.util.pieces.PIECE_BYTES", 16):
         assert (scanner.scan_text(text), families(text)) == whole
 
 
@@ -136,3 +136,20 @@ def test_each_match_of_a_trigger_has_a_clue(text):
     clued = {each: (each.clue,) for each in DECODER_TRIGGERS if each.clue} | RUN_TRIGGERS
     for trigger, clues in clued.items():
         assert not re.search(trigger.pattern, text) or any(re.search(clue, text) for clue in clues)
+
+
+@pytest.mark.parametrize("dot", ["%2E", "\\u002e", ".\u200b"])
+@pytest.mark.parametrize("lines", [20, 400])
+def test_a_long_token_with_an_escape_is_found_among_few_escapes(dot, lines):
+    parts = (b'{"alg":"RS256"}', b'{"groups":[%b]}' % (b'"a-group",' * 60), random.Random(0).randbytes(256))
+    token = dot.join(base64.urlsafe_b64encode(part).decode().rstrip("=") for part in parts)
+    log = ("some plain words " * 200 + "GET /a%20b\n") * lines
+    assert [found.detector for found in SecretScanner().scan_text(f"{log}seen {token} ok".encode())] == ["jwt"]
+
+
+@seeded
+@given(made_of(b"\\n", b"\\\\t", b" ", b"a", b"n", b"\xc2\xa0", b"_"), st.integers(1, 4))
+def test_spaces_are_evened_out_the_same_in_pieces(text, size):
+    whole = injection._plain(text)
+    with patch("mcpfw.util.pieces.PIECE_BYTES", size):
+        assert injection._plain(text) == whole

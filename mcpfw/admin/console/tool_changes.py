@@ -9,7 +9,7 @@ import orjson
 
 from mcpfw.catalog.compare import ABSENT, Change, Status, changes
 from mcpfw.catalog.content import Concerns, ContentCheck
-from mcpfw.catalog.drift import ToolDrift
+from mcpfw.catalog.differences import ToolDrift
 from mcpfw.catalog.findings import Findings
 from mcpfw.catalog.model import Catalog
 from mcpfw.config.files import dotted

@@ -13,7 +13,8 @@ from mcpfw.admin.console.tool_changes import change_cards
 from mcpfw.admin.console.tool_rulings import ruling_for
 from mcpfw.admin.http import named_server
 from mcpfw.admin.tokens import Right
-from mcpfw.catalog.drift import MAX_DEFINITION_BYTES, MAX_KEPT_BYTES, MAX_NEW_TOOLS
+from mcpfw.catalog.differences import MAX_DEFINITION_BYTES, MAX_NEW_TOOLS
+from mcpfw.catalog.drift import MAX_KEPT_BYTES
 from mcpfw.upstream.server import Server
 
 _PATH = "/console/tools"

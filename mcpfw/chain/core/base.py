@@ -1,7 +1,6 @@
 """What a core filter is given at start-up."""
 
 from dataclasses import dataclass
-from typing import ClassVar
 
 from mcpfw.approvals.binding import Scope
 from mcpfw.approvals.service import ApprovalService
@@ -31,7 +30,7 @@ class CoreSetup:
 
 
 class CoreFilter(Filter[CoreSetup]):
-    """It has `on_request` or `on_response`, like any filter."""
+    """It has `on_request` or `on_response`, like any filter.
 
-    needs_event_loop: ClassVar[bool] = False
-    """Otherwise a plain hook gets a large message in a thread."""
+    A plain hook gets a large message in a thread, unless the filter has a coroutine `judge_large` for it.
+    """

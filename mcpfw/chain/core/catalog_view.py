@@ -3,9 +3,10 @@
 It also hides the tools, resources and prompts that the policy denies, and blocks the server requests that it forbids.
 """
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
+from mcpfw.catalog.differences import Differences, ToolDrift, instructions_drift
 from mcpfw.catalog.drift import Drift
 from mcpfw.catalog.model import PinnedTool
 from mcpfw.chain.core.base import CoreFilter
@@ -14,48 +15,90 @@ from mcpfw.policy.model import Policy
 from mcpfw.protocol.leniency import next_cursor
 from mcpfw.protocol.messages import Call, Caller, Reply
 from mcpfw.protocol.tree import value_at
+from mcpfw.util.offloading import offload
 
 _HANDSHAKES = ("initialize", "server/discover")
+_DRIFT_KEYS = frozenset({"tools", "capabilities"})
 _PASS = Pass()
 _SIGNAL = "server_request_denied"
 _SERVER_REQUESTS = {"sampling/createMessage": "sampling", "roots/list": "roots", "elicitation/create": "elicitation"}
 
 
+class _Compared(NamedTuple):
+    """A result, or one that a finished task carries, against the pin."""
+
+    result: Mapping[str, Any]
+    tools: Differences | None
+    instructions: ToolDrift | None
+
+
 class CatalogView(CoreFilter):
     signals = frozenset({_SIGNAL})
-    needs_event_loop = True  # it changes the server's drift
 
     def on_response(self, call: Call, reply: Reply) -> Verdict:
+        compared = [] if _DRIFT_KEYS.isdisjoint(reply.document.keys) else self._compare(call, reply)
+        self._note_drift(call, reply, compared)
+        return self._verdict(call, reply, compared)
+
+    async def judge_large(self, size: int, call: Call, reply: Reply) -> Verdict:
+        """The drift is changed on the event loop only."""
+        compared = await offload(size, self._compare, call, reply)
+        self._note_drift(call, reply, compared)
+        return await offload(size, self._verdict, call, reply, compared)
+
+    def _compare(self, call: Call, reply: Reply) -> list[_Compared]:
+        compared, catalog, result = [], self.setup.drift.catalog, reply.result
+        while isinstance(result, dict):
+            # Whatever the method was: a client that reuses an id may take this for the result of another request.
+            tools = Differences(catalog, live) if isinstance(live := result.get("tools"), list) else None
+            instructions = (
+                instructions_drift(catalog, result.get("instructions")) if _is_handshake(call, result) else None
+            )
+            compared.append(_Compared(result, tools, instructions))
+            result = result.get("result")
+        return compared
+
+    def _note_drift(self, call: Call, reply: Reply, compared: Sequence[_Compared]) -> None:
+        drift = self.setup.drift
+        for result, tools, instructions in compared:
+            # A result on a resumed stream, or from a task, comes without the cursor that asked for it.
+            direct = (
+                result is reply.result and call.message.get("method") == call.method and reply.message["id"] == call.id
+            )
+            if tools and drift.varies_by_user:
+                drift.see_schemas(tools)
+            elif tools and direct and call.method == "tools/list":
+                drift.see_page(tools, call.params.get("cursor"), next_cursor(result, is_modern=call.is_modern))
+            elif tools:
+                drift.see_part(tools)
+            if _is_handshake(call, result) and not drift.varies_by_user:
+                drift.see_instructions(instructions)
+
+    def _verdict(self, call: Call, reply: Reply, compared: Sequence[_Compared]) -> Verdict:
         if denied := self.setup.policy.denied_server_requests:
             for kind in map(_asks_for, _server_requests(reply.message)):
                 if kind in denied:
                     return Refuse(signals=[_SIGNAL], reason=f"server_requests.{kind}")
         if reply.result is None:
             return _PASS
-        # A result on a resumed stream, or from a task, comes without the cursor that asked for it.
-        direct = call.message.get("method") == call.method and reply.message["id"] == call.id
-        shown = self._view(call, reply.result, direct)
+        shown = self._view(call, reply.result, compared)
         return _PASS if shown is reply.result else Rewrite({**reply.message, "result": shown})
 
-    def _view(self, call: Call, result: Mapping[str, Any], direct: bool) -> Mapping[str, Any]:
-        # Whatever the method was: a client that reuses an id may take this for the result of another request.
+    def _view(self, call: Call, result: Mapping[str, Any], compared: Sequence[_Compared]) -> Mapping[str, Any]:
         if "tools" in result:
-            tools = self._tools(call, result["tools"], self._compare(call, result, direct))
+            tools = self._tools(call, compared[0].tools)
             result = result if tools is result["tools"] else {**result, "tools": tools}
             if call.is_modern and self.setup.policy.rules.tell_callers_apart and result.get("cacheScope") != "private":
                 result = {**result, "cacheScope": "private"}
         if self.setup.policy.resources.restricts or self.setup.policy.prompts.restricts:
             result = self._without_denied(result)
         pinned = self.setup.catalog.instructions
-        is_handshake = call.method in _HANDSHAKES and "capabilities" in result
-        if is_handshake and not self.setup.drift.varies_by_user:
-            self.setup.drift.see_instructions(result.get("instructions"))
-        if (is_handshake or "instructions" in result) and result.get("instructions") != pinned:
+        if (_is_handshake(call, result) or "instructions" in result) and result.get("instructions") != pinned:
             result = {key: item for key, item in result.items() if key != "instructions"}
             result = result if pinned is None else {**result, "instructions": pinned}
         if (
             isinstance(nested := result.get("result"), dict)
-            and (shown := self._view(call, nested, False)) is not nested
+            and (shown := self._view(call, nested, compared[1:])) is not nested
         ):
             result = {**result, "result": shown}  # a finished task
         return result
@@ -72,28 +115,21 @@ class CatalogView(CoreFilter):
                 result = result if len(shown) == len(live) else {**result, member: shown}
         return result
 
-    def _compare(self, call: Call, result: Mapping[str, Any], direct: bool) -> bool:
-        """Whether each entry is known to be as pinned."""
-        drift, live = self.setup.drift, result["tools"]
-        if not isinstance(live, list):
-            return False
-        if drift.varies_by_user:
-            drift.see_schemas(live)
-            return False
-        if direct and call.method == "tools/list":
-            return drift.see_page(live, call.params.get("cursor"), next_cursor(result, is_modern=call.is_modern))
-        return drift.see_part(live)
-
-    def _tools(self, call: Call, live: Any, as_pinned: bool) -> list[Any]:
-        if not isinstance(live, list):
+    def _tools(self, call: Call, live: Differences | None) -> list[Any]:
+        if live is None:
             return []
         catalog, shown = self.setup.catalog, {}
-        for entry in live:
+        for entry in live.entries:
             name = value_at(entry, "name")
             pinned = catalog.tools.get(name) if isinstance(name, str) else None
             if pinned and is_visible(pinned, self.setup.policy, self.setup.drift, call.caller):
                 shown[name] = pinned.definition
-        return live if as_pinned and len(shown) == len(live) else list(shown.values())
+        as_pinned = live.are_none and live.catalog.pin == catalog.pin and len(shown) == len(live.entries)
+        return live.entries if as_pinned else list(shown.values())
+
+
+def _is_handshake(call: Call, result: Mapping[str, Any]) -> bool:
+    return call.method in _HANDSHAKES and "capabilities" in result
 
 
 def is_visible(tool: PinnedTool, policy: Policy, drift: Drift, caller: Caller) -> bool:

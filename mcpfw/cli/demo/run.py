@@ -38,7 +38,7 @@ async def run_demo(*, stay_up: bool) -> None:
         if stay_up:
             await _stay_up(folder, written)
         else:
-            click.echo("For your own server: `mcpfw init URL`, then `mcpfw serve`.")
+            click.echo("For your own servers: `mcpfw init --from FILE`, then `mcpfw serve`.")
 
 
 async def _attack(first_number: int) -> None:

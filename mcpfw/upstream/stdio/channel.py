@@ -25,6 +25,7 @@ DOUBT_SECONDS = 2.0  # for the real answer to follow a line that may have been i
 CUT_LINE_SECONDS = 3.0  # for a line that is past the limit to end
 SLOW_READER_SECONDS = 2.0  # for which one client may hold up the others
 PING_SECONDS = 5.0
+_UNREAD_ANSWERS = 2  # of the largest size
 
 
 class Owner(Protocol):
@@ -62,6 +63,7 @@ class Channel:
         self._owing_since: float | None = None  # it has been silent since then, though it had been asked something
         self._pinged_at: float | None = None
         self._held_by: tuple[Stream, float] | None = None
+        self._unread: list[Stream] = []  # large answers
 
     # What differs between the eras.
 
@@ -215,7 +217,10 @@ class Channel:
         except InspectionError as error:
             call.end(error)
         self._remove(call)
-        self._wait_if_full(call)
+        if call.is_full:  # it is whole, so the child need not wait for its reader, unless many are waiting
+            self._unread = [*(stream for stream in self._unread if stream.is_full), call]
+            if sum(stream.bytes_held for stream in self._unread) > _UNREAD_ANSWERS * call.limit:
+                self._wait_if_full(call)
 
     def take_unawaited_answer(self, key: str, value: dict[str, Any]) -> None:
         self._note_life()
@@ -284,14 +289,17 @@ class Channel:
         for call in self._calls.values():
             call.heard_at = now
         holds_up_others = self._waiting or any(call is not stream for call in self._calls.values())
-        # An answer waits only for room in the budget, or for one write that has a deadline of its own.
-        if now - since > SLOW_READER_SECONDS and holds_up_others and not stream.is_over:
+        if now - since > SLOW_READER_SECONDS and holds_up_others:
             log.degraded("slow_reader_dropped")
             self._drop_slow_reader(stream)
 
     def _drop_slow_reader(self, stream: Stream) -> None:
         assert isinstance(stream, CallStream)
-        self._cancel(stream, Refused(Refusal.OVERLOADED, "this reply was read too slowly; the call may have run"))
+        detail = "this reply was read too slowly, or found no room in MAX_HELD_BYTES; the call may have run"
+        if stream.is_over:
+            stream.drop_rest(Refused(Refusal.OVERLOADED, detail))
+        else:
+            self._cancel(stream, Refused(Refusal.OVERLOADED, detail))
 
     def _check_calls(self, now: float) -> None:
         for call in list(self._calls.values()):

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Protocol
 from mcpfw.config.servers import Command
 from mcpfw.protocol.lines import Line
 from mcpfw.upstream.stdio import spawning
-from mcpfw.upstream.stdio.pipes import ErrorOutput, Input, Output
+from mcpfw.upstream.stdio.pipes import Cost, ErrorOutput, Input, Output
 from mcpfw.upstream.stdio.watchdog import end_groups, signal_group
 from mcpfw.util.text import short_name
 
@@ -40,7 +40,7 @@ class Listener(Protocol):
 class Child:
     """A thread of its own starts it and waits for it, so the event loop never blocks."""
 
-    def __init__(self, command: Command, listener: Listener, on_line: Callable[[Line], float]) -> None:
+    def __init__(self, command: Command, listener: Listener, on_line: Callable[[Line], Cost]) -> None:
         self._loop = asyncio.get_running_loop()
         self.gone: asyncio.Future[None] = self._loop.create_future()
         self.pipes: Pipes | None = None

@@ -5,7 +5,7 @@ import fcntl
 import os
 import sys
 import termios
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Coroutine, Iterator
 from time import monotonic
 from typing import IO
 
@@ -23,6 +23,9 @@ _SECONDS_PER_LINE = 0.0001
 _SECONDS_PER_BYTE = 1 / (8 << 20)
 MESSAGE_SECONDS = 0.0004  # on top of those, for a line that is scanned and recorded, or searched
 ANSWER_SECONDS = -0.02  # a busy server is not a flood
+
+Cost = float | Coroutine[None, None, float]
+"""What a line costs the child, in seconds. A coroutine is still taking the line, and the next one waits for it."""
 
 
 class _Pipe:
@@ -165,13 +168,14 @@ class Output(_PacedPipe):
         self,
         file: IO[bytes],
         limit: Callable[[], int],
-        on_line: Callable[[Line], float],
+        on_line: Callable[[Line], Cost],
         on_end: Callable[[], None],
     ) -> None:
         super().__init__(file)
         self._is_held = False
         self._splitter, self._on_line, self._on_end = LineSplitter(limit), on_line, on_end
         self._lines: Iterator[Line] = iter(())
+        self._taking: asyncio.Task[None] | None = None
         self._bytes_left: int | None = None  # set when the child has exited
 
     def hold(self) -> None:
@@ -195,7 +199,19 @@ class Output(_PacedPipe):
 
     def _go_on_soon(self) -> None:
         self._stop()
-        self._next_step = self._loop.call_soon(self._take_lines)
+        if not self._taking:
+            self._next_step = self._loop.call_soon(self._take_lines)
+
+    async def _finish_line(self, cost: Coroutine[None, None, float], size: int) -> None:
+        try:
+            self._charge_line(await cost, size)
+        finally:
+            self._taking = None
+            if not self._is_held and self._descriptor >= 0:
+                self._go_on_soon()
+
+    def _charge_line(self, cost: float, size: int) -> None:
+        self._charge(cost if cost < 0 else cost + _SECONDS_PER_LINE + size * _SECONDS_PER_BYTE)
 
     def _on_readable(self) -> None:
         chunk = self._read()
@@ -212,8 +228,11 @@ class Output(_PacedPipe):
         for count, line in enumerate(self._lines, 1):
             cost = self._on_line(line)
             size = line.size if isinstance(line, TextLines) else len(line)
-            self._charge(cost if cost < 0 else cost + _SECONDS_PER_LINE + size * _SECONDS_PER_BYTE)
-            if self._is_held:
+            if isinstance(cost, float | int):
+                self._charge_line(cost, size)
+            else:
+                self._taking = asyncio.create_task(self._finish_line(cost, size))
+            if self._is_held or self._taking:
                 return self._stop()
             if count == _LINES_PER_TURN:
                 return None if self._is_paused() else self._go_on_soon()

@@ -4,11 +4,17 @@ from time import monotonic
 from typing import Any, Protocol
 
 from mcpfw.protocol import lines
-from mcpfw.protocol.errors import INVALID_JSON, TOO_LARGE
+from mcpfw.protocol.errors import INVALID_JSON, TOO_LARGE, JsonError, signal_of
 from mcpfw.protocol.lines import CutLine, Line, TextLines
+from mcpfw.protocol.wirejson import JsonLimits
 from mcpfw.upstream.stdio.calls import Calls, key_of
-from mcpfw.upstream.stdio.pipes import ANSWER_SECONDS, MESSAGE_SECONDS
+from mcpfw.upstream.stdio.pipes import ANSWER_SECONDS, MESSAGE_SECONDS, Cost
+from mcpfw.upstream.stdio.renaming import ID, ParsedLine
 from mcpfw.upstream.stdio.streams import CallStream
+from mcpfw.util.offloading import offload
+from mcpfw.util.pieces import LARGE_BYTES
+
+_LIMITS = JsonLimits(depth=200, nodes=1_000_000)  # for a large line that must be read to learn whose it is
 
 
 class Receiver(Protocol):
@@ -35,22 +41,46 @@ class LineReader:
         self._calls, self._receiver = calls, receiver
         self._is_cut_line_judged = False
 
-    def take(self, line: Line) -> float:
-        """Gives what the line costs the child, in seconds."""
+    def take(self, line: Line) -> Cost:
         if isinstance(line, TextLines):
             if line.number:
                 self._receiver.note_skipped("stdout_line_skipped", line.number)
             return 0
         if isinstance(line, CutLine):
             self._take_cut(line)
-        elif (value := lines.outline(line)) is None:
+        elif len(line) > LARGE_BYTES and line.startswith(b"{"):
+            return self._take_plain_result(line) or self._take_large(line)
+        elif (value := lines.loose_object(line)) is None:
             self._take_unreadable(line, line, INVALID_JSON)
-        elif "jsonrpc" not in value and not ("result" in value and key_of(value.get("id")) in self._calls):
+        else:
+            return self._take_object(line, value)
+        return MESSAGE_SECONDS
+
+    def _take_plain_result(self, line: bytes) -> float | None:
+        """Most large lines are one. Its content is left for the inspector, so the lines behind it need not wait."""
+        if (place := lines.place_of_result_id(line)) is None:
+            return None
+        name = line[place].strip(b'"').decode()
+        call = self._calls.get(name)
+        if call is None or call.request.is_listening:
+            return None
+        return self._take_answer(line, ParsedLine({"id": name, "result": {}}, {ID: place}))
+
+    async def _take_large(self, line: bytes) -> float:
+        try:
+            value = await offload(len(line), ParsedLine.read, line, _LIMITS)
+        except JsonError as error:
+            self._take_unreadable(line, line, signal_of(error))
+            return MESSAGE_SECONDS
+        return self._take_object(line, value)
+
+    def _take_object(self, line: bytes, value: dict[str, Any]) -> float:
+        if "jsonrpc" not in value and not ("result" in value and key_of(value.get("id")) in self._calls):
             self._receiver.note_skipped("stdout_line_skipped")
             return 0
-        elif not isinstance(value.get("method"), str) or value.get("result") is not None:
+        if not isinstance(value.get("method"), str) or value.get("result") is not None:
             return self._take_answer(line, value)
-        elif not self._receiver.take_other(line, value):
+        if not self._receiver.take_other(line, value):
             self._receiver.note_skipped("stdout_message_dropped")
         return MESSAGE_SECONDS
 

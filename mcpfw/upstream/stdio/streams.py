@@ -32,7 +32,7 @@ class Stream:
         self.on_drained: Callable[[], None] | None = None
         self.on_close = on_close
         self._chunks: deque[bytes | memoryview] = deque()
-        self._bytes_held = 0
+        self.bytes_held = 0
         self.is_over = False
         self._error: Exception | None = None
         self._wake_up: asyncio.Future[None] | None = None
@@ -45,7 +45,7 @@ class Stream:
 
     @property
     def is_full(self) -> bool:
-        return self._bytes_held > _FULL_BYTES
+        return self.bytes_held > _FULL_BYTES
 
     def open(self) -> None:
         self.is_open = True
@@ -93,9 +93,13 @@ class Stream:
     def close(self) -> None:
         on_close, self.on_close = self.on_close, _nothing
         on_close(self)
+        self.drop_rest(self._error)
+
+    def drop_rest(self, error: Exception | None) -> None:
+        """Its reader gets `error` in place of what it has not read."""
         self._chunks.clear()
-        self._bytes_held = 0
-        self._take()
+        self.bytes_held, self._error = 0, error
+        self._note_drained()
 
     def close_soon(self) -> None:
         if self.is_over:
@@ -104,7 +108,7 @@ class Stream:
 
     def _keep(self, *chunks: bytes) -> None:
         self._chunks += filter(None, chunks)
-        self._bytes_held += sum(map(len, chunks))
+        self.bytes_held += sum(map(len, chunks))
 
     def _take(self) -> bytes:
         """A large message goes in parts, as from a socket. So while its reader waits, the child does too."""
@@ -116,11 +120,15 @@ class Stream:
             parts.append(part)
             room -= len(part)
         data = b"".join(parts)
-        self._bytes_held -= len(data)
-        if not self._chunks and (on_drained := self.on_drained):
+        self.bytes_held -= len(data)
+        if not self._chunks:
+            self._note_drained()
+        return data
+
+    def _note_drained(self) -> None:
+        if on_drained := self.on_drained:
             self.on_drained = None
             on_drained()
-        return data
 
     def _wait(self) -> asyncio.Future[None]:
         self._wake_up = asyncio.get_running_loop().create_future()
