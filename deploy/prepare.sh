@@ -3,6 +3,7 @@
 # A second run refreshes the configuration and keeps the secrets.
 set -eu
 target=${1:?usage: prepare.sh TARGET}
+[ ! -f servers.yaml ] || { echo "these files deploy one HTTP server; use a folder that mcpfw init URL wrote" >&2; exit 1; }
 for file in .env catalog.json policy.yaml callers.yaml; do
     [ -f "$file" ] || { echo "no $file here; run mcpfw init URL, then mcpfw callers add NAME" >&2; exit 1; }
 done

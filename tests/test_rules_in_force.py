@@ -123,15 +123,16 @@ async def test_a_call_whose_body_is_slow(rig, upstream, change, code):
 async def test_a_call_that_waits_for_its_connection(rig, upstream, monkeypatch, change, code):
     connect, waits, go = Pool._connect, asyncio.Event(), asyncio.Event()
 
-    async def slow_once(pool, fresh):
+    async def slow_once(pool):
         if not waits.is_set():
             waits.set()
             await go.wait()
-        return await connect(pool, fresh)
+        return await connect(pool)
 
     monkeypatch.setattr(Pool, "_connect", slow_once)
+    monkeypatch.setattr(Pool, "_reuse", lambda pool: None)
     call = asyncio.create_task(rig.client.call())
-    await waits.wait()
+    await eventually(waits.is_set)
     await change(rig)
     go.set()
     assert ((await call).error["code"], upstream.seen) == (code, [])

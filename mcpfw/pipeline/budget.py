@@ -36,7 +36,7 @@ class ByteBudget:
     async def grow(self, holding: Holding, size: int) -> None:
         if size <= holding.size or self._grants(holding, size):
             return
-        log.degraded("reading_waits")
+        log.degraded("reading_waits", limit="MAX_HELD_BYTES", side=holding.side)
         self._waiting[holding] = size, (granted := asyncio.get_running_loop().create_future())
         try:
             await granted

@@ -134,7 +134,9 @@ async def test_a_request_that_finds_no_room_in_time_is_refused_and_not_sent(fire
     fw = await firewall(POLICY + LONG_STRINGS, MAX_HELD_BYTES=1, READ_TIMEOUT_SECONDS=1, **LIMITS)
     first = asyncio.create_task(fw.client.call("search", {"query": PROSE}))
     await eventually(lambda: gate.reached)
-    assert (await fw.client.call("search", {"query": PROSE})).refusal == (503, -31053)
+    refused = await fw.client.call("search", {"query": PROSE})
+    assert refused.refusal == (503, -31053)
+    assert "MAX_HELD_BYTES" in refused.error["message"]
     gate.set()
     await first
     assert len(upstream.seen) == 1

@@ -254,6 +254,9 @@ _REMEDIES: dict[str, str | Callable[[Stopped, str], str]] = {
     "it needs approval": "The approval filter only reports. Once it is enforced, a person must approve this call.",
     "rate_limited": "Raise MAX_REQUESTS_PER_MINUTE in .env, or this tool's entry in the policy's rate_limits.",
     "body_too_large": "Raise MAX_BODY_BYTES in .env, and max_string_length in the policy to match. Then restart.",
+    "overloaded": "The firewall was at a limit, most likely MAX_HELD_BYTES; the client was told which. Try the call "
+    "again. If this happens often, raise that setting in .env, and restart.",
+    "slow_sender": "The request's body came too slowly. Check the client's connection, or raise READ_TIMEOUT_SECONDS.",
     "bad_envelope": "The request is malformed, or past MAX_JSON_DEPTH or MAX_JSON_NODES. The client was told which.",
     "upstream_unreachable": "The policy allowed the call, but the server could not be reached or broke off its reply. "
     "Check the server. If the call was sent, check its effect before it is made again.",
