@@ -25,6 +25,12 @@ class Expected:
     body: bytes
     whole: bool = True  # or else `body` is a part, of a reply that is no tool error
 
+    @classmethod
+    def like(cls, status: int, body: bytes) -> "Expected":
+        """The same reply again. Of a refusal only the code is the same, since each has a reference of its own."""
+        code = error_code(body)
+        return cls(status, body) if code is None else cls(status, b'"code":%d' % code, whole=False)
+
     def fits(self, status: int, body: bytes) -> bool:
         same = body == self.body if self.whole else self.body in body and not _TOOL_ERROR.search(body)
         return same and status == self.status
@@ -76,7 +82,7 @@ def warmed_up(url: str, load: Workload, *, guarded: bool, may_rewrite: bool = Fa
             wanted, right = "the upstream's reply", status == 200 and got == messages(load.reply)
         if not right:
             raise wrong_reply(wanted, status, body)
-        expected = Expected(status, body)
+        expected = Expected.like(status, body)
         for _ in range(WARM_UP_CALLS - 1):
             client.check(expected)
     return expected

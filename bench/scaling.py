@@ -93,6 +93,6 @@ def _costs(
                     raise wrong_reply("a result", status, body)
                 before = cpu_seconds(server)
                 for _ in range(_CALLS):
-                    client.check(Expected(status, body))
+                    client.check(Expected.like(status, body))
                 times[name].append((cpu_seconds(server) - before) / _CALLS * 1000)
     return {name: (median(times[name]), outcomes[name]) for name in replies}

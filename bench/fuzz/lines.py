@@ -45,7 +45,8 @@ def check(data: bytes) -> None:
     for line in found:
         lines.skim(line, line)
         with suppress(wirejson.JsonError):  # the inspector blocks those
-            _check_places(line, wirejson.parse(line, wirejson.TRUSTED).value)
+            if line.startswith(b"{"):
+                _check_places(line, wirejson.parse(line, wirejson.TRUSTED).value)
 
 
 def _check_places(line: bytes, value: Any) -> None:

@@ -49,7 +49,8 @@ def test_each_workload_gets_its_verdict_and_no_flag():
         for load in workload.workloads().values():
             rig.answer_with(load)
             with caller(server.url, load) as client:
-                body = client.call()[1]
+                status, body = client.call()
+                client.check(Expected.like(status, body))
             if load.refusal:
                 assert json.loads(body)["error"]["code"] == load.refusal
             else:
