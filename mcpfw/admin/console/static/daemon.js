@@ -1,6 +1,7 @@
 // Talking to the daemon. Every request goes through `send`, so every failure is a `Failure` with words for a person.
 
 const STATE_TIMEOUT_MS = 4000;
+const NEW_COOKIE_MS = 1000;
 const PAGE_TIMEOUT_MS = 20000;
 const UNCONFIRMED = "The firewall did not confirm your answer. If the call still waits once the page is live, answer again.";
 
@@ -50,8 +51,11 @@ export async function fetchState() {
 export async function fetchOwnState() {
   const { who } = document.body.dataset;
   let state = await fetchState();
-  // The request may have left with a cookie that a sign-in in another tab was just replacing.
-  if (state.who !== who) state = await fetchState();
+  if (state.who !== who) {
+    // A sign-in in another tab may have just ended this cookie, and the browser needs a moment to take the new one.
+    if (!state.who) await new Promise((resolve) => setTimeout(resolve, NEW_COOKIE_MS));
+    state = await fetchState();
+  }
   if (state.who === who) return state;
   loadAgain();
   throw new Failure("Your session has ended.");
