@@ -8,6 +8,8 @@ import time
 from importlib import import_module
 from pathlib import Path
 
+from mcpfw.util.patternset import literal
+
 _LONGEST_INPUT = 4096
 _HANG_SECONDS = 30
 
@@ -21,7 +23,7 @@ def fuzz(name: str, folder: Path, seconds: int) -> None:
     corpus.mkdir(exist_ok=True)
     for index, seed in enumerate(target.seeds()):
         (corpus / f"seed-{index}").write_bytes(seed)
-    words.write_text("".join('"' + "".join(f"\\x{byte:02x}" for byte in word) + '"\n' for word in target.WORDS))
+    words.write_bytes(b"".join(b'"%b"\n' % literal(word) for word in target.WORDS))
     options = {
         "dict": words,
         "artifact_prefix": f"{folder}/",

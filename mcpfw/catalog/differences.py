@@ -40,12 +40,12 @@ class ToolDrift:
 
 
 class Differences:
-    """Of the entries of one page from `catalog`."""
+    """How the entries of one page of tools differ from `catalog`."""
 
     def __init__(self, catalog: Catalog, entries: list[Any]) -> None:
         self.catalog, self.entries = catalog, entries
         self.has_ui = any_has_ui(entries)
-        self.are_none = True  # each entry is as pinned
+        self.is_as_pinned = True
         self.listed: set[str] = set()  # of the pinned names
         self.changed: dict[str, ToolDrift] = {}
         self.new: dict[str, ToolDrift] = {}
@@ -54,7 +54,7 @@ class Differences:
             if isinstance(name, str) and (pinned := catalog.tools.get(name)):
                 self._compare(pinned, entry)
                 continue
-            self.are_none = False
+            self.is_as_pinned = False
             if isinstance(name, str) and len(self.new) < MAX_NEW_TOOLS:
                 self._note_new(short_name(name), entry)
 
@@ -63,7 +63,7 @@ class Differences:
         self.listed.add(pinned.name)
         if pinned.is_same(entry):
             return
-        self.are_none, earlier = False, self.changed.get(pinned.name)
+        self.is_as_pinned, earlier = False, self.changed.get(pinned.name)
         if earlier and earlier.status is Status.QUARANTINED:
             return
         status = Status.TEXT_CHANGED if same_schemas(pinned.definition, entry) else Status.QUARANTINED

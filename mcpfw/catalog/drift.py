@@ -121,16 +121,19 @@ class Drift:
         """Pages that follow on from the first to the last make a whole list."""
         if self.pins_ui and not differences.has_ui:  # the client may have declared no user interfaces
             found = self._add(differences, _Listing()).found
-            self._tighten(
-                _Listing(found={name: drift for name, drift in found.items() if not self._lacks_ui(name, drift)})
-            )
-        elif cursor is None or (self._paging and self._paging.next_cursor == cursor):
-            listing = self._add(differences, _Listing() if cursor is None or not self._paging else self._paging)
-            listing.next_cursor = next_cursor
-            self._paging = None if next_cursor is None else listing
-            (self._settle if next_cursor is None else self._tighten)(listing)
+            kept = {name: drift for name, drift in found.items() if not self._may_only_lack_ui(name, drift)}
+            self._tighten(_Listing(found=kept))
+            return
+        if cursor is None:
+            listing = _Listing()
+        elif self._paging and self._paging.next_cursor == cursor:
+            listing = self._paging
         else:
             self.see_part(differences)
+            return
+        self._add(differences, listing).next_cursor = next_cursor
+        self._paging = None if next_cursor is None else listing
+        (self._settle if next_cursor is None else self._tighten)(listing)
 
     def see_part(self, differences: Differences) -> None:
         """Entries from anywhere in a list. They clear nothing, since another page may name the same tool."""
@@ -158,8 +161,7 @@ class Drift:
     def _new_tools(self) -> list[str]:
         return [name for name in self._found if name is not None and name not in self.catalog.tools]
 
-    def _lacks_ui(self, name: str, drift: ToolDrift) -> bool:
-        """Whether that may be all that differs."""
+    def _may_only_lack_ui(self, name: str, drift: ToolDrift) -> bool:
         return drift.status is Status.TEXT_CHANGED and has_ui(self.catalog.definitions[name])
 
     def _against_this_pin(self, differences: Differences) -> Differences:

@@ -102,8 +102,7 @@ class SecretSearch:
         findings = self._scanner.scan(document)
         if not findings:
             return findings
-        if document.is_large:
-            document.forget_text()  # to make room for the copies that redaction needs
+        document.forget_text()  # to make room for the copies that redaction needs
         if reply is not None and reply.kind in ("notification", "request"):
             # More messages follow, and the secret of a key's id may be in the next one.
             findings = [found._replace(beyond=_UNKNOWN) if found.beyond.partner else found for found in findings]

@@ -1,7 +1,7 @@
 """Flow control for one server: a filter's `setup.flow`. docs/flow.md has the rules that this follows."""
 
 import time
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
@@ -49,7 +49,8 @@ class FlowControl:
     async def check(self, call: Call) -> Hold | None:
         """Why the call may not pass, if it may not. Unless the run is dry, it counts as the caller's activity."""
         if not call.is_dry_run:
-            await self._note_call(call)
+            with suppress(Unavailable):  # only a guarded call needs the store
+                await self._note_call(call)
         guards = self._guards_of(call)
         if not guards:
             return None
@@ -86,15 +87,10 @@ class FlowControl:
             is_new = self._marks_in(old).untrusted and call.server not in old.written_to
             return replace(old, written_to=(*old.written_to, call.server)) if is_new else old
 
-        noting: Awaitable[object]
         if self._follows_links and call.tool in self._tools and self._may_write(call.tool):
-            noting = self._state.update(call.caller.name, note_write, self._seconds)
+            await self._state.update(call.caller.name, note_write, self._seconds)
         elif self._state.needs_renewal(call.caller.name, self._seconds):
-            noting = self._state.renew(call.caller.name, self._seconds)
-        else:
-            return
-        with suppress(Unavailable):  # only a guarded call needs the store
-            await noting
+            await self._state.renew(call.caller.name, self._seconds)
 
     def _judge_whether_it_writes(self, tool: str) -> bool:
         only_retrieves = any(guard.reads for guard in self._guards_of_pinned(tool))

@@ -6,10 +6,10 @@ from urllib.parse import parse_qsl
 
 from aiohttp import web
 
+from mcpfw.front.load import refused_at_limit
 from mcpfw.pipeline.agent import MakeRoom
 from mcpfw.protocol import headers
-from mcpfw.protocol.refusals import Refusal, Refused, retry_after
-from mcpfw.util import log
+from mcpfw.protocol.refusals import Refusal, Refused
 from mcpfw.util.aiohttp_internals import REQUEST_BODY_ERRORS
 from mcpfw.util.pieces import LARGE_BYTES
 
@@ -57,9 +57,7 @@ async def _wait_for_room(make_room: MakeRoom, size: int, seconds: float) -> None
         async with asyncio.timeout(seconds):
             await make_room(size)
     except TimeoutError:
-        log.degraded("overloaded", limit="MAX_HELD_BYTES")
-        detail = "MAX_HELD_BYTES is reached, and the call was not sent; try again"
-        raise Refused(Refusal.OVERLOADED, detail, headers=retry_after(1)) from None
+        raise refused_at_limit("MAX_HELD_BYTES") from None
 
 
 async def read_form(request: web.BaseRequest, limit: int, seconds: float) -> dict[str, str]:

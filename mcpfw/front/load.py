@@ -31,7 +31,7 @@ class Slots:
     def take(self, server: str) -> web.Response | None:
         """Gives the answer if there is no slot."""
         if self._shutdown.has_begun:
-            return _retry_later("it is stopping, and the call was not sent; try again", disconnect=True)
+            return _answer(_retry_later("it is stopping, and the call was not sent; try again"), disconnect=True)
         free = self._cap - self.used
         if free <= 0:
             return overloaded(self._setting)
@@ -66,12 +66,21 @@ class Load:
 
 
 def overloaded(limit: str, *, disconnect: bool = False) -> web.Response:
+    return _answer(refused_at_limit(limit), disconnect=disconnect)
+
+
+def refused_at_limit(limit: str) -> Refused:
+    """It also warns in the log."""
     log.degraded("overloaded", limit=limit)
-    return _retry_later(f"{limit} is reached, and the call was not sent; try again", disconnect=disconnect)
+    return _retry_later(f"{limit} is reached, and the call was not sent; try again")
 
 
-def _retry_later(detail: str, *, disconnect: bool) -> web.Response:
-    response = refusal_response(Refused(Refusal.OVERLOADED, detail, headers=retry_after(1)), None)
+def _retry_later(detail: str) -> Refused:
+    return Refused(Refusal.OVERLOADED, detail, headers=retry_after(1))
+
+
+def _answer(refused: Refused, *, disconnect: bool) -> web.Response:
+    response = refusal_response(refused, None)
     if disconnect:
         response.force_close()
     return response

@@ -14,8 +14,7 @@ from mcpfw.protocol.sse import BOM
 EDGE_BYTES = 512
 
 # SDKs put a message's own members before or after its body, so both ends of a line are searched.
-_VALUE = rb'\s*:\s*(?:-?\d{1,40}(?:\.0)?|"(?:[^"\\]|\\.){0,200}"|null)'
-_MEMBER = rb'\s*"(?:jsonrpc|id|method)"%b\s*' % _VALUE
+_MEMBER = rb'\s*"(?:jsonrpc|id|method)"\s*:\s*(?:-?\d{1,40}|"(?:[^"\\]|\\.){0,200}")\s*'
 _FIRST_MEMBERS = re.compile(rb'\{((?:%b,){0,3})\s*(?:"(result|error|params)"\s*:)?' % _MEMBER)
 _LAST_MEMBERS = re.compile(rb"(?:,%b){1,3}\}[\s\]]*\Z" % _MEMBER)
 
@@ -118,15 +117,11 @@ def skim(head: bytes, tail: bytes) -> Envelope:
     head, tail = head[:EDGE_BYTES], tail[-EDGE_BYTES:]
     if b'"jsonrpc"' not in head + tail and b'"result"' not in head:
         return Envelope(None, has_method=False, may_be_answer=False)
-    members, body = _outer_members(head, tail)
-    has_method = "method" in members or body == b"params"
-    is_message = "jsonrpc" in members or body == b"result"
-    return Envelope(members.get("id"), has_method, is_message and not has_method)
-
-
-def _outer_members(head: bytes, tail: bytes) -> tuple[dict[str, Any], bytes | None]:
-    """Those of the envelope that stand at either end, and the name of the body."""
     start = max(head.find(b"{"), 0)
     first, last = _FIRST_MEMBERS.match(head, start), _LAST_MEMBERS.search(tail)
     found = (first[1] if first else b"") + (last[0][1:].rstrip(b" \t\r]")[:-1] if last else b"")
-    return loose_object(b"{%b}" % found.rstrip(b",")) or {}, first[2] if first else None
+    members = loose_object(b"{%b}" % found.rstrip(b",")) or {}
+    body = first[2] if first else None
+    has_method = "method" in members or body == b"params"
+    is_message = "jsonrpc" in members or body == b"result"
+    return Envelope(members.get("id"), has_method, is_message and not has_method)

@@ -50,7 +50,7 @@ def start_of_token(raw: bytes, at: int) -> int:
 
 
 def place_of(raw: bytes, keys: Iterable[str]) -> slice:
-    """Of the value under these keys, in valid JSON that has one there."""
+    """Where the value under these keys stands. `raw` must be valid JSON, and have such a value."""
     at = start_of_token(raw, 0)
     for key in keys:
         at += 1
@@ -58,12 +58,14 @@ def place_of(raw: bytes, keys: Iterable[str]) -> slice:
             start = start_of_token(raw, at)
             end = end_of_value(raw, start)
             at = start_of_token(raw, end)
-            if (written := raw[start + 1 : end - 1]) == key.encode() or (
-                b"\\" in written and json.loads(raw[start:end]) == key
-            ):
+            if _text_of(raw[start:end]) == key:
                 break
             at = end_of_value(raw, at)
     return slice(at, end_of_value(raw, at))
+
+
+def _text_of(string: bytes) -> str:
+    return str(json.loads(string)) if b"\\" in string else string[1:-1].decode()
 
 
 def end_of_scalar(raw: bytes, at: int) -> int:

@@ -64,8 +64,9 @@ class Document:
         return self._text
 
     def forget_text(self) -> None:
-        """To save memory. It is made again if it is asked for."""
-        self._text = None
+        """To save a large message's memory. The text is made again if it is asked for."""
+        if self.is_large:
+            self._text = None
 
     def parts(self) -> list[str]:
         """Every key, then every string. A text that `structuredContent` repeats is there once."""

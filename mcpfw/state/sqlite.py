@@ -32,7 +32,7 @@ def state_path(audit_path: Path) -> Path:
 
 
 class SqliteStore:
-    """It works in a thread. Only a small read is made on the event loop, where it costs a tenth as much."""
+    """It works in a thread. Only a small read is made on the event loop, which saves two changes of thread."""
 
     def __init__(self, path: Path) -> None:
         self._connection = database.connect(path, _MIGRATIONS)

@@ -124,7 +124,7 @@ class CatalogView(CoreFilter):
             pinned = catalog.tools.get(name) if isinstance(name, str) else None
             if pinned and is_visible(pinned, self.setup.policy, self.setup.drift, call.caller):
                 shown[name] = pinned.definition
-        as_pinned = live.are_none and live.catalog.pin == catalog.pin and len(shown) == len(live.entries)
+        as_pinned = live.is_as_pinned and live.catalog.pin == catalog.pin and len(shown) == len(live.entries)
         return live.entries if as_pinned else list(shown.values())
 
 

@@ -25,7 +25,7 @@ DOUBT_SECONDS = 2.0  # for the real answer to follow a line that may have been i
 CUT_LINE_SECONDS = 3.0  # for a line that is past the limit to end
 SLOW_READER_SECONDS = 2.0  # for which one client may hold up the others
 PING_SECONDS = 5.0
-_UNREAD_ANSWERS = 2  # of the largest size
+_UNREAD_ANSWERS = 2  # so many answers of the largest size may wait for their readers before the child has to wait
 
 
 class Owner(Protocol):

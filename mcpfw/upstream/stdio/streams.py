@@ -111,7 +111,7 @@ class Stream:
         self.bytes_held += sum(map(len, chunks))
 
     def _take(self) -> bytes:
-        """A large message goes in parts, as from a socket. So while its reader waits, the child does too."""
+        """A large message goes in parts, as from a socket, so that its reader can wait for room between them."""
         parts, room = [], _FULL_BYTES
         while self._chunks and room:
             if len(part := self._chunks.popleft()) > room:
