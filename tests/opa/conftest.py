@@ -4,8 +4,8 @@ from pathlib import Path
 
 import aiohttp
 import pytest
-from aiohttp.test_utils import unused_port
 
+from bench.processes import reserved_port
 from tests.support.programs import need
 from tests.support.waiting import PATIENCE_SECONDS
 
@@ -15,8 +15,8 @@ EXAMPLE = Path(__file__).parents[2] / "deploy" / "opa"
 class RealOpa:
     """The real server with the example policy. It keeps its port over a restart."""
 
-    def __init__(self):
-        self.address = f"127.0.0.1:{unused_port()}"
+    def __init__(self, port):
+        self.address = f"127.0.0.1:{port}"
         self.url = f"http://{self.address}/v1/data/mcpfw/verdict"
 
     async def start(self):
@@ -42,9 +42,10 @@ class RealOpa:
 @pytest.fixture
 async def opa():
     need("opa")
-    server = RealOpa()
-    try:
-        await server.start()
-        yield server
-    finally:
-        await server.kill()
+    with reserved_port() as port:
+        server = RealOpa(port)
+        try:
+            await server.start()
+            yield server
+        finally:
+            await server.kill()

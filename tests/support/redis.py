@@ -10,6 +10,7 @@ from unittest.mock import patch
 
 from redis.asyncio import Redis
 
+from bench.processes import reserved_port
 from mcpfw.state import redis as store
 from tests.support.programs import need
 from tests.support.waiting import PATIENCE_SECONDS
@@ -18,9 +19,8 @@ _REAL_TIMEOUT = store._TIMEOUT_SECONDS
 
 
 class RedisServer:
-    def __init__(self, folder):
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            self.port = free.getsockname()[1]
+    def __init__(self, folder, port):
+        self.port = port
         self.url = f"redis://127.0.0.1:{self.port}"
         self._folder = folder
         self._process = None
@@ -57,8 +57,12 @@ class RedisServer:
 @asynccontextmanager
 async def redis_server():
     """Until it is frozen, stores in this process wait long for it. A busy machine must not look like an outage."""
-    with tempfile.TemporaryDirectory() as folder, patch.object(store, "_TIMEOUT_SECONDS", PATIENCE_SECONDS):
-        server = RedisServer(folder)
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        reserved_port() as port,
+        patch.object(store, "_TIMEOUT_SECONDS", PATIENCE_SECONDS),
+    ):
+        server = RedisServer(folder, port)
         try:
             await server.start()
             yield server
