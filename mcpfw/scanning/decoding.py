@@ -8,18 +8,7 @@ from typing import NamedTuple
 from mcpfw.scanning.budget import Budget
 from mcpfw.scanning.detectors import Span
 from mcpfw.scanning.escapes import IN_NO_SPELLING, SPELLINGS, Spelling
-from mcpfw.scanning.radix import (
-    BASE64,
-    BASE64_CLUES,
-    BASE64_RUN,
-    BASE64_UTF16_CLUE,
-    BASE64_UTF16_RUN,
-    HEX,
-    HEX_CLUE,
-    HEX_RUN,
-    RADIXES,
-    Radix,
-)
+from mcpfw.scanning.radix import BASE64, BASE64_RUN, BASE64_UTF16_CLUE, BASE64_UTF16_RUN, HEX, HEX_RUN, RADIXES, Radix
 from mcpfw.scanning.views import View, decoded_in_pieces, excerpts, merged, whole
 from mcpfw.util.patternset import PatternSet
 
@@ -67,21 +56,18 @@ DECODER_TRIGGERS = (
     *(Trigger(spelling, pattern) for spelling in SPELLINGS for pattern in spelling.patterns),
     Trigger(BASE64, BASE64_UTF16_RUN, BASE64_UTF16_CLUE),
 )
-# These have no rare character to skip to, so they are looked for only if the text has one of their clues.
-RUN_TRIGGERS = {Trigger(BASE64, BASE64_RUN): BASE64_CLUES, Trigger(HEX, HEX_RUN): (HEX_CLUE,)}
+# These have no rare character to skip to, and would slow that pass down. So each has a pass of its own.
+RUN_TRIGGERS = (Trigger(BASE64, BASE64_RUN), Trigger(HEX, HEX_RUN))
 
 
 class Triggers:
     def __init__(self) -> None:
         self._patterns = {trigger: _compiled(trigger.pattern) for trigger in (*DECODER_TRIGGERS, *RUN_TRIGGERS)}
-        self._clues = {trigger: list(map(_compiled, clues)) for trigger, clues in RUN_TRIGGERS.items()}
-        self.runs = _compiled(*(trigger.pattern for trigger in RUN_TRIGGERS))
 
     def survey(self, text: bytes, triggers: Iterable[Trigger]) -> Encoded:
         """`triggers` are those of DECODER_TRIGGERS that match `text`."""
         places: dict[Spelling | Radix, list[Span]] = {}
-        runs = [trigger for trigger, clues in self._clues.items() if any(clue.found_in(text) for clue in clues)]
-        for trigger in (*triggers, *runs):
+        for trigger in (*triggers, *RUN_TRIGGERS):
             if hits := self._patterns[trigger].hits(text, _MOST_PLACES):
                 spans = [(max(0, end - _MARGIN), min(len(text), end + _MARGIN)) for _, end in hits]
                 if len(hits) == _MOST_PLACES:
@@ -98,5 +84,5 @@ def _with_whole_words(text: bytes, span: Span) -> Span:
 
 
 @cache
-def _compiled(*patterns: bytes) -> PatternSet:
-    return PatternSet(patterns, is_built_in=True)
+def _compiled(pattern: bytes) -> PatternSet:
+    return PatternSet([pattern], is_built_in=True)

@@ -142,8 +142,7 @@ HEX = Radix(
 RADIXES = (BASE64, HEX)
 
 # For hyperscan: each matches all along a run that could be text.
-_LINE_BREAK = rb"(?:(?:\r?\n|\\+[rn]) *)"
-_WRAP = _LINE_BREAK + b"*"
+_WRAP = rb"(?:(?:\r?\n|\\+[rn]) *)*"
 _GROUP = _base64_group(_PRINTABLE, _PRINTABLE, _PRINTABLE)
 BASE64_RUN = _WRAP.join([_GROUP] * 5)
 BASE64_UTF16_CLUE = _base64_group(b"\0", _PRINTABLE, b"\0")
@@ -151,7 +150,3 @@ BASE64_UTF16_RUN = _WRAP.join([_base64_group(_PRINTABLE, b"\0", _PRINTABLE), BAS
 # It ends with a byte other than `3`, since a run of threes decodes to a run of threes, again and again. It is two
 # bytes short of the 16 that are promised, so that such a text may itself end in threes.
 HEX_RUN = rb"(?:[2-7][0-9a-fA-F](?:00)?[ :\n]?){13}(?:[24-7][0-9a-fA-F]|3[0-24-9a-fA-F])"
-
-# Each run has one of these. Hyperscan skips to a literal or to a long repeat, but finds a run only byte by byte.
-BASE64_CLUES = (rb"[\w+/-]{20}", b"%b%b+%b" % (_GROUP, _LINE_BREAK, _GROUP))
-HEX_CLUE = rb"[0-9a-fA-F :\n]{28}"

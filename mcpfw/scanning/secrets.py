@@ -12,7 +12,7 @@ from mcpfw.protocol.tree import Path, walk
 from mcpfw.protocol.wirejson import SEPARATOR, Document, utf8
 from mcpfw.scanning.budget import STEP, Budget
 from mcpfw.scanning.credentials import FALLBACKS, FORMATS, JWT
-from mcpfw.scanning.decoding import DECODER_TRIGGERS, Trigger, Triggers
+from mcpfw.scanning.decoding import DECODER_TRIGGERS, RUN_TRIGGERS, Trigger, Triggers
 from mcpfw.scanning.detectors import Detector, Span
 from mcpfw.scanning.extents import Beyond
 from mcpfw.scanning.kubernetes import PARSED_SECRET, holds_a_secret_object, secret_values
@@ -56,7 +56,9 @@ class SecretScanner:
     """For any thread. A scan raises `InspectionError` when the text would take more than its share of work."""
 
     def __init__(self, own_secrets: Iterable[str] = (), *, only: Sequence[Detector] | None = None) -> None:
-        self._passes = [_main_pass() if only is None else _pass_of(only), *_own_pass(tuple(own_secrets))]
+        main_pass, own = _main_pass() if only is None else _pass_of(only), tuple(own_secrets)
+        self._passes = [main_pass, *_own_pass(own)]
+        self._main_patterns, self._other_patterns = main_pass[1], _own_secrets_and_runs(own)
         self._fetched: tuple[str, ...] = ()
         self._fetched_secrets: list[OwnSecret] = []
         self._triggers = Triggers()
@@ -90,16 +92,14 @@ class SecretScanner:
 
     def _is_short_and_clean(self, text: bytes) -> bool:
         """Whether no detector has a candidate in `text`, and no decoder has work."""
-        if len(text) > _SHORT or self._triggers.runs.found_in(text):
+        if len(text) > _SHORT or self._main_patterns.found_in(text) or self._other_patterns.found_in(text):
             return False
-        for _, patterns in self._passes:
-            if patterns.found_in(text):
-                return False
         return not (tokens := self._tokens()) or not any(any(token.spans_in(text)) for token in tokens)
 
-    def _tokens(self) -> list[OwnSecret]:
+    def _tokens(self) -> Sequence[OwnSecret]:
         """They are searched for one by one, since the patterns take too long to compile while calls wait."""
-        return [*self._fetched_secrets, *CALL_SECRETS.get()]
+        of_call = CALL_SECRETS.get()
+        return [*self._fetched_secrets, *of_call] if of_call else self._fetched_secrets
 
     def _matches(self, text: bytes, budget: Budget, decodings: int = 0) -> list[Match]:
         before = budget.left
@@ -191,6 +191,12 @@ def _own_pass(secrets: tuple[str, ...]) -> list[_Pass]:
     """Apart, so that the main pass, which takes half a second to compile, can be kept on disk."""
     own = own_detectors(secrets)
     return [(own, PatternSet([detector.pattern for detector in own]))] if own else []
+
+
+@lru_cache(maxsize=4)
+def _own_secrets_and_runs(secrets: tuple[str, ...]) -> PatternSet:
+    """All that the main pass leaves out. On a short text, starting a scan costs more than reading the text."""
+    return PatternSet([each.pattern for each in own_detectors(secrets)] + [each.pattern for each in RUN_TRIGGERS])
 
 
 def _pass_of(detectors: Sequence[Detector]) -> _Pass:

@@ -133,9 +133,8 @@ def test_a_scan_in_pieces_finds_what_a_whole_one_does(text):
 @seeded
 @given(texts.map(str.encode))
 def test_each_match_of_a_trigger_has_a_clue(text):
-    clued = {each: (each.clue,) for each in DECODER_TRIGGERS if each.clue} | RUN_TRIGGERS
-    for trigger, clues in clued.items():
-        assert not re.search(trigger.pattern, text) or any(re.search(clue, text) for clue in clues)
+    for trigger in (each for each in EVERY_TRIGGER if each.clue):
+        assert not re.search(trigger.pattern, text) or re.search(trigger.clue, text)
 
 
 @pytest.mark.parametrize("dot", ["%2E", "\\u002e", ".\u200b"])
