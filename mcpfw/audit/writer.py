@@ -6,7 +6,7 @@ import itertools
 import sqlite3
 import time
 from collections.abc import Callable
-from types import TracebackType
+from types import NoneType, TracebackType
 from typing import Any, Self
 
 from mcpfw.audit import retention
@@ -44,6 +44,8 @@ class AuditWriter:
         self._connection.execute("PRAGMA busy_timeout = 0")
         self._connection.execute("PRAGMA wal_autocheckpoint = 8000")  # for when the thread never catches up
         self._upkeep = database.connect(path, MIGRATIONS)
+        # Without one, sqlite3 searches for an adapter for each None that it stores, which is slow.
+        sqlite3.register_adapter(NoneType, lambda none: none)
         self._files = database.OpenFiles(path)
         self._loop = asyncio.get_running_loop()
         self._pending: list[tuple[Record, asyncio.Future[None] | None]] = []

@@ -1,6 +1,6 @@
 """How many calls and listening streams are open, and the quick answer when there is no room for one more."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Awaitable, Callable, Sized
 
 from aiohttp import web
@@ -26,7 +26,7 @@ class Slots:
     def __init__(self, setting: str, cap: int, servers: Sized, shutdown: Shutdown) -> None:
         self.used = 0
         self._setting, self._cap, self._servers, self._shutdown = setting, cap, servers, shutdown
-        self._held: Counter[str] = Counter()
+        self._held: defaultdict[str, int] = defaultdict(int)
 
     def take(self, server: str) -> web.Response | None:
         """Gives the answer if there is no slot."""

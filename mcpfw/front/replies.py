@@ -47,13 +47,13 @@ class BodySink:
 
     async def write_out(self, request: web.BaseRequest, more_headers: dict[str, str]) -> None:
         """Send now what `response` would give. A large reply counts against the budget until it has gone."""
-        length = {"Content-Length": str(self.bytes_held)}
-        await self._start(request, self._whole_reply_headers() | more_headers | length)
+        await self._start(request, self._whole_reply_headers() | more_headers)
         await self._write_held()
 
     def _whole_reply_headers(self) -> dict[str, str]:
         found = self._found
-        return self._headers | (_label_headers(found.outcome, found.signals) if found.signals else _CLEAN_LABELS)
+        labels = _label_headers(found.outcome, found.signals) if found.signals else _CLEAN_LABELS
+        return {**self._headers, **labels, "Content-Length": str(self.bytes_held)}
 
     async def _start(self, request: web.BaseRequest, headers: dict[str, str]) -> None:
         self.has_started, self._stream = True, web.StreamResponse(status=self.status, headers=headers)

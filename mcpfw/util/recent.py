@@ -14,9 +14,9 @@ class Recent(Generic[Value]):
         self._values: OrderedDict[str, Value] = OrderedDict()
 
     def get(self, key: str) -> Value | None:
-        if key in self._values:
+        if (value := self._values.get(key)) is not None:
             self._values.move_to_end(key)
-        return self._values.get(key)
+        return value
 
     def put(self, key: str, value: Value) -> None:
         self._values[key] = value

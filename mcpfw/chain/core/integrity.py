@@ -21,8 +21,7 @@ class Integrity(CoreFilter):
         self._assumed = next((each for each in BEFORE_VERSION_HEADER if each in self._legacy), BEFORE_VERSION_HEADER[0])
 
     def on_request(self, call: Call) -> Verdict:
-        values = "".join(call.headers.values())
-        if not (values.isascii() and values.replace("\t", " ").isprintable()):
+        if not headers.is_plain("".join(call.headers.values())):
             return _mismatch("a protocol header is sent twice, or is not printable ASCII")
         refusal = self._check_revision(call) or _check_names(call) or self._check_arguments(call)
         return refusal or (self._settle_offer(call) if call.method == "initialize" else _PASS)
