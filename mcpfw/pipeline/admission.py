@@ -46,6 +46,7 @@ class Admission:
             raise
         await self._rates.count_request(exchange.caller, request, exchange.server.name)
         exchange.is_admitted, exchange.receipt = True, request.receipt
+        await exchange.end_step()
         await self.read(exchange, request)
 
     async def read(self, exchange: Exchange, content: RequestContent, *, is_dry_run: bool = False) -> None:

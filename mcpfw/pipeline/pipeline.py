@@ -39,6 +39,7 @@ class Pipeline:
         try:
             await self._admission.admit(exchange, request)
             await self._admission.route(exchange, request)
+            await exchange.end_step()
             with RevocationWatch(exchange, request, self._recorder):
                 response = await self._judge_and_send(exchange, request)
             await self._relay.release(exchange, response, request)
@@ -71,6 +72,7 @@ class Pipeline:
                 self._admission.readmit(exchange, request)
             try:
                 await judge(exchange)
+                await exchange.end_step()
                 exchange.check_rules_in_force()
                 await self._recorder.commit_decision(exchange)
                 return await self._relay.send(exchange, request.verb)  # it checks again, just before it writes

@@ -1,5 +1,6 @@
 """The pipeline with no HTTP at all: two servers, a transport in memory, and a sink that is a list."""
 
+import asyncio
 import json
 from types import SimpleNamespace
 
@@ -74,6 +75,9 @@ class Request:
     async def identify(self):
         return CALLER
 
+    def confirm(self, caller):
+        return caller
+
     def key_expiry(self, caller):
         return None
 
@@ -121,8 +125,11 @@ def rig():
     admission = Admission(TRUSTED, RateLimits(0, store), approvals.sealer)
     pipeline = Pipeline(admission, recorder, relay, ByteBudget(0), lambda is_dry_run: Points(points))
 
+    def builder_for(name):
+        return RulesetBuilder(name, store, approvals, FlowState(store, approvals.keyring))
+
     def server(name):
-        builder = RulesetBuilder(name, store, approvals, FlowState(store, approvals.keyring))
+        builder = builder_for(name)
         config, ruleset = ServerConfig(name, UpstreamSettings()), builder.build(policy, Catalog({"tools": TOOLS}))
         built = Server(config, InMemory(), store, ruleset, builder.drift)
         built.watch.ready.set()
@@ -132,7 +139,7 @@ def rig():
         await pipeline.run(target, request := Request(*arguments, **options))
         return request
 
-    parts = {"pipeline": pipeline, "audit": audit, "approvals": approvals, "points": points}
+    parts = {"pipeline": pipeline, "audit": audit, "approvals": approvals, "points": points, "builder_for": builder_for}
     return SimpleNamespace(run=run, files=server("files"), mail=server("mail"), **parts)
 
 
@@ -198,3 +205,48 @@ async def test_a_receipt_belongs_to_its_server(rig):
     issued = await rig.approvals.receipts.issue(judged.ruleset.scope.bind(judged.call), "on-call", 60)
     runs = [await rig.run(server, "tools/call", EMAIL, receipt=issued.receipt) for server in (rig.files, rig.mail)]
     assert [request.refusal for request in runs] == [Refusal.APPROVAL_REQUIRED, None]
+
+
+async def paused_call(rig, pauses):
+    """A call to a busy server, which has come to the end of so many steps."""
+    rig.mail.open_calls.update(range(8))
+    task = asyncio.create_task(rig.run(rig.mail, "tools/call", SEARCH))
+    for _ in range(pauses):
+        await asyncio.sleep(0)
+    assert not task.done()
+    return task
+
+
+async def test_calls_to_a_busy_server_take_each_step_together(rig):
+    rig.mail.open_calls.update(range(8))
+    runs = await asyncio.gather(*(rig.run(rig.mail, "tools/call", SEARCH) for _ in range(3)))
+    assert [request.released for request in runs] == [[result(text("hello"))]] * 3
+    steps = [["judging", "judged"], ["decided", "sending", "inspecting", "inspected"], ["finished"]]
+    assert rig.points == [point for step in steps for point in step * 3]
+
+
+async def test_a_call_to_a_quiet_server_waits_for_no_other(rig):
+    rig.files.open_calls.update(range(8))
+    task = asyncio.create_task(rig.run(rig.mail, "tools/call", SEARCH))
+    await asyncio.sleep(0)
+    assert task.result().released
+
+
+@pytest.mark.parametrize("pauses", [1, 2, 3])
+async def test_a_reload_between_two_steps_decides_the_call(rig, pauses):
+    task = await paused_call(rig, pauses)
+    denying = policy_from(YamlFile("policy.yaml", "tools: {deny: [search]}"))
+    rig.mail.use_ruleset(rig.builder_for("mail").build(denying, rig.mail.ruleset.catalog))
+    assert ((await task).refusal, rig.mail.transport.sent) == (Refusal.DENIED, [])
+    assert [record.verdict for record in rig.audit] == ["deny"]
+
+
+@pytest.mark.parametrize(("pauses", "verdicts"), [(1, []), (2, ["deny"]), (3, ["deny"]), (4, ["allow", "clean"])])
+async def test_a_client_that_hangs_up_between_two_steps_leaves_true_records(rig, pauses, verdicts):
+    task = await paused_call(rig, pauses)
+    task.cancel()
+    with pytest.raises(asyncio.CancelledError):
+        await task
+    assert [record.verdict for record in rig.audit] == verdicts
+    assert len(rig.mail.transport.sent) == verdicts.count("allow")
+    assert (rig.points[-1], len(rig.mail.open_calls)) == ("finished", 8)
