@@ -12,6 +12,7 @@ from mcpfw.protocol.jsonrpc import RequestId
 from mcpfw.protocol.refusals import Refusal, Refused
 from mcpfw.protocol.tree import value_at
 from mcpfw.upstream.stdio import renaming
+from mcpfw.upstream.stdio.back_pressure import BackPressure
 from mcpfw.upstream.stdio.calls import Calls
 from mcpfw.upstream.stdio.child import Child, Pipes
 from mcpfw.upstream.stdio.failures import Failure
@@ -25,7 +26,6 @@ DOUBT_SECONDS = 2.0  # for the real answer to follow a line that may have been i
 CUT_LINE_SECONDS = 3.0  # for a line that is past the limit to end
 SLOW_READER_SECONDS = 2.0  # for which one client may hold up the others
 PING_SECONDS = 5.0
-_UNREAD_ANSWERS = 2  # so many answers of the largest size may wait for their readers before the child has to wait
 
 
 class Owner(Protocol):
@@ -55,6 +55,7 @@ class Channel:
         self._calls = Calls()
         self._reader = LineReader(self._calls, self)
         self.child = Child(command, self, self._reader.take)
+        self._back_pressure = BackPressure(self.child)
         self._last_limit = 0
         self._waiting = 0
         self._changed = asyncio.Event()
@@ -62,8 +63,6 @@ class Channel:
         self._created_at = self._used_at = self._heard_at = monotonic()
         self._owing_since: float | None = None  # it has been silent since then, though it had been asked something
         self._pinged_at: float | None = None
-        self._held_by: tuple[Stream, float] | None = None
-        self._unread: list[Stream] = []  # large answers
 
     # What differs between the eras.
 
@@ -174,7 +173,7 @@ class Channel:
         self._calls.remove(call)
         self._used_at = monotonic()
         if call.on_drained:
-            self._release()
+            self._back_pressure.release()
         self._on_call_gone(call)
 
     def _abandon(self, call: CallStream, error: Exception | None = None) -> None:
@@ -217,10 +216,8 @@ class Channel:
         except InspectionError as error:
             call.end(error)
         self._remove(call)
-        if call.is_full:  # it is whole, so the child need not wait for its reader, unless many are waiting
-            self._unread = [*(stream for stream in self._unread if stream.is_full), call]
-            if sum(stream.bytes_held for stream in self._unread) > _UNREAD_ANSWERS * call.limit:
-                self._wait_if_full(call)
+        if not self.is_ended:
+            self._back_pressure.hold_if_many_unread(call)
 
     def take_unawaited_answer(self, key: str, value: dict[str, Any]) -> None:
         self._note_life()
@@ -230,22 +227,13 @@ class Channel:
 
     def _deliver(self, stream: Stream, line: bytes) -> None:
         stream.add(line)
-        self._wait_if_full(stream)
-
-    def _wait_if_full(self, stream: Stream) -> None:
-        if stream.is_full and not self.is_ended:
-            self._pipes.stdout.hold()
-            self._held_by, stream.on_drained = (stream, monotonic()), self._release
+        if not self.is_ended:
+            self._back_pressure.hold_if_full(stream)
 
     def _deliver_to_call(self, call: CallStream, line: bytes) -> None:
         self._note_life()
         call.heard_at, call.doubt = self._heard_at, None
         self._deliver(call, line)
-
-    def _release(self) -> None:
-        if self._held_by:
-            self._held_by[0].on_drained, self._held_by = None, None
-            self._pipes.stdout.release()
 
     def _note_life(self) -> None:
         self._heard_at, self._owing_since = monotonic(), None
@@ -269,8 +257,8 @@ class Channel:
             for call in [call for call in self._calls.values() if self.is_started and not call.request.is_listening]:
                 self.block(call, TOO_LARGE)
             self.on_lost("wrote a line that does not end")
-        elif self._held_by:
-            self._check_slow_reader(*self._held_by, now)
+        elif self._back_pressure.held_by:
+            self._check_slow_reader(*self._back_pressure.held_by, now)
         elif not self.is_started:
             self._check_start(now)
         elif not self._is_in_use and now - self._used_at > self._command.process_idle_seconds:
@@ -348,7 +336,7 @@ class Channel:
         self._calls.clear()
         for call in calls:
             call.end(error(fate) if error else Refused(Refusal.UPSTREAM_UNREACHABLE, f"its process was ended; {fate}"))
-        self._release()
+        self._back_pressure.release()
         self.child.end()
         self._owner.on_ended(self)
         self._wake_writers()

@@ -165,7 +165,7 @@ class SessionChannel(Channel):
             self._listener, self._used_at = None, monotonic()
             stream.end()
             if stream.on_drained:
-                self._release()
+                self._back_pressure.release()
 
     def _drop_slow_reader(self, stream: Stream) -> None:
         if stream is self._listener:
