@@ -11,7 +11,7 @@ from bench import work_profile
 from bench.calling import WARM_UP_CALLS, Expected, caller, in_session
 from bench.compare import Target
 from bench.load import saturate
-from bench.processes import Server, free_port, started
+from bench.processes import Server, reserved_port, started
 from bench.report import Table, progress
 from bench.rig import ROOT, Rig
 from bench.workload import DAY_TOOLS, KIB, LEGACY_REVISION, REVISION, call_of, catalog, source_reply, source_text
@@ -60,8 +60,8 @@ def _bridges(rig: Rig, command: list[str]) -> Iterator[tuple[str, AbstractContex
     }
     for name, given in arguments.items():
         if program := shutil.which(name):
-            port = free_port()
-            bridge = [*rig.on_tested_core, program, *(word.replace("{port}", str(port)) for word in given)]
-            yield name, started(bridge, port, rig.new_folder() / f"{name}.log", folder=ROOT)
+            with reserved_port() as port:  # until the caller, which starts it, asks for the next
+                bridge = [*rig.on_tested_core, program, *(word.replace("{port}", str(port)) for word in given)]
+                yield name, started(bridge, port, rig.new_folder() / f"{name}.log", folder=ROOT)
         else:
             progress(f"{name} is not on PATH, so it is left out")

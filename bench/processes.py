@@ -7,7 +7,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -26,14 +26,9 @@ class Server:
     pid: int
 
 
-def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return int(probe.getsockname()[1])
-
-
 @contextmanager
 def reserved_port() -> Iterator[int]:
-    """A port for a server that comes and goes. Between its lives, connections are refused and nobody else gets it."""
+    """A port that nobody else gets. Connections to it are refused, except while a server listens on it."""
     with socket.socket() as holder:
         holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         holder.bind(("127.0.0.1", 0))
@@ -63,6 +58,7 @@ def started(
             process.wait()
 
 
+@contextmanager
 def firewall(
     folder: Path,
     upstream: str | Mapping[str, Mapping[str, Any]],
@@ -74,7 +70,7 @@ def firewall(
     port: int | None = None,
     module: str = "mcpfw",
     python: str = sys.executable,
-) -> AbstractContextManager[Server]:
+) -> Iterator[Server]:
     """`mcpfw serve` with every default filter, the audit and the rate limiter on. It logs to `firewall.log`.
 
     `upstream` is a URL, or the entries of a servers file, which all get `catalog`.
@@ -91,9 +87,10 @@ def firewall(
     if policy is not None:
         (folder / "policy.yaml").write_text(policy, encoding="utf-8")
         environ["POLICY_PATH"] = "policy.yaml"
-    port = port or free_port()
-    command = [*prefix, python, "-m", module, "serve", "--port", str(port)]
-    return started(command, port, folder / "firewall.log", folder=folder, environ=environ)
+    with nullcontext(port) if port else reserved_port() as chosen:
+        command = [*prefix, python, "-m", module, "serve", "--port", str(chosen)]
+        with started(command, chosen, folder / "firewall.log", folder=folder, environ=environ) as server:
+            yield server
 
 
 def _server_settings(folder: Path, upstream: str | Mapping[str, Mapping[str, Any]], pin: str) -> dict[str, str]:

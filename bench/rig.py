@@ -16,7 +16,7 @@ import click
 from yarl import URL
 
 from bench import workload
-from bench.processes import Server, firewall, free_port, on_cores, started
+from bench.processes import Server, firewall, on_cores, reserved_port, started
 
 ROOT = Path(__file__).resolve().parent.parent
 
@@ -62,12 +62,7 @@ class Rig:
 
     def nginx(self) -> AbstractContextManager[Server] | None:
         program = shutil.which("nginx") or shutil.which("nginx", path="/usr/sbin")
-        if program is None:
-            return None
-        port, folder = free_port(), self.new_folder()
-        (folder / "nginx.conf").write_text(_NGINX.format(port=port, upstream=URL(self.upstream.url).authority))
-        command = [*self.on_tested_core, program, "-p", str(folder), "-c", "nginx.conf", "-e", "stderr"]
-        return started(command, port, folder / "nginx.log", folder=folder)
+        return self._nginx(program) if program else None
 
     def firewall(
         self,
@@ -94,10 +89,21 @@ class Rig:
     def new_folder(self) -> Path:
         return Path(mkdtemp(dir=self._folder))
 
-    def _own_server(self, prefix: list[str], kind: str, *arguments: str) -> AbstractContextManager[Server]:
-        port = free_port()
-        command = [*prefix, sys.executable, "-m", "bench.servers", kind, str(port), *arguments]
-        return started(command, port, self._folder / f"{kind}.log", folder=ROOT)
+    @contextmanager
+    def _nginx(self, program: str) -> Iterator[Server]:
+        folder = self.new_folder()
+        command = [*self.on_tested_core, program, "-p", str(folder), "-c", "nginx.conf", "-e", "stderr"]
+        with reserved_port() as port:
+            (folder / "nginx.conf").write_text(_NGINX.format(port=port, upstream=URL(self.upstream.url).authority))
+            with started(command, port, folder / "nginx.log", folder=folder) as server:
+                yield server
+
+    @contextmanager
+    def _own_server(self, prefix: list[str], kind: str, *arguments: str) -> Iterator[Server]:
+        with reserved_port() as port:
+            command = [*prefix, sys.executable, "-m", "bench.servers", kind, str(port), *arguments]
+            with started(command, port, self._folder / f"{kind}.log", folder=ROOT) as server:
+                yield server
 
 
 def _ask(upstream: Server, method: str, path: str, body: bytes, headers: dict[str, str]) -> bytes:

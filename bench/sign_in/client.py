@@ -12,7 +12,7 @@ from urllib.request import ProxyHandler, build_opener
 from mcp import Client, MCPError
 from yarl import URL
 
-from bench.processes import free_port, started
+from bench.processes import reserved_port, started
 from mcpfw.protocol.refusals import Refusal
 
 _CLIENT_DOCUMENT = "https://conformance-test.local/client-metadata.json"  # the suite expects this id, and reads nothing
@@ -21,8 +21,8 @@ _BROWSER = build_opener(ProxyHandler({}))
 
 
 def main(url: str) -> None:
-    with TemporaryDirectory(prefix="mcpfw-sign-in-") as name:
-        folder, port = Path(name), free_port()
+    with TemporaryDirectory(prefix="mcpfw-sign-in-") as name, reserved_port() as port:
+        folder = Path(name)
         _run_and_sign_in(folder, ["init", url], _settings(url))
         (folder / "policy.yaml").write_text('version: "1"\ntools:\n  allow: ["*"]\n', encoding="utf-8")
         serve = [*_MCPFW, "serve", "--port", str(port)]

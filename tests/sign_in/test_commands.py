@@ -1,11 +1,11 @@
 import json
 import os
-import socket
 
 import aiohttp
 import pytest
 from yarl import URL
 
+from bench.processes import reserved_port
 from mcpfw.config.envfile import read_env, update_env
 from mcpfw.config.files import YamlFile
 from mcpfw.config.settings import load_settings
@@ -127,11 +127,10 @@ async def test_init_from_signs_in_to_each_server_that_wants_it(run, served, upst
 
 async def test_a_client_of_ones_own_keeps_its_secret_in_env_and_to_its_issuer(run, quick, upstream, issuer, tmp_path):
     issuer.clients["mine"] = SECRET
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        redirect = f"http://127.0.0.1:{free.getsockname()[1]}/done"
-    options = ("--client-id", "mine", "--client-secret-from", "S", "--redirect-url", redirect, "--scope", "a b")
-
-    await run("servers", "add", "one", upstream.url, *options, S=SECRET)
+    with reserved_port() as port:
+        redirect = f"http://127.0.0.1:{port}/done"
+        options = ("--client-id", "mine", "--client-secret-from", "S", "--redirect-url", redirect, "--scope", "a b")
+        await run("servers", "add", "one", upstream.url, *options, S=SECRET)
 
     [query] = issuer.authorizations
     assert (query["client_id"], query["redirect_uri"], query["scope"]) == ("mine", redirect, "a b")
