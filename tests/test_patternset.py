@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from mcpfw.scanning.secrets import SecretScanner
 from mcpfw.util import patternset
 from mcpfw.util.patternset import PatternSet
 
@@ -48,3 +49,10 @@ def test_other_patterns_may_hold_secrets_and_are_never_written(folder):
 def test_a_folder_that_cannot_be_written_is_no_fault(folder):
     folder.rmdir()
     assert hits(b"AB") == [(0, 5)]
+
+
+def test_no_set_that_holds_an_own_secret_is_written(folder):
+    SecretScanner()
+    built_in = set(folder.iterdir())
+    assert SecretScanner(["only this test has this secret"]).scan_text(b"only this test has this secret")
+    assert set(folder.iterdir()) == built_in

@@ -44,7 +44,7 @@ class AuditWriter:
         self._connection.execute("PRAGMA busy_timeout = 0")
         self._connection.execute("PRAGMA wal_autocheckpoint = 8000")  # for when the thread never catches up
         self._upkeep = database.connect(path, MIGRATIONS)
-        # Without one, sqlite3 searches for an adapter for each None that it stores, which is slow.
+        # sqlite3 makes a slow search for each None's adapter. This one, for the whole process, changes no value.
         sqlite3.register_adapter(NoneType, lambda none: none)
         self._files = database.OpenFiles(path)
         self._loop = asyncio.get_running_loop()

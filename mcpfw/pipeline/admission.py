@@ -46,13 +46,13 @@ class Admission:
             raise
         await self._rates.count_request(exchange.caller, request, exchange.server.name)
         exchange.is_admitted, exchange.receipt = True, request.receipt
-        await exchange.end_step()
         await self.read(exchange, request)
 
     async def read(self, exchange: Exchange, content: RequestContent, *, is_dry_run: bool = False) -> None:
         server = exchange.server
         if content.verb == "POST":
             body = exchange.body = await content.read_body(partial(exchange.make_room, "request"))
+            await exchange.yield_if_busy()  # not sooner: a disconnection drops a body that is still unread
             (document, kind), method = await offload(len(body), self._parsed, exchange, body), CLIENT_REPLY
         else:
             document, kind, method = Document(b"", {}), None, _bodiless_method(exchange, content.verb)

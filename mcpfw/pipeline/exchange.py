@@ -30,7 +30,7 @@ UNREAD = Call(Document(b"", {}), None, {}, ANONYMOUS, "(unread)")
 """Stands in for the call until the request has been parsed."""
 
 _SERVER_FAULTS = (Refusal.UPSTREAM_UNREACHABLE, Refusal.UPSTREAM_TIMEOUT)
-_SMALLEST_BATCH = 4  # of a server's open calls
+_BUSY_OPEN_CALLS = 4
 
 
 class JudgeAgain(Exception):
@@ -109,13 +109,19 @@ class Exchange:
         return self.server.is_removed or self.server.transport is not self.transport
 
     @types.coroutine
-    def end_step(self) -> Generator[None, None, None]:
-        """On a busy server, let the other calls take this step before this one takes its next.
+    def yield_if_busy(self) -> Generator[None, None, None]:
+        """On a busy server, let the other calls finish this step first. docs/architecture.md says why.
 
-        The processor then runs the same code many times in a row, from its caches. That saves a tenth of a call's time.
+        A cancellation is put off until the next real wait, so that it cannot cost a call its verdict or its record.
         """
-        if len(self.server.open_calls) >= _SMALLEST_BATCH:
-            yield  # as `asyncio.sleep(0)` does
+        if len(self.server.open_calls) >= _BUSY_OPEN_CALLS:
+            try:
+                yield  # as `asyncio.sleep(0)` does
+            except asyncio.CancelledError:
+                task = asyncio.current_task()
+                assert task
+                task.uncancel()
+                task.cancel()
 
     async def make_room(self, side: Side, size: int) -> None:
         """Wait until the budget covers a message of `size` bytes. Small ones need no room."""

@@ -39,7 +39,7 @@ class Pipeline:
         try:
             await self._admission.admit(exchange, request)
             await self._admission.route(exchange, request)
-            await exchange.end_step()
+            await exchange.yield_if_busy()
             with RevocationWatch(exchange, request, self._recorder):
                 response = await self._judge_and_send(exchange, request)
             await self._relay.release(exchange, response, request)
@@ -72,8 +72,8 @@ class Pipeline:
                 self._admission.readmit(exchange, request)
             try:
                 await judge(exchange)
-                await exchange.end_step()
                 exchange.check_rules_in_force()
+                await exchange.yield_if_busy()
                 await self._recorder.commit_decision(exchange)
                 return await self._relay.send(exchange, request.verb)  # it checks again, just before it writes
             except JudgeAgain:

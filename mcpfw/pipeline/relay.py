@@ -112,7 +112,7 @@ class Relay:
                 with RevocationWatch(exchange, request, self._screening.recorder):
                     await self._release_body(exchange, response, inspector, body_sink)
                 close = response.close_soon
-                await exchange.end_step()  # not after a stream, whose client may hang up as soon as it has the result
+                await exchange.yield_if_busy()  # not after a stream: its end must come right behind its result
         except InspectionError as error:
             raise self._screening.block_unreadable(exchange, error.signal, inspector) from None
         except OSError as error:

@@ -56,7 +56,7 @@ DECODER_TRIGGERS = (
     *(Trigger(spelling, pattern) for spelling in SPELLINGS for pattern in spelling.patterns),
     Trigger(BASE64, BASE64_UTF16_RUN, BASE64_UTF16_CLUE),
 )
-# These have no rare character to skip to, and would slow that pass down. So each has a pass of its own.
+# These have no rare character to skip to, and would slow the detectors' pass down. So they are kept out of it.
 RUN_TRIGGERS = (Trigger(BASE64, BASE64_RUN), Trigger(HEX, HEX_RUN))
 
 

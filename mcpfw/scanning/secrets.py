@@ -58,7 +58,7 @@ class SecretScanner:
     def __init__(self, own_secrets: Iterable[str] = (), *, only: Sequence[Detector] | None = None) -> None:
         main_pass, own = _main_pass() if only is None else _pass_of(only), tuple(own_secrets)
         self._passes = [main_pass, *_own_pass(own)]
-        self._main_patterns, self._other_patterns = main_pass[1], _own_secrets_and_runs(own)
+        self._main_patterns, self._own_and_runs = main_pass[1], _own_secrets_and_runs(own)
         self._fetched: tuple[str, ...] = ()
         self._fetched_secrets: list[OwnSecret] = []
         self._triggers = Triggers()
@@ -92,7 +92,7 @@ class SecretScanner:
 
     def _is_short_and_clean(self, text: bytes) -> bool:
         """Whether no detector has a candidate in `text`, and no decoder has work."""
-        if len(text) > _SHORT or self._main_patterns.found_in(text) or self._other_patterns.found_in(text):
+        if len(text) > _SHORT or self._main_patterns.found_in(text) or self._own_and_runs.found_in(text):
             return False
         return not (tokens := self._tokens()) or not any(any(token.spans_in(text)) for token in tokens)
 
@@ -195,8 +195,9 @@ def _own_pass(secrets: tuple[str, ...]) -> list[_Pass]:
 
 @lru_cache(maxsize=4)
 def _own_secrets_and_runs(secrets: tuple[str, ...]) -> PatternSet:
-    """All that the main pass leaves out. On a short text, starting a scan costs more than reading the text."""
-    return PatternSet([each.pattern for each in own_detectors(secrets)] + [each.pattern for each in RUN_TRIGGERS])
+    """Together, since on a short text it costs more to start a scan than to read the text."""
+    patterns = [each.pattern for each in own_detectors(secrets)] + [each.pattern for each in RUN_TRIGGERS]
+    return PatternSet(patterns, is_built_in=not secrets)  # a secret must never reach the cache on disk
 
 
 def _pass_of(detectors: Sequence[Detector]) -> _Pass:

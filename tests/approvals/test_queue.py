@@ -134,6 +134,18 @@ async def test_a_2025_cancellation_ends_its_own_call_only(holding, upstream, ses
     assert sum(seen.json["method"] == "tools/call" for seen in upstream.seen) == (ends is None)
 
 
+@pytest.mark.parametrize("other_calls", [0, 8])
+async def test_a_cancellation_counts_though_its_client_hangs_up_at_once(holding, upstream, other_calls):
+    call, entry = await hold(holding, holding.legacy, id=7)
+    holding.server.open_calls.update(range(other_calls))
+    await holding.legacy.send_and_hang_up(notification("notifications/cancelled", {"requestId": 7}))
+    while not await holding.audit():
+        await asyncio.sleep(0.01)
+    await decide(holding, entry)
+    assert code(await call) == REQUIRED
+    assert all(seen.json["method"] != "tools/call" for seen in upstream.seen)
+
+
 async def test_a_named_approver_is_known_by_their_token(start):
     token = new_token()
     fw = await start(APPROVERS=f"ana:{token_hash(token)}")

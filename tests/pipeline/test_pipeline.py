@@ -102,6 +102,7 @@ class Audit(list):
 
     async def commit(self, record):
         self.append(record)
+        await asyncio.sleep(0)
 
 
 class Points(Observer):
@@ -207,11 +208,11 @@ async def test_a_receipt_belongs_to_its_server(rig):
     assert [request.refusal for request in runs] == [Refusal.APPROVAL_REQUIRED, None]
 
 
-async def paused_call(rig, pauses):
-    """A call to a busy server, which has come to the end of so many steps."""
+async def paused_call(rig, turns, params=SEARCH):
+    """A call to a busy server, after so many turns of the event loop."""
     rig.mail.open_calls.update(range(8))
-    task = asyncio.create_task(rig.run(rig.mail, "tools/call", SEARCH))
-    for _ in range(pauses):
+    task = asyncio.create_task(rig.run(rig.mail, "tools/call", params))
+    for _ in range(turns):
         await asyncio.sleep(0)
     assert not task.done()
     return task
@@ -221,32 +222,41 @@ async def test_calls_to_a_busy_server_take_each_step_together(rig):
     rig.mail.open_calls.update(range(8))
     runs = await asyncio.gather(*(rig.run(rig.mail, "tools/call", SEARCH) for _ in range(3)))
     assert [request.released for request in runs] == [[result(text("hello"))]] * 3
-    steps = [["judging", "judged"], ["decided", "sending", "inspecting", "inspected"], ["finished"]]
+    steps = [["judging", "judged"], ["decided"], ["sending", "inspecting", "inspected"], ["finished"]]
     assert rig.points == [point for step in steps for point in step * 3]
 
 
-async def test_a_call_to_a_quiet_server_waits_for_no_other(rig):
+async def test_a_call_to_a_quiet_server_waits_only_for_the_audit(rig):
     rig.files.open_calls.update(range(8))
     task = asyncio.create_task(rig.run(rig.mail, "tools/call", SEARCH))
-    await asyncio.sleep(0)
+    for _ in range(2):
+        await asyncio.sleep(0)
     assert task.result().released
 
 
-@pytest.mark.parametrize("pauses", [1, 2, 3])
-async def test_a_reload_between_two_steps_decides_the_call(rig, pauses):
-    task = await paused_call(rig, pauses)
+@pytest.mark.parametrize("turns", [1, 2, 3])
+async def test_a_reload_between_two_steps_decides_the_call(rig, turns):
+    task = await paused_call(rig, turns)
     denying = policy_from(YamlFile("policy.yaml", "tools: {deny: [search]}"))
     rig.mail.use_ruleset(rig.builder_for("mail").build(denying, rig.mail.ruleset.catalog))
     assert ((await task).refusal, rig.mail.transport.sent) == (Refusal.DENIED, [])
-    assert [record.verdict for record in rig.audit] == ["deny"]
+    assert rig.audit[-1].verdict == "deny"
 
 
-@pytest.mark.parametrize(("pauses", "verdicts"), [(1, []), (2, ["deny"]), (3, ["deny"]), (4, ["allow", "clean"])])
-async def test_a_client_that_hangs_up_between_two_steps_leaves_true_records(rig, pauses, verdicts):
-    task = await paused_call(rig, pauses)
+@pytest.mark.parametrize(
+    ("turns", "params", "verdicts"),
+    [
+        *((turns, {"name": "shell"}, ["deny"]) for turns in (1, 2)),
+        *((turns, SEARCH, ["allow"]) for turns in (1, 2, 3)),
+        (5, SEARCH, ["allow", "clean"]),
+    ],
+)
+async def test_a_disconnection_between_two_steps_changes_no_record_and_sends_nothing(rig, turns, params, verdicts):
+    task = await paused_call(rig, turns, params)
     task.cancel()
     with pytest.raises(asyncio.CancelledError):
         await task
     assert [record.verdict for record in rig.audit] == verdicts
-    assert len(rig.mail.transport.sent) == verdicts.count("allow")
-    assert (rig.points[-1], len(rig.mail.open_calls)) == ("finished", 8)
+    assert "hung up" not in rig.audit[0].reasons
+    assert len(rig.mail.transport.sent) == verdicts.count("clean")
+    assert (rig.points[-1], task.cancelling(), len(rig.mail.open_calls)) == ("finished", 1, 8)

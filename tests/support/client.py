@@ -1,12 +1,15 @@
 """A raw MCP client: it gets the headers right, unless a test overrides one (`None` leaves it out)."""
 
+import asyncio
 import base64
 import json
 import re
+import socket
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 
 from multidict import CIMultiDict
+from yarl import URL
 
 from tests.support import messages
 from tests.support.messages import MODERN
@@ -159,6 +162,15 @@ class Client:
         headers = self._headers(message, headers or {})
         async with self.http.request(method, self.url, data=body, headers=headers, allow_redirects=False) as response:
             yield Reply(response)
+
+    async def send_and_hang_up(self, message):
+        """The request and the end of its connection arrive together."""
+        url, body = URL(self.url), messages.encode(message)
+        fields = [*self._headers(message, {}), ("Host", url.authority), ("Content-Length", len(body))]
+        head = "".join(f"{name}: {value}\r\n" for name, value in fields)
+        with socket.create_connection((url.host, url.port)) as connection:
+            await asyncio.sleep(0.05)  # for it to be accepted
+            connection.sendall(f"POST {url.path} HTTP/1.1\r\n{head}\r\n".encode() + body)
 
     def _headers(self, message, overrides):
         headers = CIMultiDict({"Accept": "application/json, text/event-stream", "Content-Type": "application/json"})
