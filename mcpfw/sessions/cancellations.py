@@ -1,5 +1,6 @@
 """A 2025 client cancels a request with a notification, and may leave that request's connection open."""
 
+import asyncio
 import time
 from contextlib import suppress
 
@@ -19,8 +20,11 @@ class Cancellations:
     async def note(self, request_id: object) -> None:
         key, now = self._key(request_id), time.time()
         self._memory.cancelled_at.put(key, now)
+        await asyncio.shield(self._tell_other_workers(key, now))  # its client may hang up at once
+
+    async def _tell_other_workers(self, key: str, moment: float) -> None:
         with suppress(Unavailable):  # the server must still hear of it
-            await self._memory.store.put(key, repr(now).encode(), _KEPT_SECONDS)
+            await self._memory.store.put(key, repr(moment).encode(), _KEPT_SECONDS)
 
     async def came_since(self, request_id: object, moment: float) -> bool:
         key = self._key(request_id)

@@ -6,6 +6,7 @@ import aiohttp
 import pytest
 
 from mcpfw.admin.tokens import new_token, token_hash
+from mcpfw.util.recent import Recent
 from tests.approvals.people import DENIED, POLICY, REQUIRED, TOOLS, ask, code, decide, hold, on_both_stores, waiting
 from tests.support.callers import add_key
 from tests.support.firewall import AUDIT_TOKEN, ISSUER_TOKEN, Firewall, in_process, prepare
@@ -135,12 +136,16 @@ async def test_a_2025_cancellation_ends_its_own_call_only(holding, upstream, ses
 
 
 @pytest.mark.parametrize("other_calls", [0, 8])
-async def test_a_cancellation_counts_though_its_client_hangs_up_at_once(holding, upstream, other_calls):
+@pytest.mark.parametrize("worker", ["same", "another"])
+async def test_a_cancellation_counts_though_its_client_hangs_up(holding, upstream, monkeypatch, other_calls, worker):
+    if worker == "another":  # then the held call can hear of it only through the store
+        monkeypatch.setattr(Recent, "put", lambda self, key, value: None)
     call, entry = await hold(holding, holding.legacy, id=7)
     holding.server.open_calls.update(range(other_calls))
     await holding.legacy.send_and_hang_up(notification("notifications/cancelled", {"requestId": 7}))
-    while not await holding.audit():
-        await asyncio.sleep(0.01)
+    async with asyncio.timeout(PATIENCE_SECONDS):
+        while not await holding.audit():
+            await asyncio.sleep(0.01)
     await decide(holding, entry)
     assert code(await call) == REQUIRED
     assert all(seen.json["method"] != "tools/call" for seen in upstream.seen)
