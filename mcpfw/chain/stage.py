@@ -22,6 +22,7 @@ from mcpfw.util.offloading import offload
 FILTER_FAILED = "filter_failed"
 WOULD_BLOCK = "would_block"
 
+_PASS = Pass()
 _THREADS = 8
 _SEQUENCES = (list, tuple)
 _ACTIONS = {Rewrite: "rewrite", RequireApproval: "require approval", Refuse: "block"}
@@ -163,7 +164,7 @@ class Notification(Stage):
     def _accept(self, verdict: object) -> Verdict:
         if verdict is not None:
             raise BadVerdict("on_sent and on_release must return None")
-        return Pass()
+        return _PASS
 
 
 def _check_refusal(verdict: Refuse) -> None:

@@ -260,3 +260,20 @@ async def test_a_disconnection_between_two_steps_changes_no_record_and_sends_not
     assert "hung up" not in rig.audit[0].reasons
     assert len(rig.mail.transport.sent) == verdicts.count("clean")
     assert (rig.points[-1], task.cancelling(), len(rig.mail.open_calls)) == ("finished", 1, 8)
+
+
+@pytest.mark.parametrize("hangs_up", [False, True])
+async def test_on_a_busy_server_a_reply_is_released_only_with_its_mark(rig, hangs_up):
+    marking = policy_from(YamlFile("policy.yaml", POLICY + "flow: {untrusted: [search]}"))
+    rig.mail.use_ruleset(rig.builder_for("mail").build(marking, rig.mail.ruleset.catalog))
+    rig.mail.open_calls.update(range(8))
+    request = Request("tools/call", SEARCH)
+    task = asyncio.create_task(rig.pipeline.run(rig.mail, request))
+    while "inspecting" not in rig.points and not task.done():
+        await asyncio.sleep(0)
+    assert not request.released
+    if hangs_up:
+        task.cancel()
+    await asyncio.wait([task])
+    marks = await rig.mail.ruleset.flow.marks(SimpleNamespace(caller=CALLER))
+    assert (task.cancelled(), bool(request.released), marks.untrusted) == (hangs_up, not hangs_up, not hangs_up)
