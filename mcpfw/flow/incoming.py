@@ -43,7 +43,7 @@ def vouched_in(result: Any, fields: Sequence[Keys]) -> set[str]:
 def destinations_sent(call: Call) -> set[str] | None:
     """Each string and number in the call, read as a destination. None if there are too many to read."""
     values = [value for _, value in itertools.islice(walk(call.arguments), MAX_FOUND)]
-    if len(values) == MAX_FOUND or len(call.all_text) > _MAX_PARSED_CHARACTERS:
+    if len(values) == MAX_FOUND or _is_longer(call, _MAX_PARSED_CHARACTERS):
         return None
     strings = (value.strip() if isinstance(value, str) else value for value in values)
     return {destination.text.lower() for value in strings for destination in _destinations(value)}
@@ -70,13 +70,18 @@ def without_echoes(links: Sequence[str], call: Call, page: Destination | None) -
 
     The host of `page` is spared: it has been sent that URL already.
     """
-    if len(call.all_text) > MAX_CHARACTERS // 16:
+    if _is_longer(call, MAX_CHARACTERS // 16):
         return []
     sent = unquote(unquote(html.unescape(call.all_text.decode(errors="replace")))).lower()
     own_host = page.url.host if page and page.url else None
     hosts = {link: found[0].url.host for link in links if (found := _destinations(link)) and found[0].url}
     echoed = {host for host in set(hosts.values()) if host != own_host and host in sent}
     return [link for link, host in hosts.items() if host not in echoed]
+
+
+def _is_longer(call: Call, characters: int) -> bool:
+    """A large call's text was dropped when it was sent, and is not worth making again."""
+    return call.document.is_large or len(call.all_text) > characters
 
 
 def _spellings(link: str) -> Iterator[str]:

@@ -40,6 +40,7 @@ class Relay:
         if exchange.session.id is not None:
             await exchange.session.load_cookies()
         call = exchange.call
+        call.document.forget_text()  # to make room for the copies that a transport needs
         message = await offload(len(call.document.raw), outgoing, call, verb, exchange.trace, exchange.session.cookies)
         message.is_repeatable &= exchange.approval is None  # a receipt opens one call
         message.before_write, message.on_written = exchange.check_rules_in_force, partial(self._on_written, exchange)
