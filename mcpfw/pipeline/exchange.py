@@ -109,17 +109,16 @@ class Exchange:
         return self.server.is_removed or self.server.transport is not self.transport
 
     @types.coroutine
-    def yield_if_busy(self, *, is_cancellable: bool = False) -> Generator[None, None, None]:
+    def yield_if_busy(self) -> Generator[None, None, None]:
         """On a busy server, let the other calls finish this step first. docs/architecture.md says why.
 
-        Unless `is_cancellable`, a cancellation is put off until the next real wait. So it cannot cost a call its
-        verdict or its record.
+        A cancellation is put off until the next real wait, so that this turn costs no call its verdict or its record.
         """
         if len(self.server.open_calls) >= _BUSY_OPEN_CALLS:
             try:
                 yield  # as `asyncio.sleep(0)` does
             except asyncio.CancelledError:
-                if is_cancellable or not (task := asyncio.current_task()):
+                if not (task := asyncio.current_task()):
                     raise
                 task.uncancel()
                 task.cancel()

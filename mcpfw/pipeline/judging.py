@@ -1,5 +1,6 @@
 """The decision on a call: the local filters, then OPA, the sign-in to its server, and a person."""
 
+import asyncio
 from functools import partial
 from typing import Any
 
@@ -58,6 +59,7 @@ def _target(exchange: Exchange, verdict: Approved) -> Any:
 
 
 async def _ask_for_approval(exchange: Exchange) -> GrantedApproval | None:
+    await asyncio.sleep(0)  # a cancellation that was put off must come before a receipt is spent
     call, ruling = exchange.call, exchange.ruling
     cancelled_since = partial(exchange.session.cancellations.came_since, call.id)
     note_entry = partial(setattr, exchange, "approval_id")

@@ -23,7 +23,9 @@ _RECORDED_AS_BLOCKED = (Refusal.REPLY_BLOCKED, Refusal.UNAUTHENTICATED)
 class Audit(Protocol):
     """The part of `AuditWriter` that the pipeline uses."""
 
-    def commit(self, record: Record) -> Awaitable[None]: ...
+    def commit(self, record: Record) -> Awaitable[None]:
+        """It must always wait, so that a cancellation which was put off comes before the call is sent."""
+        ...
 
     def note(self, record: Record) -> None: ...
 

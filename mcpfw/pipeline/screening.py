@@ -52,8 +52,8 @@ class Screening:
         reply = await judge_message(ruleset, call, message, inspection)
         if not is_keep_alive or inspection.signals:  # a clean keep-alive is not worth a record
             if ruleset.replies.release_hooks and not inspection.blocked:
-                if event is None:  # a hook may wait too, so a cancellation here is nothing new
-                    await exchange.yield_if_busy(is_cancellable=True)
+                if event is None:  # a stream has many messages, and yields by itself
+                    await exchange.yield_if_busy()
                 await ruleset.replies.notify_release(call, reply, inspection)
             self.recorder.note_output(exchange, call, inspection, digest, size)
         if inspection.blocked:

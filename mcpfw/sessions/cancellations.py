@@ -9,6 +9,7 @@ from mcpfw.sessions.memory import SessionMemory
 from mcpfw.util.errors import Unavailable
 
 _KEPT_SECONDS = 10  # long enough, since a waiting call checks several times a second
+_AFTER_HANG_UP_SECONDS = 1.0  # its client may hang up at once, but a slow store must not collect such writes
 
 
 class Cancellations:
@@ -20,7 +21,12 @@ class Cancellations:
     async def note(self, request_id: object) -> None:
         key, now = self._key(request_id), time.time()
         self._memory.cancelled_at.put(key, now)
-        await asyncio.shield(self._tell_other_workers(key, now))  # its client may hang up at once
+        telling = asyncio.create_task(self._tell_other_workers(key, now))
+        try:
+            await asyncio.shield(telling)
+        except asyncio.CancelledError:
+            asyncio.get_running_loop().call_later(_AFTER_HANG_UP_SECONDS, telling.cancel)
+            raise
 
     async def _tell_other_workers(self, key: str, moment: float) -> None:
         with suppress(Unavailable):  # the server must still hear of it

@@ -27,12 +27,14 @@ from mcpfw.protocol.messages import Caller
 from mcpfw.protocol.refusals import Refusal
 from mcpfw.protocol.requests import build_request
 from mcpfw.protocol.wirejson import TRUSTED
+from mcpfw.sessions import cancellations
 from mcpfw.state.memory import MemoryStore
 from mcpfw.upstream.server import Server
 from mcpfw.util.shutdown import Shutdown
 from tests.support.credentials import github_token
 from tests.support.defaults import POLICY, TOOLS, tool
 from tests.support.messages import LEGACY, MODERN, result, text
+from tests.support.waiting import eventually
 
 CALLER = Caller("agent")
 SEARCH, EMAIL = {"name": "search"}, {"name": "send_email"}
@@ -208,10 +210,10 @@ async def test_a_receipt_belongs_to_its_server(rig):
     assert [request.refusal for request in runs] == [Refusal.APPROVAL_REQUIRED, None]
 
 
-async def paused_call(rig, turns, params=SEARCH):
+async def paused_call(rig, turns, params=SEARCH, **options):
     """A call to a busy server, after so many turns of the event loop."""
     rig.mail.open_calls.update(range(8))
-    task = asyncio.create_task(rig.run(rig.mail, "tools/call", params))
+    task = asyncio.create_task(rig.run(rig.mail, "tools/call", params, **options))
     for _ in range(turns):
         await asyncio.sleep(0)
     assert not task.done()
@@ -263,7 +265,7 @@ async def test_a_disconnection_between_two_steps_changes_no_record_and_sends_not
 
 
 @pytest.mark.parametrize("hangs_up", [False, True])
-async def test_on_a_busy_server_a_reply_is_released_only_with_its_mark(rig, hangs_up):
+async def test_on_a_busy_server_a_reply_gets_its_mark_and_its_record(rig, hangs_up):
     marking = policy_from(YamlFile("policy.yaml", POLICY + "flow: {untrusted: [search]}"))
     rig.mail.use_ruleset(rig.builder_for("mail").build(marking, rig.mail.ruleset.catalog))
     rig.mail.open_calls.update(range(8))
@@ -276,4 +278,33 @@ async def test_on_a_busy_server_a_reply_is_released_only_with_its_mark(rig, hang
         task.cancel()
     await asyncio.wait([task])
     marks = await rig.mail.ruleset.flow.marks(SimpleNamespace(caller=CALLER))
-    assert (task.cancelled(), bool(request.released), marks.untrusted) == (hangs_up, not hangs_up, not hangs_up)
+    assert (task.cancelled(), marks.untrusted) == (hangs_up, True)
+    assert [record.verdict for record in rig.audit] == ["allow", "clean"]
+
+
+@pytest.mark.parametrize("turns", [1, 2])
+async def test_a_client_that_has_gone_keeps_its_receipt(rig, turns):
+    judged = await rig.pipeline.dry_run(rig.mail, CALLER, Request("tools/call", EMAIL))
+    issued = await rig.approvals.receipts.issue(judged.ruleset.scope.bind(judged.call), "on-call", 60)
+    task = await paused_call(rig, turns, EMAIL, receipt=issued.receipt)
+    task.cancel()
+    await asyncio.wait([task])
+    assert (await rig.run(rig.mail, "tools/call", EMAIL, receipt=issued.receipt)).released
+
+
+async def test_a_stalled_store_does_not_collect_cancellations_whose_clients_have_gone(rig, monkeypatch):
+    given_up = []
+
+    async def stall(*arguments):
+        try:
+            await asyncio.Event().wait()
+        finally:
+            given_up.append(True)
+
+    monkeypatch.setattr(rig.mail.store, "put", stall)
+    monkeypatch.setattr(cancellations, "_AFTER_HANG_UP_SECONDS", 0.01)
+    task = asyncio.create_task(rig.run(rig.mail, "notifications/cancelled", {"requestId": 7}, LEGACY))
+    await asyncio.sleep(0)
+    task.cancel()
+    await eventually(lambda: given_up)
+    assert task.cancelled()
