@@ -30,7 +30,7 @@ UNREAD = Call(Document(b"", {}), None, {}, ANONYMOUS, "(unread)")
 """Stands in for the call until the request has been parsed."""
 
 _SERVER_FAULTS = (Refusal.UPSTREAM_UNREACHABLE, Refusal.UPSTREAM_TIMEOUT)
-_BUSY_OPEN_CALLS = 4
+_BUSY_OPEN_CALLS = 4  # a server with so many open calls is busy
 
 
 class JudgeAgain(Exception):
@@ -112,7 +112,8 @@ class Exchange:
     def yield_if_busy(self) -> Generator[None, None, None]:
         """On a busy server, let the other calls finish this step first. docs/architecture.md says why.
 
-        A cancellation is put off until the next real wait, so that this turn costs no call its verdict or its record.
+        If the call is cancelled during this turn, it goes on until it next has to wait for something, and ends there.
+        So this turn costs no call its verdict or its record.
         """
         if len(self.server.open_calls) >= _BUSY_OPEN_CALLS:
             try:

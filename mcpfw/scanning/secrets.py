@@ -195,7 +195,7 @@ def _own_pass(secrets: tuple[str, ...]) -> list[_Pass]:
 
 @lru_cache(maxsize=4)
 def _own_secrets_and_runs(secrets: tuple[str, ...]) -> PatternSet:
-    """Together, since on a short text it costs more to start a scan than to read the text."""
+    """One set for both, since on a short text it costs more to start a scan than to read the text."""
     patterns = [each.pattern for each in own_detectors(secrets)] + [each.pattern for each in RUN_TRIGGERS]
     return PatternSet(patterns, is_built_in=not secrets)  # a secret must never reach the cache on disk
 

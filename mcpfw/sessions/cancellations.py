@@ -9,7 +9,8 @@ from mcpfw.sessions.memory import SessionMemory
 from mcpfw.util.errors import Unavailable
 
 _KEPT_SECONDS = 10  # long enough, since a waiting call checks several times a second
-_AFTER_HANG_UP_SECONDS = 1.0  # its client may hang up at once, but a slow store must not collect such writes
+# The write to the store goes on for so long after its client has hung up. A slow store must not collect such writes.
+_AFTER_HANG_UP_SECONDS = 1.0
 
 
 class Cancellations:

@@ -17,8 +17,7 @@ class RateLimiter:
         """Take one token and give 0, or give the seconds until there is one."""
         now = time.monotonic()
         # Reading counts as a use, so a key that keeps being refused is not the one forgotten.
-        was_full_at = self._full_at.get(key)
-        full_at = (was_full_at if was_full_at and was_full_at > now else now) + 60 / per_minute
+        full_at = max(self._full_at.get(key) or now, now) + 60 / per_minute
         if (wait := full_at - now - 60.000001) > 0:
             return wait
         self._full_at.put(key, full_at)

@@ -36,9 +36,7 @@ class CatalogView(CoreFilter):
     signals = frozenset({_SIGNAL})
 
     def on_response(self, call: Call, reply: Reply) -> Verdict:
-        if _DRIFT_KEYS.isdisjoint(reply.document.keys):
-            return self._verdict(call, reply, ())
-        compared = self._compare(call, reply)
+        compared = [] if _DRIFT_KEYS.isdisjoint(reply.document.keys) else self._compare(call, reply)
         self._note_drift(call, reply, compared)
         return self._verdict(call, reply, compared)
 
